@@ -1,0 +1,101 @@
+// Package manifest is the format of cfgdrive/manifest.json, which the builder
+// writes and the agent, verify and extract read. It also names the places on a
+// drive that they agree on.
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"strconv"
+)
+
+// Version is the format that this release writes.
+const Version = 1
+
+// Places on a drive.
+const (
+	Path      = "cfgdrive/manifest.json"
+	IDPath    = "cfgdrive/id" // the drive's id and a newline
+	AgentPath = "cfgdrive/cfgdrive-agent"
+	PlanPath  = "cfgdrive/plan.yaml"
+	FleetPath = "cfgdrive/inventory.json" // the spec's drives, for templates
+
+	ModelPath           = "mcp/model"
+	MkPipelinesPath     = "mcp/mk-pipelines"
+	PipelineLibraryPath = "mcp/pipeline-library"
+	GPGKeyPath          = "mcp/gpg/salt_master_pillar.asc"
+)
+
+// Manifest describes a drive.
+type Manifest struct {
+	Format  int      `json:"format"`
+	ID      string   `json:"id"` // derived from the content, whatever the instance id is
+	Plan    string   `json:"plan,omitempty"`
+	Sources []Source `json:"sources"`
+	Entries []Entry  `json:"entries"` // all but the manifest itself, each folder before its content
+}
+
+// Source says where a tree on the drive came from. A local one has only its
+// Path, so that the image does not depend on the builder's folders.
+type Source struct {
+	Path       string            `json:"path"`
+	Address    string            `json:"address,omitempty"` // without credentials
+	Commit     string            `json:"commit,omitempty"`
+	Submodules map[string]string `json:"submodules,omitempty"` // path to commit
+	Refs       map[string]string `json:"refs,omitempty"`       // of a mirror
+	SHA256     string            `json:"sha256,omitempty"`     // of a download
+}
+
+// Type is the kind of an entry.
+type Type string
+
+// The kinds of entry.
+const (
+	File Type = "file"
+	Dir  Type = "dir"
+	Link Type = "link"
+)
+
+// Entry is one file, folder or link.
+type Entry struct {
+	Path   string `json:"path"`
+	Type   Type   `json:"type"`
+	Mode   Mode   `json:"mode"`
+	Size   int64  `json:"size,omitempty"`
+	Target string `json:"target,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+}
+
+// Mode is permission bits, written in octal.
+type Mode fs.FileMode
+
+// MarshalText gives four octal digits.
+func (m Mode) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", uint32(m)), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (m *Mode) UnmarshalText(text []byte) error {
+	bits, err := strconv.ParseUint(string(text), 8, 9)
+	*m = Mode(bits)
+	return err
+}
+
+// Parse reads a manifest and refuses paths that could leave a drive.
+func Parse(data []byte) (*Manifest, error) {
+	var m Manifest
+	err := json.Unmarshal(data, &m)
+	switch {
+	case m.Format > Version:
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", Path, m.Format, Version)
+	case err != nil:
+		return nil, fmt.Errorf("%s is damaged: %w", Path, err)
+	case m.Format < 1:
+		return nil, fmt.Errorf("%s is damaged: it names no format", Path)
+	}
+	for _, entry := range m.Entries {
+		if !fs.ValidPath(entry.Path) || entry.Path == "." {
+			return nil, fmt.Errorf("%s is damaged: it lists the path %q", Path, entry.Path)
+		}
+	}
+	return &m, nil
+}

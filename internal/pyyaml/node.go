@@ -1,0 +1,106 @@
+// Package pyyaml reads and writes YAML 1.1 as PyYAML does, since that is what
+// cloud-init, reclass and Heat run on: `no` is false, `0644` is 420, `1:30` is
+// 90, merge keys are expanded and the last of two equal keys wins.
+//
+// Parse gives a tree of Nodes that know their type and position. An alias is
+// the same *Node as its anchor, so treat parsed trees as read-only.
+package pyyaml
+
+import (
+	"strconv"
+
+	"cfgdrive/internal/diag"
+)
+
+// Kind is a value's Python type.
+type Kind uint8
+
+// The kinds.
+const (
+	Null Kind = iota
+	Bool
+	Int
+	Float
+	String
+	Timestamp
+	Binary
+	List
+	Map
+)
+
+// String names the kind for use in a message.
+func (k Kind) String() string {
+	return [...]string{"null", "a boolean", "an integer", "a number", "text", "a date", "binary data", "a list", "a map"}[k]
+}
+
+// Node is one value.
+type Node struct {
+	Kind  Kind
+	Plain bool // a scalar written without quotes, block style or tag
+	Pos   diag.Pos
+	Text  string // a scalar as written, less quoting: "0644", "yes"
+	Items []*Node
+	Pairs []Pair
+}
+
+// Pair is one entry of a map.
+type Pair struct{ Key, Value *Node }
+
+// Get follows keys down through maps. It returns nil if one is absent, and accepts a nil node.
+func (n *Node) Get(keys ...string) *Node {
+	for _, key := range keys {
+		if n == nil {
+			break
+		}
+		pairs := n.Pairs
+		n = nil
+		for _, pair := range pairs {
+			if pair.Key.Text == key {
+				n = pair.Value
+			}
+		}
+	}
+	return n
+}
+
+// IsNull reports whether n is absent or null.
+func (n *Node) IsNull() bool { return n == nil || n.Kind == Null }
+
+// IsScalar reports whether n is neither a list nor a map.
+func (n *Node) IsScalar() bool { return n.Kind < List }
+
+// Set gives key a value in a map under construction, and returns the map.
+func (n *Node) Set(key string, value *Node) *Node {
+	for i, pair := range n.Pairs {
+		if pair.Key.Text == key {
+			n.Pairs[i].Value = value
+			return n
+		}
+	}
+	n.Pairs = append(n.Pairs, Pair{NewString(key), value})
+	return n
+}
+
+// NewString makes a node that stays text whatever it looks like.
+func NewString(s string) *Node { return &Node{Kind: String, Text: s} }
+
+// NewBool makes a boolean.
+func NewBool(b bool) *Node { return &Node{Kind: Bool, Text: strconv.FormatBool(b)} }
+
+// NewInt makes an integer.
+func NewInt(i int) *Node { return &Node{Kind: Int, Text: strconv.Itoa(i)} }
+
+// NewList makes a list.
+func NewList(items ...*Node) *Node { return &Node{Kind: List, Items: items} }
+
+// NewStrings makes a list of texts.
+func NewStrings(texts ...string) *Node {
+	list := NewList()
+	for _, s := range texts {
+		list.Items = append(list.Items, NewString(s))
+	}
+	return list
+}
+
+// NewMap makes an empty map, to be filled with Set.
+func NewMap() *Node { return &Node{Kind: Map} }

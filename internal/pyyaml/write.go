@@ -1,0 +1,80 @@
+package pyyaml
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Marshal writes n as YAML that PyYAML reads back to the same values.
+func Marshal(n *Node) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(n.yamlNode()); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+func (n *Node) yamlNode() *yaml.Node {
+	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+	switch n.Kind {
+	case Null:
+		y.Value = "null"
+	case Bool, Int:
+		y.Value = strings.ToLower(n.Str())
+	case Float:
+		if KindOf(n.Text) != Float {
+			y.Tag, y.Style = "!!float", yaml.TaggedStyle
+		}
+	case Binary:
+		y.Tag, y.Style = "!!binary", yaml.TaggedStyle
+	case String:
+		y.Tag = "!!str"
+		// yaml.v3 quotes by the rules of 1.2, and garbles a block that starts with white space.
+		if KindOf(n.Text) != String || n.Text == "=" || n.Text == "<<" || strings.TrimSpace(n.Text[:1]) == "" {
+			y.Style = yaml.DoubleQuotedStyle
+		}
+	case List:
+		y.Kind = yaml.SequenceNode
+		for _, item := range n.Items {
+			y.Content = append(y.Content, item.yamlNode())
+		}
+	case Map:
+		y.Kind = yaml.MappingNode
+		for _, pair := range n.Pairs {
+			y.Content = append(y.Content, pair.Key.yamlNode(), pair.Value.yamlNode())
+		}
+	case Timestamp:
+	}
+	return y
+}
+
+// MarshalJSON writes n as JSON, with keys in their order.
+func (n *Node) MarshalJSON() ([]byte, error) {
+	switch n.Kind {
+	case Null:
+		return []byte("null"), nil
+	case Bool, Int, Float:
+		return []byte(strings.ToLower(n.Str())), nil
+	case List:
+		return json.Marshal(append([]*Node{}, n.Items...))
+	case Map:
+		members := make([][]byte, len(n.Pairs))
+		for i, pair := range n.Pairs {
+			key, _ := json.Marshal(pair.Key.Str())
+			value, err := pair.Value.MarshalJSON()
+			if err != nil {
+				return nil, err
+			}
+			members[i] = append(append(key, ':'), value...)
+		}
+		return append(append([]byte("{"), bytes.Join(members, []byte(","))...), '}'), nil
+	default:
+		return json.Marshal(n.Text)
+	}
+}
