@@ -1,0 +1,37 @@
+BIN ?= $(CURDIR)/bin
+export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
+WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
+ALL_TAGS = e2e,full,bench,conformance
+
+.PHONY: build test deps e2e e2e-full conformance bench lint clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ ./cmd/...
+
+test: build
+	$(WITH_BIN) go test -count=1 ./...
+
+deps:
+	scripts/e2e-deps
+
+e2e: build deps
+	$(WITH_BIN) go test -count=1 -timeout 60m -tags e2e ./test/e2e/...
+
+e2e-full: build deps
+	$(WITH_BIN) go test -count=1 -timeout 120m -tags e2e,full ./test/e2e/...
+
+conformance: build deps
+	$(WITH_BIN) go test -count=1 -timeout 30m -tags conformance ./test/conformance/...
+
+BENCH ?= .
+bench: build deps
+	$(WITH_BIN) go test -timeout 60m -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x ./test/bench | grep -v '^Benchmark'
+
+lint:
+	scripts/e2e-deps lint
+	$(CFGDRIVE_TEST_CACHE)/bin/golangci-lint run --build-tags $(ALL_TAGS)
+	go vet -tags $(ALL_TAGS) ./...
+	git grep -lE -e '^#!.*\b(ba)?sh$$' -e '^# shellcheck shell=' -- ':!*.go' ':!*.md' ':!*.txtar' ':!*.yaml' | xargs shellcheck -x
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+apt_install time genisoimage xorriso cloud-image-utils openssl libarchive-tools
