@@ -4,8 +4,6 @@
 package manifest
 
 import (
-	"encoding/json"
-	"fmt"
 	"io/fs"
 	"strconv"
 )
@@ -71,31 +69,15 @@ type Entry struct {
 type Mode fs.FileMode
 
 // MarshalText gives four octal digits.
-func (m Mode) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", uint32(m)), nil }
+func (m Mode) MarshalText() ([]byte, error) { return m.appendOctal(nil), nil }
+
+func (m Mode) appendOctal(text []byte) []byte {
+	return append(text, '0', '0'+byte(m>>6&7), '0'+byte(m>>3&7), '0'+byte(m&7))
+}
 
 // UnmarshalText reads what MarshalText writes.
 func (m *Mode) UnmarshalText(text []byte) error {
 	bits, err := strconv.ParseUint(string(text), 8, 9)
 	*m = Mode(bits)
 	return err
-}
-
-// Parse reads a manifest and refuses paths that could leave a drive.
-func Parse(data []byte) (*Manifest, error) {
-	var m Manifest
-	err := json.Unmarshal(data, &m)
-	switch {
-	case m.Format > Version:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", Path, m.Format, Version)
-	case err != nil:
-		return nil, fmt.Errorf("%s is damaged: %w", Path, err)
-	case m.Format < 1:
-		return nil, fmt.Errorf("%s is damaged: it names no format", Path)
-	}
-	for _, entry := range m.Entries {
-		if !fs.ValidPath(entry.Path) || entry.Path == "." {
-			return nil, fmt.Errorf("%s is damaged: it lists the path %q", Path, entry.Path)
-		}
-	}
-	return &m, nil
 }
