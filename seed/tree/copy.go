@@ -1,0 +1,117 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Placement puts a file at an offset in an image.
+type Placement struct {
+	File   *Entry
+	Offset int64
+}
+
+func (p Placement) end() int64 { return p.Offset + p.File.Size }
+
+// Copy writes files to their places, which must ascend, and sets their sums. It
+// uses every core. Neighbours go out in one write, with zeros between them.
+func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
+	return inParallel(ctx, batches(places), func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error {
+		start := batch[0].Offset
+		if len(batch) == 1 {
+			return r.read(batch[0].File, buffer, func(chunk []byte) error {
+				_, err := image.WriteAt(chunk, start)
+				start += int64(len(chunk))
+				return cmp.Or(err, ctx.Err())
+			})
+		}
+		filled := int64(0)
+		for _, place := range batch {
+			clear(buffer[filled : place.Offset-start])
+			if err := r.read(place.File, buffer[place.Offset-start:], func([]byte) error { return nil }); err != nil {
+				return err
+			}
+			filled = place.end() - start
+		}
+		_, err := image.WriteAt(buffer[:filled], start)
+		return err
+	})
+}
+
+// Load sets the sums of files, and keeps up to keep bytes of them in memory so
+// that they are not read again.
+func Load(ctx context.Context, files []*Entry, keep int64) error {
+	var places []Placement
+	var offset int64
+	for _, file := range files {
+		if !file.hashed && !file.Late {
+			places = append(places, Placement{file, offset})
+			offset += file.Size + 1
+		}
+	}
+	var room atomic.Int64
+	room.Store(keep)
+	return inParallel(ctx, batches(places), func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error {
+		for _, place := range batch {
+			file, into := place.File, buffer
+			kept := file.Size <= room.Load() && room.Add(-file.Size) >= 0
+			if kept {
+				into = make([]byte, file.Size)
+			}
+			if err := r.read(file, into, func([]byte) error { return ctx.Err() }); err != nil {
+				return err
+			}
+			if kept {
+				file.data, file.reader, file.origin = into, nil, nil
+			}
+		}
+		return nil
+	})
+}
+
+// batches groups neighbours that fit one chunk. The largest files go first, as
+// one file's hash cannot be shared between cores.
+func batches(places []Placement) (all [][]Placement) {
+	for len(places) > 0 {
+		n := 1
+		for n < len(places) && places[n].end()-places[0].Offset <= chunkSize {
+			n++
+		}
+		all, places = append(all, places[:n]), places[n:]
+	}
+	slices.SortStableFunc(all, func(a, b []Placement) int {
+		return cmp.Compare(max(span(b), chunkSize), max(span(a), chunkSize))
+	})
+	return all
+}
+
+func span(batch []Placement) int64 { return batch[len(batch)-1].end() - batch[0].Offset }
+
+func inParallel(ctx context.Context, batches [][]Placement, do func(context.Context, *reader, []byte, []Placement) error) error {
+	const mostWorkers = 16 // bounds open files and buffers
+	var bufferSize int64
+	for _, batch := range batches {
+		bufferSize = max(bufferSize, min(span(batch), chunkSize))
+	}
+	var taken atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(runtime.GOMAXPROCS(0), mostWorkers, len(batches)) {
+		group.Go(func() error {
+			r, buffer := newReader(), make([]byte, bufferSize)
+			defer r.close()
+			for i := taken.Add(1); i <= int64(len(batches)); i = taken.Add(1) {
+				if err := cmp.Or(do(ctx, r, buffer, batches[i-1]), ctx.Err()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

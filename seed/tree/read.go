@@ -1,0 +1,107 @@
+package tree
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"hash"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+// chunkSize keeps a chunk in the processor's cache from read through hash to write.
+const chunkSize = 512 << 10
+
+// A reader reads files one after another, keeping the last folder open.
+type reader struct {
+	dirPath string
+	dir     descriptor
+	hash    hash.Hash
+}
+
+func newReader() *reader { return &reader{dir: -1, hash: sha256.New()} }
+
+func (r *reader) close() { r.dir.close() }
+
+// read passes e's bytes through buffer to emit, and sets e.Sum.
+func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) error {
+	if e.origin == nil {
+		from := e.reader
+		if from == nil {
+			from = bytes.NewReader(e.data)
+		}
+		return r.pump(e, from, buffer, emit)
+	}
+	file, err := r.open(e.origin)
+	if err != nil {
+		return e.origin.failure("open", err)
+	}
+	defer file.close()
+	if err := r.pump(e, file, buffer, emit); err != nil {
+		return err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file), &stat); err != nil {
+		return e.origin.failure("stat", err)
+	}
+	if stampOf(&stat) != e.origin.stamp {
+		return e.origin.changed()
+	}
+	return nil
+}
+
+func (r *reader) open(o *origin) (file descriptor, err error) {
+	if r.dir < 0 || r.dirPath != o.dir {
+		r.dir.close()
+		r.dirPath = o.dir
+		if r.dir, err = openDir(o.dir); err != nil {
+			return -1, err
+		}
+	}
+	// Since the scan, the name may have become a link or a pipe.
+	return openAt(r.dir, o.name, unix.O_NOFOLLOW|unix.O_NONBLOCK)
+}
+
+func (r *reader) pump(e *Entry, from io.ReaderAt, buffer []byte, emit func([]byte) error) error {
+	r.hash.Reset()
+	for offset := int64(0); offset < e.Size; {
+		chunk := buffer[:min(int64(len(buffer)), e.Size-offset)]
+		if n, err := from.ReadAt(chunk, offset); n < len(chunk) {
+			if e.origin != nil {
+				return e.origin.failure("read", err)
+			}
+			return err
+		}
+		if !e.hashed {
+			r.hash.Write(chunk)
+		}
+		if err := emit(chunk); err != nil {
+			return err
+		}
+		offset += int64(len(chunk))
+	}
+	if !e.hashed {
+		r.hash.Sum(e.Sum[:0])
+		e.hashed = true
+	}
+	return nil
+}
+
+// WriteTo writes a file's bytes to w, and sets e.Sum.
+func (e *Entry) WriteTo(w io.Writer) (written int64, err error) {
+	r := newReader()
+	defer r.close()
+	err = r.read(e, make([]byte, min(e.Size, chunkSize)), func(chunk []byte) error {
+		n, err := w.Write(chunk)
+		written += int64(n)
+		return err
+	})
+	return written, err
+}
+
+// Bytes returns a file's content.
+func (e *Entry) Bytes() ([]byte, error) {
+	var content bytes.Buffer
+	_, err := e.WriteTo(&content)
+	return content.Bytes(), err
+}

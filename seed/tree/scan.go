@@ -1,0 +1,224 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"cfgdrive/internal/diag"
+)
+
+// Limits on one scanned tree.
+const (
+	MaxEntries = 2_000_000
+	MaxDepth   = 4096
+)
+
+// ScanOptions says what a scan leaves out and how it treats links.
+type ScanOptions struct {
+	Outside OutsideLinks
+	Omit    []string // real, absolute paths: the build's own outputs
+}
+
+// Scan lists the file or folder at path, which may itself be a link. Folders
+// become 0755 and files 0644, or 0755 if their owner may execute them. The
+// error is a diag.List of all that was found wrong.
+func Scan(ctx context.Context, path string, options ScanOptions) (*Entry, error) {
+	s := &scanner{ScanOptions: options, ctx: ctx, spare: make(chan struct{}, min(runtime.GOMAXPROCS(0), 16))}
+	root, err := s.tree(path, nil)
+	if err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if s.entries.Load() > MaxEntries {
+		s.problems.Errorf(diag.Pos{File: path}, "more than the limit of %d entries", MaxEntries).Fix("pack them as an archive")
+	}
+	slices.SortFunc(s.problems, func(a, b *diag.Problem) int { return strings.Compare(a.File, b.File) })
+	return root, s.problems.Err()
+}
+
+type scanner struct {
+	ScanOptions
+	ctx     context.Context
+	spare   chan struct{} // a place for each extra goroutine
+	entries atomic.Int64
+	links   atomic.Int64
+
+	mutex    sync.Mutex
+	problems diag.List
+}
+
+// tree scans path. Above lists the real paths of the trees whose links led here.
+func (s *scanner) tree(path string, above []string) (*Entry, error) {
+	resolved, err := RealPath(path)
+	if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Stat(resolved, &stat); err != nil {
+		return nil, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	root := &Entry{Name: filepath.Base(resolved)}
+	s.describe(root, filepath.Dir(resolved), &stat)
+	if root.IsDir() {
+		linksBefore := s.links.Load()
+		var running sync.WaitGroup
+		s.folder(root, resolved, 0, &running)
+		running.Wait()
+		if s.links.Load() > linksBefore {
+			s.judgeLinks(root, append(slices.Clip(above), resolved))
+		}
+	}
+	return root, nil
+}
+
+// RealPath makes path absolute and resolves its links.
+func RealPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		failure.Path = path
+	}
+	return absolute, err
+}
+
+func (s *scanner) refuse(path, hint, format string, args ...any) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.problems.Errorf(diag.Pos{File: path}, format, args...).Hint = hint
+}
+
+// share runs work on a spare core if there is one, else at once.
+func (s *scanner) share(running *sync.WaitGroup, work func()) {
+	select {
+	case s.spare <- struct{}{}:
+		running.Go(func() {
+			work()
+			<-s.spare
+		})
+	default:
+		work()
+	}
+}
+
+func (s *scanner) folder(dir *Entry, path string, depth int, running *sync.WaitGroup) {
+	if depth > MaxDepth {
+		s.refuse(path, "", "nested deeper than the limit of %d folders", MaxDepth)
+		return
+	}
+	if s.ctx.Err() != nil || s.entries.Load() > MaxEntries {
+		return
+	}
+	if err := s.list(dir, path); err != nil {
+		s.refuse(path, "", "cannot read the folder: %v", err)
+	}
+	for _, child := range dir.Children {
+		if child.IsDir() {
+			s.share(running, func() { s.folder(child, path+"/"+child.Name, depth+1, running) })
+		}
+	}
+}
+
+func (s *scanner) list(dir *Entry, path string) error {
+	fd, err := openDir(path)
+	if err != nil {
+		return err
+	}
+	defer fd.close()
+	names, err := readNames(fd)
+	if err != nil {
+		return err
+	}
+	for _, omitted := range s.Omit {
+		if filepath.Dir(omitted) == path {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == filepath.Base(omitted) })
+		}
+	}
+	slices.Sort(names)
+	s.entries.Add(int64(len(names)))
+	entries := make([]Entry, len(names))
+	dir.Children = make([]*Entry, len(names))
+	for i, name := range names {
+		entries[i].Name, dir.Children[i] = name, &entries[i]
+	}
+	const perCore = 1024
+	var running sync.WaitGroup
+	rest := dir.Children
+	for ; len(rest) > perCore; rest = rest[perCore:] {
+		part := rest[:perCore]
+		s.share(&running, func() { s.examine(fd, path, part) })
+	}
+	s.examine(fd, path, rest)
+	running.Wait()
+	return nil
+}
+
+var listingBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func readNames(dir descriptor) (names []string, err error) {
+	buffer := listingBuffers.Get().(*[32 << 10]byte)
+	defer listingBuffers.Put(buffer)
+	for {
+		n, err := unix.ReadDirent(int(dir), buffer[:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if n <= 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+func (s *scanner) examine(dir descriptor, path string, entries []*Entry) {
+	for _, entry := range entries {
+		var stat unix.Stat_t
+		err := unix.Fstatat(int(dir), entry.Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+			s.links.Add(1)
+			entry.Mode = fs.ModeSymlink | 0o777
+			entry.Target, err = readLink(dir, entry.Name)
+		} else if err == nil {
+			s.describe(entry, path, &stat)
+		}
+		switch {
+		case err != nil:
+			s.refuse(filepath.Join(path, entry.Name), "", "cannot read it: %v", err)
+		case !utf8.ValidString(entry.Name) || !utf8.ValidString(entry.Target):
+			s.refuse(path, "rename it", "the name or link target of %q is not UTF-8", entry.Name)
+		}
+	}
+}
+
+func readLink(dir descriptor, name string) (string, error) {
+	var target [4096]byte
+	n, err := unix.Readlinkat(int(dir), name, target[:])
+	return string(target[:max(n, 0)]), err
+}
+
+func (s *scanner) describe(entry *Entry, dir string, stat *unix.Stat_t) {
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		entry.Mode = fs.ModeDir | 0o755
+	case unix.S_IFREG:
+		entry.Mode, entry.Size, entry.origin = 0o644, stat.Size, &origin{dir, entry.Name, stampOf(stat)}
+		if stat.Mode&unix.S_IXUSR != 0 {
+			entry.Mode = 0o755
+		}
+	default:
+		s.refuse(filepath.Join(dir, entry.Name), "move it out of the tree", "a drive cannot hold a device, pipe or socket")
+	}
+}
