@@ -1,0 +1,279 @@
+package envfile
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/textfile"
+)
+
+const (
+	maxSourceDepth = 8
+	maxBrackets    = 50_000
+)
+
+// Read adds the variables of a user's file.
+func (e *Env) Read(path string, problems *diag.List) {
+	(&reader{env: e, problems: problems}).load(path)
+}
+
+// Parse is Read for a file that is already in memory.
+func (e *Env) Parse(name string, data []byte, problems *diag.List) {
+	(&reader{env: e, problems: problems, file: name}).parse(textfile.Clean(data))
+}
+
+// Source is Read for a file on the node, where the shell's own rules hold: an
+// unset variable is empty, and `. FILE` and `[ -f FILE ] && . FILE` are followed.
+func (e *Env) Source(path string, problems *diag.List) {
+	(&reader{env: e, problems: problems, onNode: true}).load(path)
+}
+
+type reader struct {
+	env      *Env
+	problems *diag.List
+	file     string
+	onNode   bool
+	depth    int
+}
+
+func (r *reader) pos(at syntax.Pos) diag.Pos {
+	return diag.Pos{File: r.file, Line: int(at.Line()), Column: int(at.Col())}
+}
+
+func (r *reader) load(path string) {
+	if text, err := textfile.Read(path); !r.problems.Add(diag.Pos{}, err) {
+		r.file = path
+		r.parse(text)
+	}
+}
+
+func (r *reader) parse(text []byte) {
+	whole := diag.Pos{File: r.file}
+	switch {
+	case bytes.IndexByte(text, 0) >= 0:
+		r.problems.Errorf(whole, "holds NUL bytes, so it is not a text file").Fix("save it as UTF-8")
+		return
+	case bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")):
+		r.problems.Errorf(whole, "its lines end in CR alone").Fix("save it with LF or CRLF line endings")
+		return
+	case bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("("))+bytes.Count(text, []byte("[")) > maxBrackets:
+		r.problems.Errorf(whole, "past the limit of %d brackets in one file", maxBrackets) // The parser recurses on each.
+		return
+	}
+	for statement, err := range syntax.NewParser().StmtsSeq(bytes.NewReader(text)) {
+		if failure, ok := errors.AsType[syntax.ParseError](err); ok {
+			r.problems.Add(whole, r.syntaxError(failure, text))
+			return
+		} else if r.problems.Add(whole, err) {
+			return
+		}
+		_, err = r.run(statement)
+		r.problems.Add(whole, err)
+		if _, stop := errors.AsType[*fatal](err); stop {
+			return
+		}
+	}
+}
+
+func (r *reader) syntaxError(failure syntax.ParseError, text []byte) error {
+	if failure.Text == "invalid var name" {
+		name, _, _ := bytes.Cut(text[min(int(failure.Pos.Offset()), len(text)):], []byte("="))
+		return badName(string(name), r.pos(failure.Pos))
+	}
+	return diag.Errorf(r.pos(failure.Pos), "not valid shell: %s", failure.Text).Fix("write NAME='value', in UTF-8")
+}
+
+// run carries out one statement, and reports whether a shell would call it true.
+func (r *reader) run(statement *syntax.Stmt) (bool, error) {
+	if !statement.Background && !statement.Negated && len(statement.Redirs) == 0 {
+		switch command := statement.Cmd.(type) {
+		case *syntax.CallExpr:
+			return r.call(command)
+		case *syntax.DeclClause:
+			return true, r.declare(command)
+		case *syntax.BinaryCmd:
+			if command.Op == syntax.AndStmt || command.Op == syntax.OrStmt {
+				ok, err := r.run(command.X)
+				if err != nil || ok != (command.Op == syntax.AndStmt) {
+					return ok, err
+				}
+				return r.run(command.Y)
+			}
+		}
+	}
+	return false, r.notAssignment(statement)
+}
+
+func (r *reader) notAssignment(node syntax.Node) error {
+	return diag.Errorf(r.pos(node.Pos()), "a shell would run a command here; an env file may only set variables").
+		Fix("write NAME=value, and put a value that holds spaces or any of ;&|<>() in single quotes")
+}
+
+func (r *reader) call(call *syntax.CallExpr) (bool, error) {
+	if len(call.Args) == 0 {
+		return true, r.assignAll(call.Assigns)
+	}
+	if len(call.Assigns) > 0 {
+		name := call.Assigns[len(call.Assigns)-1].Name.Value
+		return false, diag.Errorf(r.pos(call.Args[0].Pos()), "the value of %s ends at the space, and a shell would run the rest as a command", name).
+			Fix("write %s='...', with no space after the =", name)
+	}
+	switch call.Args[0].Lit() {
+	case "set", ":", "true", "unset", "[", "test", ".", "source":
+		args := make([]string, len(call.Args))
+		for i, word := range call.Args {
+			var err error
+			if args[i], err = r.expand(word); err != nil {
+				return false, err
+			}
+		}
+		return r.builtin(call, args[0], args[1:])
+	}
+	if len(call.Args) > 1 && strings.HasPrefix(leadingText(call.Args[1]), "=") {
+		return false, r.spaceAroundEquals(call.Args[0].Lit(), call)
+	}
+	return false, r.notName(call.Args[0])
+}
+
+func (r *reader) builtin(call syntax.Node, name string, args []string) (bool, error) {
+	switch name {
+	case "set": // Options such as -a change nothing: every variable is exported.
+		if len(args) == 0 || strings.IndexAny(args[0], "-+") != 0 {
+			return false, r.notAssignment(call)
+		}
+	case "unset":
+		for _, name := range args {
+			r.env.Delete(name)
+		}
+	case "[", "test":
+		return r.test(call, args)
+	case ".", "source":
+		switch {
+		case !r.onNode:
+			return false, r.otherFile(call)
+		case len(args) != 1:
+			return false, r.notAssignment(call)
+		case r.depth == maxSourceDepth:
+			return false, &fatal{diag.Errorf(r.pos(call.Pos()), "files source each other deeper than the limit of %d", maxSourceDepth)}
+		}
+		(&reader{env: r.env, problems: r.problems, onNode: true, depth: r.depth + 1}).load(args[0])
+	}
+	return true, nil
+}
+
+func (r *reader) test(call syntax.Node, args []string) (bool, error) {
+	if len(args) == 3 && args[2] == "]" {
+		args = args[:2]
+	}
+	if len(args) == 2 {
+		switch args[0] {
+		case "-n", "-z":
+			return (args[1] == "") == (args[0] == "-z"), nil
+		case "-e", "-f", "-r":
+			if !r.onNode {
+				return false, r.otherFile(call)
+			}
+			info, err := os.Stat(args[1])
+			return err == nil && (args[0] != "-f" || info.Mode().IsRegular()), nil
+		}
+	}
+	return false, r.notAssignment(call)
+}
+
+func (r *reader) otherFile(call syntax.Node) error {
+	return diag.Errorf(r.pos(call.Pos()), "an env file cannot read other files").Fix("remove the line, and give each file as an env-file of its own")
+}
+
+func (r *reader) declare(clause *syntax.DeclClause) error {
+	for i, arg := range clause.Args {
+		switch {
+		case !arg.Naked:
+			if err := r.assign(arg); err != nil {
+				return err
+			}
+		case arg.Name == nil && i > 0 && clause.Args[i-1].Name != nil && strings.HasPrefix(leadingText(arg.Value), "="):
+			return r.spaceAroundEquals(clause.Args[i-1].Name.Value, arg)
+		case i > 0 && !clause.Args[i-1].Naked && !r.isSet(arg.Name):
+			name := clause.Args[i-1].Name.Value
+			return diag.Errorf(r.pos(arg.Pos()), "the value of %s ends at the space, and the rest would be lost", name).
+				Fix("write %s='...', with no space after the =", name)
+		case arg.Name == nil:
+			if err := r.declareWord(arg.Value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// declareWord handles an argument of export that is an option, or is quoted whole: "NAME=value".
+func (r *reader) declareWord(word *syntax.Word) error {
+	text, err := r.expand(word)
+	if err != nil || strings.HasPrefix(text, "-") && strings.Trim(text, "-xrg") == "" {
+		return err
+	}
+	if name, value, ok := strings.Cut(text, "="); ok {
+		return r.env.set(Var{name, value, r.pos(word.Pos())})
+	}
+	return r.notName(word)
+}
+
+func (r *reader) isSet(name *syntax.Lit) bool {
+	if name == nil {
+		return false
+	}
+	_, ok := r.env.Lookup(name.Value)
+	return ok
+}
+
+func (r *reader) assignAll(assigns []*syntax.Assign) error {
+	for _, assign := range assigns {
+		if err := r.assign(assign); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) assign(assign *syntax.Assign) error {
+	v := Var{Name: assign.Name.Value, Pos: r.pos(assign.Pos())}
+	if assign.Array != nil || assign.Index != nil {
+		return diag.Errorf(v.Pos, "%s is an array, which cannot be exported", v.Name).Fix("put the value in single quotes")
+	}
+	value, err := r.expand(assign.Value)
+	if problem, ok := errors.AsType[*diag.Problem](err); ok {
+		problem.Message = v.Name + ": " + problem.Message
+	}
+	if assign.Append {
+		v.Value = r.env.vars[v.Name].Value
+	}
+	v.Value += value
+	// A faulty variable is set all the same, so that its users raise no further problem.
+	if setErr := r.env.set(v); err == nil {
+		err = setErr
+	}
+	return err
+}
+
+func (r *reader) spaceAroundEquals(name string, node syntax.Node) error {
+	return diag.Errorf(r.pos(node.Pos()), "%s is followed by a space, so a shell would not set it", name).Fix("write %s=value", name)
+}
+
+func (r *reader) notName(word *syntax.Word) error {
+	if name, _, ok := strings.Cut(leadingText(word), "="); ok {
+		return badName(name, r.pos(word.Pos()))
+	}
+	return r.notAssignment(word)
+}
+
+func leadingText(word *syntax.Word) string {
+	if text, ok := word.Parts[0].(*syntax.Lit); ok {
+		return text.Value
+	}
+	return ""
+}
