@@ -1,0 +1,131 @@
+// Package output puts finished images in place: whole, synced and private, or not at all.
+package output
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"cfgdrive/internal/diag"
+)
+
+// Pending is a 0600 file that takes its name only on Commit.
+type Pending struct {
+	*os.File
+	path, temporary string
+	named           bool
+}
+
+// Create starts a file that is to replace path, or what path links to.
+func Create(path string) (*Pending, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, diag.Errorf(diag.Pos{File: path}, "the output exists and is not a regular file").Fix("name a file with -o")
+	}
+	p := &Pending{path: Resolve(path)}
+	p.temporary = temporaryName(p.path)
+	var err error
+	if p.File, err = createUnnamed(filepath.Dir(p.path)); err != nil {
+		p.named = true
+		p.File, err = os.OpenFile(p.temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	}
+	if err != nil {
+		return nil, Failure(path, err)
+	}
+	return p, nil
+}
+
+// Resolve gives the absolute path that writing to path would change.
+func Resolve(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func temporaryName(path string) string {
+	return filepath.Join(filepath.Dir(path), ".cfgdrive-"+rand.Text())
+}
+
+// Failure words a system error as being about path, not about a temporary name.
+func Failure(path string, err error) error {
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
+}
+
+// WriteAt also sends large writes on their way to the disk, so that Commit has little left to wait for.
+func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
+	n, err := p.File.WriteAt(data, offset)
+	if err != nil {
+		return n, Failure(p.path, err)
+	}
+	if n >= 128<<10 {
+		startWriteback(p.File, offset, int64(n))
+	}
+	return n, nil
+}
+
+// Commit syncs the file and gives it its name.
+func (p *Pending) Commit() error {
+	steps := []func() error{
+		func() error { return p.Chmod(0o600) }, // whatever the umask
+		p.Sync, p.name, p.Close,
+		func() error { return os.Rename(p.temporary, p.path) },
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return Failure(p.path, err)
+		}
+	}
+	return syncFolder(filepath.Dir(p.path))
+}
+
+func (p *Pending) name() error {
+	if p.named {
+		return nil
+	}
+	p.named = true
+	return giveName(p.File, p.temporary)
+}
+
+// Discard drops the file unless it was committed.
+func (p *Pending) Discard() {
+	p.Close()
+	if p.named {
+		os.Remove(p.temporary)
+	}
+}
+
+// File replaces path with what write writes, or leaves it as it was.
+func File(path string, write func(*Pending) error) error {
+	pending, err := Create(path)
+	if err != nil {
+		return err
+	}
+	defer pending.Discard()
+	if err := write(pending); err != nil {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == pending.Name() {
+			return Failure(path, failure)
+		}
+		return err
+	}
+	return pending.Commit()
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
+}

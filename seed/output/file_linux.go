@@ -1,0 +1,24 @@
+package output
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// createUnnamed makes a file that vanishes even if the process is killed. Not every filesystem can.
+func createUnnamed(dir string) (*os.File, error) {
+	if err := unix.Access("/proc/self/fd", unix.X_OK); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
+}
+
+func giveName(file *os.File, path string) error {
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+}
+
+func startWriteback(file *os.File, offset, size int64) {
+	_ = unix.SyncFileRange(int(file.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
+}
