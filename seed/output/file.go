@@ -11,17 +11,25 @@ import (
 	"cfgdrive/internal/diag"
 )
 
-// Pending is a 0600 file that takes its name only on Commit.
+// Pending is a 0600 file that takes its name only once it is complete.
 type Pending struct {
 	*os.File
 	path, temporary string
 	named           bool
 }
 
-// Create starts a file that is to replace path, or what path links to.
-func Create(path string) (*Pending, error) {
+// CheckFile refuses a path that File must not replace, such as a device.
+func CheckFile(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, diag.Errorf(diag.Pos{File: path}, "the output exists and is not a regular file").Fix("name a file with -o")
+		return diag.Errorf(diag.Pos{File: path}, "the output exists and is not a regular file").Fix("name a file, and copy that to a device")
+	}
+	return nil
+}
+
+// create starts a file that is to replace path, or what path links to.
+func create(path string) (*Pending, error) {
+	if err := CheckFile(path); err != nil {
+		return nil, err
 	}
 	p := &Pending{path: Resolve(path)}
 	p.temporary = temporaryName(p.path)
@@ -62,7 +70,7 @@ func Failure(path string, err error) error {
 	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
 }
 
-// WriteAt also sends large writes on their way to the disk, so that Commit has little left to wait for.
+// WriteAt also sends large writes on their way to the disk, so that the final sync has little left to wait for.
 func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
 	n, err := p.File.WriteAt(data, offset)
 	if err != nil {
@@ -74,8 +82,7 @@ func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
 	return n, nil
 }
 
-// Commit syncs the file and gives it its name.
-func (p *Pending) Commit() error {
+func (p *Pending) commit() error {
 	steps := []func() error{
 		func() error { return p.Chmod(0o600) }, // whatever the umask
 		p.Sync, p.name, p.Close,
@@ -86,7 +93,7 @@ func (p *Pending) Commit() error {
 			return Failure(p.path, err)
 		}
 	}
-	return syncFolder(filepath.Dir(p.path))
+	return nil
 }
 
 func (p *Pending) name() error {
@@ -97,8 +104,8 @@ func (p *Pending) name() error {
 	return giveName(p.File, p.temporary)
 }
 
-// Discard drops the file unless it was committed.
-func (p *Pending) Discard() {
+// discard drops the file unless it was committed.
+func (p *Pending) discard() {
 	p.Close()
 	if p.named {
 		os.Remove(p.temporary)
@@ -107,21 +114,30 @@ func (p *Pending) Discard() {
 
 // File replaces path with what write writes, or leaves it as it was.
 func File(path string, write func(*Pending) error) error {
-	pending, err := Create(path)
+	if err := FileInBatch(path, write); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(Resolve(path)))
+}
+
+// FileInBatch is File for one of many in a folder: the caller calls SyncFolder after the last.
+func FileInBatch(path string, write func(*Pending) error) error {
+	pending, err := create(path)
 	if err != nil {
 		return err
 	}
-	defer pending.Discard()
+	defer pending.discard()
 	if err := write(pending); err != nil {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == pending.Name() {
 			return Failure(path, failure)
 		}
 		return err
 	}
-	return pending.Commit()
+	return pending.commit()
 }
 
-func syncFolder(path string) error {
+// SyncFolder makes the names in a folder last through a power cut.
+func SyncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {
 		return err

@@ -22,3 +22,13 @@ func giveName(file *os.File, path string) error {
 func startWriteback(file *os.File, offset, size int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
 }
+
+// syncFilesystem is far quicker than syncing many small files one by one.
+func syncFilesystem(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return unix.Syncfs(int(dir.Fd()))
+}

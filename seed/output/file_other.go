@@ -5,6 +5,7 @@ package output
 import (
 	"errors"
 	"os"
+	"syscall"
 )
 
 func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
@@ -12,3 +13,5 @@ func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported
 func giveName(*os.File, string) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}
+
+func syncFilesystem(string) error { return syscall.Sync() }

@@ -1,0 +1,50 @@
+package output
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cfgdrive/test/testkit"
+)
+
+func TestFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{"drive.iso": "old"})
+	failure := errors.New("broken input")
+	err := File(filepath.Join(dir, "drive.iso"), func(p *Pending) error {
+		_, err := p.WriteString("partial")
+		return errors.Join(err, failure)
+	})
+	left, _ := os.ReadDir(dir)
+	if !errors.Is(err, failure) || len(left) != 1 || testkit.ReadFile(t, dir, "drive.iso") != "old" {
+		t.Errorf("got %v, and %v left", err, left)
+	}
+}
+
+func TestFileWritesThroughALinkAndIsPrivate(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{"real.iso": "old"})
+	testkit.Must(t, os.Symlink("real.iso", filepath.Join(dir, "latest.iso")))
+	testkit.Must(t, File(filepath.Join(dir, "latest.iso"), func(p *Pending) error {
+		_, err := p.WriteAt([]byte("new"), 0)
+		return err
+	}))
+	info, err := os.Lstat(filepath.Join(dir, "real.iso"))
+	testkit.Must(t, err)
+	if info.Mode() != 0o600 || testkit.ReadFile(t, dir, "real.iso") != "new" {
+		t.Errorf("mode %v", info.Mode())
+	}
+}
+
+func TestIronicLimitIsExact(t *testing.T) {
+	var image Ironic
+	if _, err := image.WriteAt([]byte{1}, IronicLimit-1); err != nil {
+		t.Error(err)
+	}
+	if _, err := image.WriteAt([]byte{1}, IronicLimit); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
