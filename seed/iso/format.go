@@ -12,6 +12,9 @@
 //	files, the late ones last
 //
 // Folders come before files because bsdtar reads an image as a stream.
+//
+// Read lists any writer's image, and refuses one that is truncated, damaged or
+// looping. Its time and memory are bounded by the image's size.
 package iso
 
 import (
@@ -25,6 +28,7 @@ const SectorSize = 2048
 const (
 	firstDescriptor = 16 // the sector after the system area
 
+	bootDescriptor    = 0
 	primaryDescriptor = 1
 	jolietDescriptor  = 2
 	lastDescriptor    = 255
@@ -39,7 +43,10 @@ const (
 	recordName    = 33
 
 	flagDirectory   = 0x02
+	flagAssociated  = 0x04
 	flagMoreExtents = 0x80
+
+	elTorito = "EL TORITO SPECIFICATION"
 
 	// maxExtent is the most that one record's 32-bit size can cover in whole sectors.
 	maxExtent = 1<<32 - SectorSize

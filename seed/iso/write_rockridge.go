@@ -10,6 +10,7 @@ const (
 	maxEntry    = 255
 	pointerSize = 28 // a CE entry
 
+	unixType = 0o170000
 	unixFile = 0o100000
 	unixDir  = 0o040000
 	unixLink = 0o120000

@@ -1,0 +1,161 @@
+package drive
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"cfgdrive/seed/fat"
+	"cfgdrive/seed/iso"
+	"cfgdrive/seed/partition"
+	"cfgdrive/seed/volume"
+)
+
+// maxIronic is the most that Ironic takes, once unpacked.
+const maxIronic = 64 << 20
+
+func (d *Drive) open() error {
+	info, err := os.Stat(d.Path)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return d.openFolder()
+	case !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeDevice:
+		return fmt.Errorf("%w: an image must be a file or a disk, since it is not read in order", ErrNotADrive)
+	}
+	if d.file, err = os.Open(d.Path); err != nil {
+		return err
+	}
+	size, err := d.file.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
+	if err != nil {
+		return err
+	}
+	return d.openImage(io.NewSectionReader(d.file, 0, size))
+}
+
+func (d *Drive) openImage(image *io.SectionReader) (err error) {
+	start := make([]byte, 16)
+	n, _ := image.ReadAt(start, 0)
+	text := strings.TrimLeft(string(start[:n]), "\ufeff \t\r\n")
+	switch {
+	case strings.HasPrefix(text, "H4sI"): // gzip's first bytes, in base64
+		rest := bufio.NewReader(io.NewSectionReader(image, int64(n-len(text)), image.Size()))
+		image, err = unpack(base64.NewDecoder(base64.StdEncoding, rest))
+		d.Format = Ironic
+	case strings.HasPrefix(text, "\x1f\x8b\x08"):
+		image, err = unpack(image)
+	case strings.HasPrefix(text, "QFI\xfb"):
+		return fmt.Errorf("%w but a qcow2 disk; `qemu-img convert -O raw` makes an image of it", ErrNotADrive)
+	}
+	if err != nil {
+		return err
+	}
+	d.raw = image
+	format, err := d.openFilesystem(image)
+	if errors.Is(err, ErrNotADrive) {
+		format, err = d.openPartition()
+	}
+	if d.Format == "" {
+		d.Format = format
+	}
+	return err
+}
+
+func unpack(packed io.Reader) (*io.SectionReader, error) {
+	var image bytes.Buffer
+	unpacker, err := gzip.NewReader(packed)
+	if err == nil {
+		_, err = image.ReadFrom(io.LimitReader(unpacker, maxIronic+1))
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the image is truncated: its gzip data has no end")
+	case err != nil:
+		return nil, volume.Damagedf("%v", err)
+	case image.Len() > maxIronic:
+		return nil, fmt.Errorf("the image unpacks to more than Ironic's limit of %d MiB", maxIronic>>20)
+	}
+	return io.NewSectionReader(bytes.NewReader(image.Bytes()), 0, int64(image.Len())), nil
+}
+
+func (d *Drive) openFilesystem(image *io.SectionReader) (format Format, err error) {
+	// A FAT image may hold an ISO's signature as file data, but an ISO never starts as FAT does.
+	switch {
+	case fat.Detect(image):
+		format = VFAT
+		d.volume, err = fat.Read(image, image.Size())
+	case iso.Detect(image):
+		format = ISO
+		var header *iso.Header
+		if header, err = iso.ReadHeader(image, image.Size()); err == nil {
+			d.Bootable = header.BootCatalog != 0
+			d.volume, err = iso.Read(image, image.Size())
+		}
+	default:
+		return "", fmt.Errorf("%w, or one that is truncated or damaged at its start", ErrNotADrive)
+	}
+	if err == nil {
+		d.Label, d.filesystem = d.volume.Label, image
+	}
+	return format, err
+}
+
+// openPartition takes the partition that cloud-init would, or else the last with a filesystem that we read.
+func (d *Drive) openPartition() (Format, error) {
+	table, err := partition.Read(d.raw)
+	if err != nil {
+		return "", err
+	}
+	var found Format
+	for _, part := range table.Partitions {
+		format, err := d.openFilesystem(io.NewSectionReader(d.raw, part.Offset, part.Size))
+		if errors.Is(err, ErrNotADrive) {
+			continue
+		}
+		if found = format; err != nil || layoutOfLabel(d.Label) != "" {
+			return found, err
+		}
+	}
+	if found == "" {
+		return d.openFilesystem(d.raw)
+	}
+	return found, nil
+}
+
+func (d *Drive) openFolder() (err error) {
+	if d.root, err = os.OpenRoot(d.Path); err != nil {
+		return err
+	}
+	d.Format, d.volume = Dir, new(volume.Volume)
+	return fs.WalkDir(d.root.FS(), ".", func(at string, found fs.DirEntry, err error) error {
+		if err != nil || at == "." {
+			return err
+		}
+		info, err := d.root.Lstat(at)
+		if err != nil {
+			return err
+		}
+		entry := volume.Entry{Mode: info.Mode() & (fs.ModeType | fs.ModePerm), ModTime: info.ModTime()}
+		switch {
+		case entry.Mode.IsRegular():
+			entry.Size = info.Size()
+		case entry.Mode.Type() == fs.ModeSymlink:
+			entry.Mode = fs.ModeSymlink | 0o777
+			if entry.Target, err = d.root.Readlink(at); err != nil {
+				return err
+			}
+		}
+		dir, _ := path.Split(at)
+		_, err = d.volume.Add(strings.TrimSuffix(dir, "/"), found.Name(), entry)
+		return err
+	})
+}

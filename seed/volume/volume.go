@@ -1,0 +1,130 @@
+// Package volume is what a filesystem image holds, whatever its format. The
+// readers in iso and fat each list a whole image as a Volume, and refuse one
+// that is not sound, so that what uses a Volume need not distrust it: paths are
+// clean and unique, a folder precedes its content, and data lies in the image.
+package volume
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"time"
+)
+
+// Limits on what a reader lists. They keep a small hostile image from costing much.
+const (
+	MaxEntries   = 4_000_000
+	maxPathBytes = 512 << 20 // of all paths and link targets together
+)
+
+// Names says which of an image's sets of names was read.
+type Names string
+
+// The sets of names. Only Rock Ridge has modes and links.
+const (
+	RockRidge Names = "Rock Ridge"
+	Joliet    Names = "Joliet"
+	Plain     Names = "plain ISO 9660"
+	VFAT      Names = "VFAT"
+)
+
+// Volume is the listing of one filesystem.
+type Volume struct {
+	Label   string
+	Names   Names
+	Entries []Entry
+
+	index     map[string]int
+	pathBytes int
+}
+
+// Entry is a file, folder, link or device.
+type Entry struct {
+	Path    string
+	Mode    fs.FileMode
+	Size    int64
+	Target  string
+	ModTime time.Time
+	Extents []Extent
+}
+
+// Extent is a run of a file's bytes in the image.
+type Extent struct{ Offset, Size int64 }
+
+// Damagedf makes the error for an image that breaks its format's rules.
+func Damagedf(format string, args ...any) error {
+	return fmt.Errorf("the image is damaged: "+format, args...)
+}
+
+// Truncated makes the error for an image that is shorter than it says.
+func Truncated(has, needs int64) error {
+	return fmt.Errorf("the image is truncated: it has %d of its %d bytes", has, needs)
+}
+
+// Add lists entry under name in the folder dir, which is "" for the root. It returns the path.
+func (v *Volume) Add(dir, name string, entry Entry) (string, error) {
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") {
+		return "", Damagedf("the folder /%s holds the name %q", dir, name)
+	}
+	if entry.Path = name; dir != "" {
+		entry.Path = dir + "/" + name
+	}
+	if v.pathBytes += len(entry.Path) + len(entry.Target); v.pathBytes > maxPathBytes || len(v.Entries) == MaxEntries {
+		return "", fmt.Errorf("the image is past the limit of %d entries or %d MiB of paths", MaxEntries, maxPathBytes>>20)
+	}
+	if v.index == nil {
+		v.index = map[string]int{}
+	}
+	if v.index[entry.Path] = len(v.Entries); len(v.index) == len(v.Entries) {
+		return "", Damagedf("it holds %q twice", entry.Path)
+	}
+	v.Entries = append(v.Entries, entry)
+	return entry.Path, nil
+}
+
+// Find returns the entry at path, or nil.
+func (v *Volume) Find(path string) *Entry {
+	if i, found := v.index[path]; found {
+		return &v.Entries[i]
+	}
+	return nil
+}
+
+// Open reads the entry's data from the image that it was listed in.
+func (e *Entry) Open(image io.ReaderAt) io.Reader {
+	return &dataReader{image: image, extents: e.Extents}
+}
+
+type dataReader struct {
+	image   io.ReaderAt
+	extents []Extent
+	done    int64 // bytes of the first extent
+}
+
+func (r *dataReader) Read(p []byte) (int, error) {
+	for len(r.extents) > 0 && r.done == r.extents[0].Size {
+		r.extents, r.done = r.extents[1:], 0
+	}
+	if len(r.extents) == 0 {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), r.extents[0].Size-r.done)]
+	if err := ReadFull(r.image, p, r.extents[0].Offset+r.done); err != nil {
+		return 0, err
+	}
+	r.done += int64(len(p))
+	return len(p), nil
+}
+
+// ReadFull fills p from offset. The image's end is an error, never io.EOF.
+func ReadFull(image io.ReaderAt, p []byte, offset int64) error {
+	n, err := image.ReadAt(p, offset)
+	switch {
+	case n == len(p):
+		return nil
+	case err == io.EOF:
+		return fmt.Errorf("the image is truncated: it ends before byte %d", offset+int64(len(p)))
+	}
+	return err
+}
