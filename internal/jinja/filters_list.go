@@ -1,0 +1,262 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+)
+
+func listFilters() table {
+	return table{
+		"length":     {"", func(c *call) value { return integer(length(c.subject)) }},
+		"list":       {"", func(c *call) value { return newList(slices.Clone(c.items())) }},
+		"first":      endItem(0),
+		"last":       endItem(-1),
+		"min":        extreme(slices.MinFunc[[]value]),
+		"max":        extreme(slices.MaxFunc[[]value]),
+		"select":     selector(true, false),
+		"reject":     selector(false, false),
+		"selectattr": selector(true, true),
+		"rejectattr": selector(false, true),
+		"map":        {"* **", mapFilter},
+		"batch":      {"linecount fill_with?", batch},
+		"slice":      {"slices fill_with?", columns},
+		"groupby":    {"attribute default? case_sensitive?", groupBy},
+		"dictsort":   {"case_sensitive? by? reverse?", dictSort},
+		"items":      {"", func(c *call) value { return c.lazy(as[*dict](c.subject).pairs()) }},
+		"join":       {"d? attribute?", func(c *call) value { return str(join(each(c.items(), c.getter(1)), text(c.or(0, str(""))))) }},
+		"sort":       {"reverse? case_sensitive? attribute?", sortFilter},
+		"unique":     {"case_sensitive? attribute?", func(c *call) value { return c.lazy(unique(c.items(), c.sortKey(0, 1))) }},
+		"reverse": {"", func(c *call) value {
+			if is[str](c.subject) {
+				return str(reverseText(c.text()))
+			}
+			return c.lazy(reversed(c.items()))
+		}},
+		"sum": {"attribute? start?", func(c *call) value {
+			total := c.or(1, integer(0))
+			for _, item := range each(c.items(), c.getter(0)) {
+				total = c.weigh(binary("+", total, item))
+			}
+			return total
+		}},
+	}.withAliases("count", "length")
+}
+
+func each(items []value, convert func(value) value) []value {
+	result := make([]value, len(items))
+	for i, item := range items {
+		result[i] = convert(item)
+	}
+	return result
+}
+
+func keep(items []value, wanted func(value) bool) []value {
+	return slices.DeleteFunc(slices.Clone(items), func(v value) bool { return !wanted(v) })
+}
+
+func reversed(items []value) []value {
+	items = slices.Clone(items)
+	slices.Reverse(items)
+	return items
+}
+
+func sorted(items []value, key func(value) value, descending bool) []value {
+	keyed := make([][2]value, len(items))
+	for i, item := range items {
+		keyed[i] = [2]value{key(item), item}
+	}
+	slices.SortStableFunc(keyed, func(a, b [2]value) int { return order(a[0], b[0]) * choose(descending, -1, 1) })
+	result := make([]value, len(items))
+	for i, pair := range keyed {
+		result[i] = pair[1]
+	}
+	return result
+}
+
+// valueSet holds values of any type. Lists and maps, which cannot be hashed, are searched for.
+type valueSet struct {
+	hashed dict
+	others []value
+}
+
+func (s *valueSet) has(v value) bool {
+	if is[*list](defined(v)) || is[*dict](v) {
+		return indexOf(s.others, v) >= 0
+	}
+	return s.hashed.get(v) != nil
+}
+
+// add reports whether v is new.
+func (s *valueSet) add(v value) bool {
+	switch {
+	case s.has(v):
+		return false
+	case is[*list](v) || is[*dict](v):
+		s.others = append(s.others, v)
+	default:
+		s.hashed.set(v, v)
+	}
+	return true
+}
+
+func unique(items []value, key func(value) value) []value {
+	var seen valueSet
+	return keep(items, func(v value) bool { return seen.add(key(v)) })
+}
+
+// getter follows the attribute that argument i names, if it is given.
+func (c *call) getter(i int) func(value) value {
+	return func(v value) value {
+		if c.given(i) {
+			return c.follow(v, c.args[i])
+		}
+		return v
+	}
+}
+
+func foldCase(v value, sensitive bool) value {
+	if s, ok := v.(str); ok && !sensitive {
+		return str(lower(string(s)))
+	}
+	return v
+}
+
+func (c *call) sortKey(caseSensitive, attribute int) func(value) value {
+	return func(v value) value { return foldCase(c.getter(attribute)(v), c.flag(caseSensitive)) }
+}
+
+func sortFilter(c *call) value {
+	keys := func(v value) value { return tuple(c.sortKey(1, 2)(v)) }
+	if paths, ok := c.args[2].(str); ok {
+		keys = func(v value) value {
+			return tuple(each(strList(strings.Split(string(paths), ",")).items, func(path value) value {
+				return foldCase(defined(c.follow(v, path)), c.flag(1))
+			})...)
+		}
+	}
+	return newList(sorted(c.items(), keys, c.flag(0)))
+}
+
+func dictSort(c *call) value {
+	by := slices.Index([]string{"key", "value"}, c.strOr(1, "key"))
+	if by < 0 {
+		panic(failf("dictsort sorts by key or by value"))
+	}
+	key := func(pair value) value { return foldCase(iterate(pair)[by], c.flag(0)) }
+	return newList(sorted(as[*dict](c.subject).pairs(), key, c.flag(2)))
+}
+
+func noItem(c *call) value {
+	return &undefined{owner: c.subject, key: integer(0), hint: "the list is empty; give a fallback with `| default(...)`"}
+}
+
+func endItem(index integer) builtin {
+	return builtin{"", func(c *call) value { return orElse(itemOf(newList(iterate(c.subject)), index), noItem(c)) }}
+}
+
+type picker func([]value, func(a, b value) int) value
+
+func extreme(pick picker) builtin {
+	return builtin{"case_sensitive? attribute?", func(c *call) value {
+		key := c.sortKey(0, 1)
+		return extremeOf(c, pick, func(a, b value) int { return order(key(a), key(b)) })
+	}}
+}
+
+func extremeOf(c *call, pick picker, compare func(a, b value) int) value {
+	if length(c.subject) == 0 {
+		return noItem(c)
+	}
+	return pick(c.items(), compare)
+}
+
+// itemsOrNone is items for the filters that take any false value as an empty list.
+func (c *call) itemsOrNone() []value {
+	if !truth(c.subject) {
+		return nil
+	}
+	return c.items()
+}
+
+func selector(wanted, byAttribute bool) builtin {
+	return builtin{choose(byAttribute, "attribute * **", "* **"), func(c *call) value {
+		passes := c.truth
+		if len(c.rest) > 0 {
+			test := findTest(diag.Pos{}, c.dialect, string(as[str](c.rest[0])))
+			passes = func(v value) bool { return truth(test.apply(c.scope, v, arguments{c.rest[1:], c.named})) }
+		}
+		return c.lazy(keep(c.itemsOrNone(), func(v value) bool {
+			if byAttribute {
+				v = c.follow(v, c.args[0])
+			}
+			return passes(v) == wanted
+		}))
+	}}
+}
+
+func mapFilter(c *call) value {
+	if len(c.rest) > 0 {
+		filter := findFilter(diag.Pos{}, c.dialect, string(as[str](c.rest[0])))
+		return c.lazy(each(c.itemsOrNone(), func(v value) value { return filter.apply(c.scope, v, arguments{c.rest[1:], c.named}) }))
+	}
+	c.bind("map", []string{"attribute", "default?"}, arguments{named: c.named})
+	return c.lazy(each(c.itemsOrNone(), c.attributeOrDefault))
+}
+
+// attributeOrDefault serves the filters whose first two parameters are attribute and default.
+func (c *call) attributeOrDefault(v value) value {
+	if v = c.follow(v, c.args[0]); isUndefined(v) && c.given(1) {
+		return c.args[1]
+	}
+	return v
+}
+
+func groupBy(c *call) value {
+	key := func(v value) value { return foldCase(c.attributeOrDefault(v), c.flag(2)) }
+	var groups []value
+	var members *list
+	for _, item := range sorted(c.items(), key, false) {
+		if members == nil || !equal(key(members.items[0]), key(item), 0) {
+			members = &list{}
+			groups = append(groups, &list{tupleKind, []value{c.attributeOrDefault(item), members}, []string{"grouper", "list"}})
+		}
+		members.items = append(members.items, item)
+	}
+	return newList(groups)
+}
+
+func (c *call) count(i int) int {
+	n := toInt(c.args[i])
+	if n < 1 || n > maxItems {
+		panic(failf("expected a count from 1 to %d, found %d", maxItems, n))
+	}
+	return n
+}
+
+func batch(c *call) value {
+	var rows []value
+	size := c.count(0)
+	for row := range slices.Chunk(slices.Clone(c.items()), size) {
+		for c.given(1) && len(row) < size {
+			row = append(row, c.args[1])
+		}
+		rows = append(rows, newList(row))
+	}
+	return c.lazy(rows)
+}
+
+func columns(c *call) value {
+	items, result := c.items(), make([]value, c.count(0))
+	size, longer := len(items)/len(result), len(items)%len(result)
+	for i := range result {
+		taken := size + choose(i < longer, 1, 0)
+		column := slices.Clone(items[:taken])
+		if c.given(1) && i >= longer {
+			column = append(column, c.args[1])
+		}
+		result[i], items = newList(column), items[taken:]
+	}
+	return c.lazy(result)
+}

@@ -1,0 +1,83 @@
+package jinja
+
+import "sync"
+
+func isBuiltinGlobal(dialect Dialect, name string) bool {
+	_, found := globalFunctions()[name]
+	return found || dialect == Salt && name == "salt"
+}
+
+func (r *run) builtinGlobal(name string) value {
+	if b, found := globalFunctions()[name]; found {
+		return b.bound(name, none{})
+	}
+	if r.dialect == Salt && name == "salt" {
+		return saltModules("")
+	}
+	return nil
+}
+
+var globalFunctions = sync.OnceValue(func() table {
+	return table{
+		"range":     {"start stop? step?", rangeOf},
+		"dict":      {"map? **", func(c *call) value { return c.dictOfArguments() }},
+		"namespace": {"map? **", func(c *call) value { return namespace{c.dictOfArguments()} }},
+		"cycler":    {"first *", func(c *call) value { return &cycler{items: append(c.args, c.rest...)} }},
+		"joiner": {"sep?", func(c *call) value {
+			next, separator := value(str("")), c.or(0, str(", "))
+			return &function{"joiner", func(*scope, arguments) (v value) {
+				v, next = next, separator
+				return v
+			}}
+		}},
+	}
+})
+
+func (c *call) dictOfArguments() *dict { return toDict(c.or(0, &dict{})).clone().update(c.named) }
+
+func rangeOf(c *call) value {
+	start, stop, step := 0, toInt(c.args[0]), c.intOr(2, 1)
+	if c.args[1] != nil {
+		start, stop = stop, toInt(c.args[1])
+	}
+	if step == 0 {
+		panic(failf("the step of a range cannot be 0"))
+	}
+	count := max(0, -integerOperation("//", int64(integerOperation("-", int64(start), int64(stop))), int64(step)))
+	limitItems(int(count))
+	result := &list{kind: choose(c.dialect == Salt, rangeKind, plainKind), items: make([]value, count)}
+	for i := range result.items {
+		result.items[i] = integer(start + i*step)
+	}
+	return result
+}
+
+type namespace struct{ fields *dict }
+
+func (namespace) typeName() string          { return "a namespace" }
+func (n namespace) field(name string) value { return n.fields.get(str(name)) }
+
+type cycler struct {
+	items []value
+	at    int
+}
+
+func (*cycler) typeName() string { return "a cycler" }
+
+func (y *cycler) field(name string) value {
+	switch name {
+	case "current":
+		return y.items[y.at]
+	case "next":
+		return &function{name, func(*scope, arguments) (v value) {
+			v, y.at = y.items[y.at], (y.at+1)%len(y.items)
+			return v
+		}}
+	case "reset":
+		return &function{name, func(*scope, arguments) value {
+			y.at = 0
+			return none{}
+		}}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package jinja renders Jinja templates and evaluates Jinja expressions, giving
+// what Python's Jinja2 gives or an error with its line.
+//
+// Parse compiles a template once, into closures, and refuses unknown tags,
+// filters and tests. Render, Value and Bool then run it against a Context, as
+// often as needed and from any goroutine. A Dialect picks the white space
+// rules, the extra filters and how strict undefined values are.
+//
+// Inside the package, values follow Python (value.go), and a failure is a panic
+// that the exported functions turn back into an error (run.go). That keeps
+// each of the many builtins down to its rule.
+package jinja
+
+import (
+	"slices"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// Dialect is the program whose Jinja a template is written in.
+type Dialect uint8
+
+// The dialects. In Salt and Ansible an undefined value may be tested and
+// compared; in Plain, the dialect of plans, only `default` and `is defined` take one.
+const (
+	Plain Dialect = iota
+	Salt
+	Ansible
+)
+
+// ParseDialect reads the name of a template file's dialect.
+func ParseDialect(name string) (Dialect, bool) {
+	dialect, ok := map[string]Dialect{"salt": Salt, "ansible": Ansible}[name]
+	return dialect, ok
+}
+
+// Func is a Go function that templates may call. Its error comes back from
+// Render, Value or Bool, intact for errors.Is and errors.As.
+type Func func(args []*pyyaml.Node) (*pyyaml.Node, error)
+
+// Context is what a template can see. Rendering never changes it.
+type Context struct {
+	Vars  *pyyaml.Node // a map, or nil
+	Funcs map[string]Func
+	// Lookup, if set, is asked once for a name that is in neither Vars nor
+	// Funcs. It returns nil for a name it does not know. Its error is kept as a Func's is.
+	Lookup func(name string) (*pyyaml.Node, error)
+	// Load, if set, reads a file that the template in the file from includes or imports.
+	// It returns the file's own name, for messages and as the next from.
+	Load func(from, name string) (file, text string, err error)
+}
+
+// Template is a parsed template or expression.
+type Template struct {
+	pos     diag.Pos
+	dialect Dialect
+	body    body
+	whole   *expr // set if the template is one expression and nothing else
+	blocks  map[string]body
+	names   []string
+	files   []Reference
+}
+
+// Reference is a file that a template includes, imports or extends.
+type Reference struct {
+	Pos      diag.Pos
+	Name     string
+	Optional bool // it may be missing
+}
+
+// Parse reads a template whose text starts at pos. An error is a *diag.Problem.
+func Parse(pos diag.Pos, text string, dialect Dialect) (t *Template, err error) {
+	defer catch(&pos, &err)
+	p := newParser(pos, dialect, lexTemplate(pos, text, dialect))
+	p.template.body = p.body()
+	if !p.isOneExpression() {
+		p.template.whole = nil
+	}
+	return p.finish(), nil
+}
+
+// ParseExpr reads a bare expression, in the Plain dialect.
+func ParseExpr(pos diag.Pos, text string) (t *Template, err error) {
+	defer catch(&pos, &err)
+	p := newParser(pos, Plain, lexExpression(pos, text))
+	p.template.body = body{p.print()}
+	return p.finish(), nil
+}
+
+// Names lists the variables and functions that the template needs from its context.
+func (t *Template) Names() []string { return slices.Clone(t.names) }
+
+// Files lists the files that the template names in so many words.
+func (t *Template) Files() []Reference { return slices.Clone(t.files) }
+
+// Render gives the template's text.
+func (t *Template) Render(ctx Context) (text string, err error) {
+	s := newRun(t, ctx)
+	defer catch(&s.pos, &err)
+	return s.capture(func() { s.template(t) }), nil
+}
+
+// Value gives the typed value of an expression, or of a template that is one
+// whole "{{ expression }}". For any other template it gives the text.
+func (t *Template) Value(ctx Context) (node *pyyaml.Node, err error) {
+	s := newRun(t, ctx)
+	defer catch(&s.pos, &err)
+	if t.whole == nil {
+		node = pyyaml.NewString(s.capture(func() { s.template(t) }))
+	} else {
+		node = toNode(s.eval(t.whole), t.pos, 0)
+	}
+	node.Pos = t.pos
+	return node, nil
+}
+
+// Bool is Value for a condition, which must give true or false.
+func (t *Template) Bool(ctx Context) (bool, error) {
+	node, err := t.Value(ctx)
+	if err != nil {
+		return false, err
+	}
+	if node.Kind != pyyaml.Bool {
+		return false, diag.Errorf(t.pos, "the condition gives %s, not true or false", node.Kind).
+			Fix("compare it, as in `x != ''`, or convert it with `| bool`")
+	}
+	return node.Bool(), nil
+}
