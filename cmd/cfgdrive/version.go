@@ -1,3 +1,5 @@
 package main
 
-func version() string { return "devel" }
+import release "cfgdrive/internal/version"
+
+func version() string { return release.String() }

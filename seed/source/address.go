@@ -1,0 +1,266 @@
+package source
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-getter/v2"
+)
+
+type kind int
+
+const (
+	local kind = iota
+	repository
+	download
+)
+
+// address is a parsed Request.Address.
+type address struct {
+	kind     kind
+	use      Use
+	public   string // as written, less credentials: for the lock file and messages
+	url      string // where to connect, less credentials and query; or an absolute path
+	subdir   string
+	ref      string
+	depth    int
+	checksum string
+	archive  string // the format to unpack, if any
+	name     string // of the file or folder that results
+	secrets  secrets
+}
+
+// IsRemote tells an address from a local path. A path that starts with ./ is always local.
+func IsRemote(address string) bool {
+	forced, rest := cutForced(address)
+	_, shorthand := detector(rest)
+	return forced != "" || scheme(rest) != "" || shorthand || isSCP(rest) && strings.Contains(rest[:strings.Index(rest, ":")], "@")
+}
+
+// cutForced splits git::REST.
+func cutForced(address string) (forced, rest string) {
+	if forced, rest, ok := strings.Cut(address, "::"); ok && isWord(forced) {
+		return strings.ToLower(forced), rest
+	}
+	return "", address
+}
+
+func scheme(address string) string {
+	if scheme, _, ok := strings.Cut(address, "://"); ok && isWord(strings.ReplaceAll(scheme, "+", "")) {
+		return strings.ToLower(scheme)
+	}
+	return ""
+}
+
+func isWord(text string) bool {
+	return text != "" && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+}
+
+// isSCP applies git's rule for [user@]host:path: a colon before any slash.
+func isSCP(address string) bool {
+	host, _, ok := strings.Cut(address, ":")
+	return ok && host != "" && scheme(address) == "" && !strings.ContainsAny(host, "/?")
+}
+
+func detector(address string) (getter.Detector, bool) {
+	switch {
+	case strings.HasPrefix(address, "github.com/"):
+		return new(getter.GitHubDetector), true
+	case strings.HasPrefix(address, "gitlab.com/"):
+		return new(getter.GitLabDetector), true
+	}
+	return nil, false
+}
+
+func parse(request Request) (address, error) {
+	if !IsRemote(request.Address) {
+		return address{url: from(request.Dir, request.Address)}, nil
+	}
+	written := strings.TrimSpace(request.Address)
+	a := address{use: request.Use, public: Redact(written)}
+	forced, rest := cutForced(written)
+	rest, a.secrets.query, _ = strings.Cut(rest, "?")
+	if detector, ok := detector(rest); ok {
+		expanded, _, err := detector.Detect(rest, "")
+		if err != nil {
+			return a, failf("%s: %v", a.public, err)
+		}
+		forced, rest = cutForced(expanded)
+	}
+	rest, subdir := getter.SourceDirSubdir(rest)
+	protocol, location, err := a.locate(rest, request.Dir)
+	if err != nil {
+		return a, err
+	}
+	if a.subdir = strings.TrimPrefix(path.Clean("/"+subdir), "/"); slices.Contains(strings.Split(subdir, "/"), "..") {
+		return a, failf("%s: the folder after // must be inside the source", a.public)
+	}
+	options, err := url.ParseQuery(strings.ReplaceAll(a.secrets.query, "+", "%2B"))
+	if err != nil {
+		return a, failf("%s: what follows ? is not NAME=VALUE&NAME=VALUE", a.public).Fix("write %% as %%25 and ; as %%3B")
+	}
+	a.name = path.Base(location)
+	web := protocol == "http" || protocol == "https"
+	plainFile := protocol == "file" && !options.Has("ref") || web && request.Use == Files && !options.Has("ref")
+	packed := archiveFormat(a.name) != "" || options.Has("archive") || options.Has("checksum")
+	switch {
+	case !slices.Contains([]string{"", "git", "http", "https", "file"}, forced),
+		!slices.Contains([]string{"git", "ssh", "http", "https", "file"}, protocol):
+		return a, failf("%s: cfgdrive cannot fetch this kind of address", a.public).
+			Fix("use git (https, ssh, git or file), an http or https download, or a local path")
+	case forced == "git", protocol == "ssh", protocol == "git",
+		forced == "" && (strings.HasSuffix(a.name, ".git") || !packed && !plainFile):
+		return a, a.asRepository(options)
+	case protocol == "file" && !packed:
+		return address{url: filepath.Join(a.url, a.subdir)}, nil
+	}
+	return a, a.asDownload(options, request.Dest)
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) || dir == "" {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// locate sets url and takes the credentials out of it. It returns the protocol and the path on the server.
+func (a *address) locate(text, dir string) (protocol, location string, err error) {
+	switch protocol = scheme(text); {
+	case text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }):
+		return "", "", failf("%q is not an address", a.public)
+	case isSCP(text):
+		// Not go-getter's ssh:// form, which would make a path in the home folder absolute.
+		a.url = text
+		return "ssh", text[strings.Index(text, ":")+1:], nil
+	case protocol == "":
+		a.url, err = filepath.Abs(from(dir, text))
+		return "file", a.url, err
+	}
+	u, err := url.Parse(text)
+	if err != nil || !plausible(u) {
+		return "", "", failf("%s is not a valid address", a.public).
+			Fix("a port is a number, and / ? # %% in a password are written %%2F %%3F %%23 %%25")
+	}
+	if protocol == "file" {
+		a.url, err = filepath.Abs(from(dir, strings.TrimPrefix(u.Host, "localhost")+u.Path))
+		return protocol, a.url, err
+	}
+	a.secrets.takeFrom(u)
+	a.url = u.String()
+	return strings.TrimPrefix(protocol, "git+"), u.Path, nil
+}
+
+// plausible is false where a password's / or # has been read as the end of the host.
+func plausible(u *url.URL) bool {
+	return (u.Host != "" || u.Scheme == "file") && !strings.HasSuffix(u.Host, ":") && !strings.Contains(u.Fragment, "@")
+}
+
+func (a *address) asRepository(options url.Values) error {
+	a.kind, a.ref, a.secrets.query = repository, options.Get("ref"), ""
+	a.secrets.sshKey = options.Get("sshkey")
+	a.url = strings.TrimSuffix(a.url, "/")
+	a.name = cmp.Or(fileName(strings.TrimSuffix(a.name, ".git")), "repository")
+	known := []string{"ref", "depth", "sshkey"}
+	for name := range options {
+		if !slices.Contains(known, name) {
+			return failf("%s: a git address has no option %q", a.public, name).
+				Fix("the options are ref (a branch, tag or commit), depth and sshkey").Suggest(name, known)
+		}
+	}
+	depth, err := strconv.ParseUint(cmp.Or(options.Get("depth"), "0"), 10, 31)
+	switch {
+	case err != nil:
+		return failf("%s: depth must be a number of commits", a.public)
+	case strings.Contains(a.url, "#") && !filepath.IsAbs(a.url):
+		return failf("%s: a git address has no #", a.public).Fix("name a branch, tag or commit with ?ref=NAME")
+	case options.Has("ref") && !validRef(a.ref):
+		return failf("%s: ref must name a branch, a tag or a commit", a.public)
+	case a.subdir != "" && a.use == Mirror:
+		return failf("%s: a mirror is a whole repository", a.public).Fix("remove //%s", a.subdir)
+	case a.subdir != "":
+		a.use = Files // A part of a repository cannot be a checkout.
+	case a.use == Checkout:
+		a.depth = int(depth)
+	}
+	return nil
+}
+
+func (a *address) asDownload(options url.Values, dest string) error {
+	a.name = cmp.Or(fileName(options.Get("filename")), fileName(a.name))
+	a.checksum, a.archive = options.Get("checksum"), archiveFormat(a.name)
+	if wanted := strings.ToLower(options.Get("archive")); wanted != "" {
+		if unpack, err := strconv.ParseBool(wanted); err == nil && !unpack {
+			a.archive = ""
+		} else if err != nil {
+			if a.archive = archiveFormat("." + wanted); a.archive != wanted {
+				return failf("%s: unknown archive format %q", a.public, wanted).Fix("use false, or one of %s", archiveFormats)
+			}
+		}
+	} else if a.subdir == "" && archiveFormat(dest) == a.archive {
+		a.archive = "" // It is to lie on the drive under an archive's name.
+	}
+	switch {
+	case a.name == "" && a.archive == "" || strings.HasSuffix(a.url, "/") && !options.Has("filename") && a.archive == "":
+		return failf("%s names no file", a.public).Fix("name a file or an archive; for a repository, start with git::")
+	case !holdsTree(a.archive) && (a.use != Files || a.subdir != ""):
+		return failf("%s is one file, and a folder is needed", a.public).
+			Fix("for an archive add ?archive=FORMAT; for a repository, start with git::")
+	}
+	// The rest of the query goes to the server untouched, since it may be signed.
+	a.secrets.query = strings.Join(slices.DeleteFunc(strings.Split(a.secrets.query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return name == "archive" || name == "checksum" || name == "filename"
+	}), "&")
+	a.kind, a.use, a.name = download, Files, cmp.Or(a.name, "download")
+	return nil
+}
+
+// fileName is name if that can be one entry of a folder.
+func fileName(name string) string {
+	if name == "." || name == ".." || strings.Contains(name, "/") {
+		return ""
+	}
+	return name
+}
+
+// validRef holds a name to git's rules, as far as they keep it from being an option, a pattern or a revision.
+func validRef(name string) bool {
+	return name != "" && name[0] != '-' && !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) })
+}
+
+func isHex(text string) bool { return text != "" && strings.Trim(text, "0123456789abcdef") == "" }
+
+func isObjectID(text string) bool { return isHex(text) && (len(text) == 40 || len(text) == 64) }
+
+// ownPin is what the address itself pins.
+func (a address) ownPin() Pin {
+	if commit := strings.ToLower(a.ref); isObjectID(commit) && a.use != Mirror {
+		return Pin{Commit: commit}
+	}
+	if sum := strings.TrimPrefix(strings.ToLower(a.checksum), "sha256:"); isHex(sum) && len(sum) == 64 {
+		return Pin{SHA256: sum}
+	}
+	return Pin{}
+}
+
+func (a address) hasFixedChecksum() bool {
+	return a.checksum != "" && !strings.HasPrefix(a.checksum, "file:")
+}
+
+// onDrive is the address for the manifest, which must not depend on the builder's folders.
+func (a address) onDrive() string {
+	_, rest := cutForced(a.public)
+	if scheme(rest) != "file" && !filepath.IsAbs(rest) {
+		return a.public
+	}
+	location, _, _ := strings.Cut(rest, "?")
+	location, _ = getter.SourceDirSubdir(location)
+	return strings.Replace(a.public, location, "file://.../"+path.Base(location), 1)
+}

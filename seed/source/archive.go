@@ -1,0 +1,282 @@
+package source
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"cmp"
+	"compress/bzip2"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-getter/v2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"cfgdrive/internal/diag"
+)
+
+// These are go-getter's formats. Its own readers turn links into empty files.
+const archiveFormats = "tar.gz tar.bz2 tar.xz tar.zst tgz tbz2 txz tzst tar zip gz bz2 xz zst"
+
+// An archive may unpack to maxRatio times its size, or to freeBytes if that is more.
+const (
+	freeBytes  = 1 << 30
+	maxRatio   = 200
+	maxEntries = 500_000
+	maxDepth   = 128
+	maxTarget  = 4096
+)
+
+func archiveFormat(name string) string {
+	for format := range strings.FieldsSeq(archiveFormats) {
+		if strings.HasSuffix(strings.ToLower(name), "."+format) {
+			return format
+		}
+	}
+	return ""
+}
+
+func holdsTree(format string) bool { return format == "zip" || strings.HasPrefix(format, "t") }
+
+// unpack makes dest from the archive: a folder, or a file if the format only compresses.
+func unpack(ctx context.Context, archive, format, dest string) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	u := &unpacker{ctx: ctx, limit: max(freeBytes, maxRatio*info.Size()), folders: map[string]bool{".": true}}
+	err = u.unpack(file, info.Size(), format, dest)
+	_, explained := errors.AsType[*diag.Problem](err)
+	if _, ofDisk := errors.AsType[*fs.PathError](err); err == nil || explained || ofDisk {
+		return err
+	}
+	return failf("it is not a sound %s archive: %v", format, err).Fix("check the address; ?archive=false keeps a file as it is")
+}
+
+type unpacker struct {
+	ctx            context.Context
+	root           *os.Root
+	folders        map[string]bool
+	entries        int
+	written, limit int64
+}
+
+func (u *unpacker) unpack(file *os.File, size int64, format, dest string) error {
+	stream, err := decompress(bufio.NewReaderSize(file, 1<<16), format)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	// Counting the stream also covers tar's headers and what follows its end.
+	var streamed int64
+	limited := &io.LimitedReader{R: watchedReader{stream, func(n int, _ error) { streamed += int64(n) }}, N: u.limit + 1}
+	if !holdsTree(format) {
+		err = writeFile(u.ctx, dest, 0o644, limited)
+	} else if err = os.Mkdir(dest, 0o755); err == nil {
+		if u.root, err = os.OpenRoot(dest); err != nil {
+			return err
+		}
+		defer u.root.Close()
+		if format == "zip" {
+			return u.unzip(file, size)
+		}
+		err = u.untar(limited)
+	}
+	if streamed > u.limit {
+		return u.tooLarge()
+	}
+	return err
+}
+
+func decompress(packed io.Reader, format string) (io.ReadCloser, error) {
+	switch {
+	case strings.HasSuffix(format, "gz"):
+		return gzip.NewReader(packed)
+	case strings.HasSuffix(format, "bz2"):
+		return io.NopCloser(bzip2.NewReader(packed)), nil
+	case strings.HasSuffix(format, "xz"):
+		stream, err := xz.NewReader(packed)
+		return io.NopCloser(stream), err
+	case strings.HasSuffix(format, "zst"):
+		stream, err := zstd.NewReader(packed)
+		if err != nil {
+			return nil, err
+		}
+		return stream.IOReadCloser(), nil
+	}
+	return io.NopCloser(packed), nil
+}
+
+func (u *unpacker) tooLarge() error {
+	return failf("it unpacks to more than the limit of %d MiB for an archive of its size", u.limit>>20).
+		Fix("unpack it yourself and name the folder, or keep it packed with ?archive=false")
+}
+
+func (u *unpacker) untar(stream io.Reader) error {
+	archive := tar.NewReader(stream)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			if u.entries == 0 {
+				return failf("the archive is empty")
+			}
+			// The compressor's checksum comes after the last entry.
+			_, err = getter.Copy(u.ctx, io.Discard, stream)
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		if header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		e := entry{name: header.Name, mode: header.FileInfo().Mode(), size: header.Size, target: header.Linkname, content: archive}
+		e.hardLink = header.Typeflag == tar.TypeLink
+		if err := u.add(e); err != nil {
+			return err
+		}
+	}
+}
+
+func (u *unpacker) unzip(file *os.File, size int64) error {
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return err
+	}
+	for _, member := range archive.File {
+		if err := u.addZipped(member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *unpacker) addZipped(member *zip.File) error {
+	content, err := member.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	e := entry{name: member.Name, mode: member.Mode(), size: int64(min(member.UncompressedSize64, 1<<62)), content: content}
+	const unix, macOS = 3, 19
+	if system := member.CreatorVersion >> 8; system != unix && system != macOS {
+		// Windows has no modes, and its PowerShell writes backslashes.
+		e.name, e.mode = strings.ReplaceAll(e.name, `\`, "/"), e.mode&fs.ModeDir|0o644
+		if strings.HasSuffix(e.name, "/") {
+			e.mode |= fs.ModeDir
+		}
+	}
+	if e.mode&fs.ModeSymlink != 0 {
+		target, err := io.ReadAll(io.LimitReader(content, maxTarget))
+		if e.target = string(target); err != nil {
+			return err
+		}
+	}
+	return u.add(e)
+}
+
+type entry struct {
+	name, target string
+	mode         fs.FileMode
+	size         int64
+	hardLink     bool
+	content      io.Reader
+}
+
+// add makes one entry. A link may point anywhere, since it is packed as a link;
+// nothing is ever written through one.
+func (u *unpacker) add(e entry) error {
+	name := path.Clean(e.name)
+	if !isInside(e.name) {
+		return failf("the archive's entry %q would lie outside its folder", e.name)
+	}
+	if err := cmp.Or(u.ctx.Err(), u.count(e.size)); err != nil {
+		return err
+	}
+	if strings.Count(name, "/") >= maxDepth {
+		return failf("the archive is nested deeper than the limit of %d folders", maxDepth)
+	}
+	if e.mode.IsDir() {
+		return u.folder(name)
+	}
+	if u.folders[name] {
+		return failf("the archive has both a folder and a file named %q", name)
+	}
+	if err := u.folder(path.Dir(name)); err != nil {
+		return err
+	}
+	err := u.create(name, e)
+	if errors.Is(err, fs.ErrExist) { // As with tar, a later entry replaces an earlier one.
+		return cmp.Or(u.root.Remove(name), u.create(name, e))
+	}
+	return err
+}
+
+func isInside(name string) bool {
+	return !path.IsAbs(name) && !slices.Contains(strings.Split(name, "/"), "..")
+}
+
+func (u *unpacker) count(size int64) error {
+	if u.entries++; u.entries > maxEntries {
+		return failf("the archive has more than the limit of %d entries", maxEntries)
+	}
+	if size > u.limit-u.written {
+		return u.tooLarge()
+	}
+	u.written += size
+	return nil
+}
+
+func (u *unpacker) folder(name string) error {
+	if u.folders[name] {
+		return nil
+	}
+	if err := cmp.Or(u.count(0), u.folder(path.Dir(name))); err != nil {
+		return err
+	}
+	err := u.root.Mkdir(name, 0o755)
+	if errors.Is(err, fs.ErrExist) {
+		return failf("the archive has entries inside %q, which is a link or a file", name)
+	}
+	u.folders[name] = true
+	return err
+}
+
+func (u *unpacker) create(name string, e entry) error {
+	switch {
+	case e.hardLink:
+		target := path.Clean(e.target)
+		info, err := u.root.Lstat(target)
+		if err != nil || info.IsDir() || !isInside(e.target) || !u.folders[path.Dir(target)] {
+			return failf("the archive's entry %q is a hard link to %q, which is no file in it", e.name, e.target)
+		}
+		if target == name {
+			return nil
+		}
+		// On a drive, each name takes its own space.
+		return cmp.Or(u.count(info.Size()), u.root.Link(target, name))
+	case e.mode&fs.ModeSymlink != 0:
+		return u.root.Symlink(e.target, name)
+	case !e.mode.IsRegular():
+		return failf("the archive's entry %q is a device or a pipe, which a drive cannot hold", e.name)
+	}
+	file, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = getter.Copy(u.ctx, file, e.content)
+	return cmp.Or(err, file.Chmod(e.mode.Perm()|0o400), file.Close())
+}

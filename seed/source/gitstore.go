@@ -1,0 +1,223 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	heads = "refs/heads/"
+	tags  = "refs/tags/"
+)
+
+// resolve asks the server what the address's ref stands for now.
+func (f *fetcher) resolve(ctx context.Context, r remote) (Pin, error) {
+	a := f.address
+	out, err := f.talk(ctx, r, os.DevNull, "ls-remote", "--symref", "--", r.url, "HEAD", heads+"*", tags+"*", "refs/"+strings.TrimPrefix(a.ref, "refs/"))
+	if err != nil {
+		return Pin{}, err
+	}
+	l := parseListing(out)
+	if len(l.ids) == 0 {
+		return Pin{}, failf("the repository is empty")
+	}
+	var pin Pin
+	if name := l.find(a.ref, a.use == Mirror); name != "" {
+		pin = l.pin(name)
+	} else if pin.Commit, err = f.findCommit(ctx, r, l); err != nil {
+		return Pin{}, err
+	}
+	switch a.use {
+	case Files:
+		pin.Branch, pin.Refs = "", nil
+	case Mirror:
+		pin.Refs = l.branchesAndTags()
+	}
+	return pin, nil
+}
+
+// listing is the refs that a server has.
+type listing struct {
+	ids    map[string]string
+	peeled map[string]string // the commit of each annotated tag
+	head   string
+}
+
+func parseListing(text string) listing {
+	l := listing{ids: map[string]string{}, peeled: map[string]string{}}
+	for _, line := range splitLines(text) {
+		id, name, _ := strings.Cut(line, "\t")
+		if target, ok := strings.CutPrefix(id, "ref: "); ok && name == "HEAD" {
+			l.head = target
+		} else if tag, ok := strings.CutSuffix(name, "^{}"); ok && isObjectID(id) {
+			l.peeled[tag] = id
+		} else if isObjectID(id) && validRef(name) {
+			l.ids[name] = id
+		}
+	}
+	return l
+}
+
+func (l listing) branchesAndTags() map[string]string {
+	refs := maps.Clone(l.ids)
+	maps.DeleteFunc(refs, func(name, _ string) bool { return !strings.HasPrefix(name, heads) && !strings.HasPrefix(name, tags) })
+	return refs
+}
+
+// find gives a ref's full name. As with git checkout in a clone, a tag comes before a branch.
+func (l listing) find(ref string, anyBranch bool) string {
+	candidates := []string{ref, "refs/" + ref, tags + ref, heads + ref, heads + strings.TrimPrefix(ref, "origin/")}
+	if ref == "" || ref == "HEAD" {
+		// A bare repository's HEAD often names a branch that was never pushed.
+		candidates = []string{l.head, "HEAD", heads + "main", heads + "master"}
+		branches := slices.DeleteFunc(slices.Sorted(maps.Keys(l.ids)), func(name string) bool { return !strings.HasPrefix(name, heads) })
+		if len(branches) == 1 || anyBranch {
+			candidates = append(candidates, branches...)
+		}
+	}
+	for _, name := range candidates {
+		if l.ids[name] != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func (l listing) pin(name string) Pin {
+	pin := Pin{Commit: l.ids[name]}
+	if commit, ok := l.peeled[name]; ok {
+		pin.Commit = commit
+	}
+	if branch, ok := strings.CutPrefix(name, heads); ok {
+		pin.Branch = branch
+	}
+	if pin.Branch != "" || strings.HasPrefix(name, tags) {
+		pin.Refs = map[string]string{name: l.ids[name]}
+	}
+	return pin
+}
+
+// findCommit takes a ref that the server does not list for a commit's name, perhaps abbreviated.
+func (f *fetcher) findCommit(ctx context.Context, r remote, l listing) (string, error) {
+	ref := f.address.ref
+	if prefix := strings.ToLower(ref); isObjectID(prefix) {
+		return prefix, nil
+	} else if isHex(prefix) && len(l.branchesAndTags()) > 0 {
+		store, err := f.obtain(ctx, r, slices.Collect(maps.Values(l.branchesAndTags())))
+		if err != nil {
+			return "", err
+		}
+		if out, err := git(ctx, store, "", "rev-parse", "--verify", prefix+"^{commit}"); err == nil {
+			return strings.TrimSpace(out), nil
+		}
+	}
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(l.branchesAndTags())) {
+		names = append(names, strings.SplitN(name, "/", 3)[2])
+	}
+	problem := failf("it has no branch, tag or commit %q", ref)
+	if ref == "" {
+		problem = failf("it has no default branch")
+	}
+	return "", problem.Fix("give ?ref= one of its own, such as %s", strings.Join(names[:min(len(names), 5)], ", ")).Suggest(ref, names)
+}
+
+// obtain returns the cache's store for r, once that holds the objects and all their history.
+func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (store string, err error) {
+	store = f.cache.path("git", r.url)
+	if holds(ctx, store, ids) {
+		return store, nil
+	}
+	unlock, err := f.cache.lock(ctx, store)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if _, err := os.Stat(store); err != nil {
+		defer func() {
+			if packs, _ := os.ReadDir(filepath.Join(store, "objects", "pack")); len(packs) == 0 {
+				os.RemoveAll(store)
+			}
+		}()
+	}
+	// This also mends a store whose empty folders an archiver dropped.
+	if err := initRepository(store, "ref: "+heads+"master", ids[0], storeConfig); err != nil {
+		return "", err
+	}
+	sweep(store)
+	defer sweep(store)
+	// Not every server gives out an object by its name, so that comes last.
+	refspecs := [][]string{{"+" + heads + "*:" + heads + "*", "+" + tags + "*:" + tags + "*"}, nil}
+	for _, wanted := range refspecs {
+		if holds(ctx, store, ids) {
+			return store, nil
+		}
+		if wanted == nil {
+			wanted = byName(ctx, store, ids)
+		}
+		_, err := f.talk(ctx, r, store, slices.Concat([]string{"fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--", r.url}, wanted)...)
+		if err != nil && !errors.Is(err, errGone) {
+			return "", err
+		}
+	}
+	if missing := byName(ctx, store, ids); len(missing) > 0 {
+		problem := failf("the server has no commit %.12s", missing[0])
+		if f.locked {
+			return "", problem.Fix("its history was rewritten: restore a cache that has the commit, or %s", relockHint)
+		}
+		return "", problem.Fix("check the commit, and that it was pushed")
+	}
+	return store, nil
+}
+
+// Whole packs arrive or not at all, and a commit that upstream drops stays for the locks that name it.
+const storeConfig = `	bare = true
+	hooksPath = /dev/null
+[fetch]
+	unpackLimit = 1
+[gc]
+	autoDetach = false
+	pruneExpire = never
+[maintenance]
+	autoDetach = false
+`
+
+func holds(ctx context.Context, store string, ids []string) bool {
+	if packs, _ := os.ReadDir(filepath.Join(store, "objects", "pack")); len(packs) == 0 {
+		return false
+	}
+	_, err := git(ctx, store, strings.Join(ids, "\n")+"\n", "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	return err == nil
+}
+
+// byName gives a refspec for each object that the store lacks.
+func byName(ctx context.Context, store string, ids []string) (refspecs []string) {
+	if holds(ctx, store, ids) {
+		return nil
+	}
+	half := len(ids) / 2
+	if half == 0 {
+		return []string{ids[0] + ":refs/pinned/" + ids[0]}
+	}
+	return append(byName(ctx, store, ids[:half]), byName(ctx, store, ids[half:])...)
+}
+
+// sweep removes what a stopped git leaves in a store. The caller holds the store's lock.
+func sweep(store string) {
+	_ = filepath.WalkDir(store, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return nil
+		}
+		name, inObjects := entry.Name(), strings.HasPrefix(path, filepath.Join(store, "objects"))
+		if strings.HasSuffix(name, ".lock") || name == "FETCH_HEAD" || inObjects && (strings.HasPrefix(name, "tmp_") || strings.HasSuffix(name, ".keep")) {
+			os.Remove(path)
+		}
+		return nil
+	})
+}

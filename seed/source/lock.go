@@ -1,0 +1,224 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/internal/version"
+)
+
+const lockFormat = 1
+
+const relockHint = "run `cfgdrive lock`"
+
+// lockFile is drive.lock.
+type lockFile struct {
+	Format   int               `json:"format"`
+	Cfgdrive string            `json:"cfgdrive"`
+	Git      string            `json:"git,omitempty"`    // for the record: another one may pack objects otherwise
+	Agents   map[string]string `json:"agents,omitempty"` // architecture to SHA-256
+	Sources  []Pin             `json:"sources"`
+}
+
+// Pin is all that decides a remote source's bytes.
+type Pin struct {
+	Address    string            `json:"address"`
+	Use        Use               `json:"use"`
+	Commit     string            `json:"commit,omitempty"`
+	Branch     string            `json:"branch,omitempty"`     // that HEAD is on
+	Refs       map[string]string `json:"refs,omitempty"`       // branches and tags to keep
+	Submodules map[string]string `json:"submodules,omitempty"` // follow from Commit
+	SHA256     string            `json:"sha256,omitempty"`
+}
+
+func (p Pin) String() string { return p.Address + " at " + p.short() }
+
+func (p Pin) short() string {
+	if p.SHA256 != "" {
+		return fmt.Sprintf("sha256:%.12s", p.SHA256)
+	}
+	return fmt.Sprintf("%.12s", p.Commit)
+}
+
+// complete also guards git's command lines and files against an edited lock.
+func (p Pin) complete() bool {
+	for name, id := range p.Refs {
+		if !validRef(name) || !strings.HasPrefix(name, "refs/") || !isObjectID(id) {
+			return false
+		}
+	}
+	if p.Commit == "" {
+		return isHex(p.SHA256) && len(p.SHA256) == 64
+	}
+	return isObjectID(p.Commit) && (p.Branch == "" || p.Refs[heads+p.Branch] == p.Commit)
+}
+
+func (p Pin) source(a address, dest string) manifest.Source {
+	source := manifest.Source{Path: dest, Address: a.onDrive(), Commit: p.Commit, Submodules: p.Submodules, SHA256: p.SHA256}
+	if a.use == Mirror {
+		source.Refs = p.Refs
+	}
+	return source
+}
+
+func (p Pin) isFor(a address) bool { return p.Address == a.public && p.Use == a.use }
+
+// Lock resolves every remote request afresh, fills the cache and writes the lock
+// file. If problems holds an error by then, the old file stays.
+func Lock(ctx context.Context, requests []Request, options Options, problems *diag.List) []Pin {
+	lock := lockFile{Format: lockFormat, Cfgdrive: version.String(), Sources: []Pin{}}
+	jobs := plan(requests, make([]Result, len(requests)), problems)
+	if _, err := readLock(options.LockFile); errors.Is(err, errNewerLock) {
+		problems.Add(diag.Pos{}, err)
+		return nil
+	}
+	runAll(ctx, jobs, options, problems)
+	var err error
+	lock.Agents, err = options.agents()
+	if problems.Add(diag.Pos{}, err); problems.Failed() {
+		return nil
+	}
+	for _, job := range jobs {
+		switch i := slices.IndexFunc(lock.Sources, func(p Pin) bool { return p.isFor(job.address) }); {
+		case i < 0:
+			lock.Sources = append(lock.Sources, job.pin)
+		case lock.Sources[i].short() != job.pin.short():
+			problems.Errorf(job.pos, "%s gave two different results", job.address.public).
+				Fix("addresses that differ only in credentials must name the same thing")
+			return nil
+		}
+		if job.address.use != Files && lock.Git == "" {
+			lock.Git = gitVersion(ctx)
+		}
+	}
+	slices.SortFunc(lock.Sources, func(a, b Pin) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Use, b.Use)) })
+	if err := writeJSON(options.LockFile, lock); err != nil {
+		problems.Errorf(diag.Pos{File: options.LockFile}, "cannot write it: %v", cmp.Or(errors.Unwrap(err), err))
+		return nil
+	}
+	return lock.Sources
+}
+
+func (o Options) agents() (map[string]string, error) {
+	if o.Agents == nil {
+		return nil, nil
+	}
+	return o.Agents()
+}
+
+func writeJSON[Value any](path string, value Value) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, text.Bytes(), 0o644)
+}
+
+var errNewerLock = errors.New("use a newer cfgdrive")
+
+func readLock(path string) (*lockFile, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	var lock lockFile
+	err = json.Unmarshal(text, &lock)
+	pos := diag.Pos{File: path}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		pos.Line = 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
+	}
+	switch {
+	case lock.Format > lockFormat:
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: %w", path, lock.Format, lockFormat, errNewerLock)
+	case err != nil:
+		return nil, diag.Errorf(pos, "the lock file is damaged: %v", err).Fix("restore it, or %s", relockHint)
+	case lock.Format < 1:
+		return nil, diag.Errorf(pos, "the lock file is damaged: it names no format").Fix("restore it, or %s", relockHint)
+	}
+	return &lock, nil
+}
+
+// obeyLock gives each job its pin from the lock file, and reports whether to go on.
+func obeyLock(jobs []*job, options Options, problems *diag.List) bool {
+	if options.LockFile == "" {
+		if options.Locked {
+			problems.Errorf(diag.Pos{File: "--locked"}, "there is no lock file without a spec").Fix("name a spec, and %s on it", relockHint)
+		}
+		return !options.Locked
+	}
+	pos := diag.Pos{File: options.LockFile}
+	lock, err := readLock(options.LockFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if options.Locked {
+			problems.Errorf(pos, "the lock file is missing, and --locked needs it").Fix(relockHint)
+		}
+		return !options.Locked
+	}
+	if problems.Add(pos, err) {
+		return false
+	}
+	var found diag.List
+	stale := found.Warnf
+	if options.Locked {
+		stale = found.Errorf
+	}
+	for _, job := range jobs {
+		switch i := slices.IndexFunc(lock.Sources, func(p Pin) bool { return p.isFor(job.address) }); {
+		case i < 0:
+			stale(job.pos, "%s is stale: it does not pin %s", options.LockFile, job.address.public).Fix(relockHint)
+		case !lock.Sources[i].complete() || (job.address.kind == download) != (lock.Sources[i].Commit == ""):
+			found.Errorf(pos, "the lock file is damaged: its pin for %s is not valid", job.address.public).Fix("restore it, or %s", relockHint)
+		case !lock.Sources[i].agreesWith(job.address.ownPin()):
+			found.Errorf(pos, "the lock file is damaged: its pin contradicts %s", job.address.public).Fix("restore it, or %s", relockHint)
+		default:
+			job.pin, job.locked = lock.Sources[i], true
+		}
+	}
+	for _, pin := range lock.Sources {
+		if options.Locked && !options.Partial && !slices.ContainsFunc(jobs, func(j *job) bool { return pin.isFor(j.address) }) &&
+			!found.Failed() {
+			stale(pos, "the lock file is stale: it pins %s, which is no longer used", pin.Address).Fix(relockHint)
+		}
+	}
+	lock.compareTools(options, stale, &found)
+	*problems = append(*problems, found...)
+	return !found.Failed()
+}
+
+func (p Pin) agreesWith(own Pin) bool {
+	return !own.complete() || own.Commit == p.Commit && own.SHA256 == p.SHA256 || slices.Contains(slices.Collect(maps.Values(p.Refs)), own.Commit)
+}
+
+// compareTools reports a builder or agent that would not give the locked bytes.
+func (l *lockFile) compareTools(options Options, stale func(diag.Pos, string, ...any) *diag.Problem, problems *diag.List) {
+	pos := diag.Pos{File: options.LockFile}
+	if l.Cfgdrive != version.String() {
+		stale(pos, "the lock file is stale: it is for cfgdrive %s, and this is %s", l.Cfgdrive, version.String()).
+			Fix("build with that release for the same bytes, or %s", relockHint)
+		return
+	}
+	agents, err := options.agents()
+	problems.Add(pos, err)
+	for _, arch := range slices.Sorted(maps.Keys(agents)) {
+		if l.Agents[arch] != agents[arch] {
+			stale(pos, "the lock file is stale: it does not name this %s agent (sha256:%.12s)", arch, agents[arch]).
+				Fix("build with the agent that it names, or %s", relockHint)
+		}
+	}
+}
