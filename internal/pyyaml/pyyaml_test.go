@@ -29,7 +29,7 @@ func TestRefusals(t *testing.T) {
 		"a: 1\n---\nb: 2\n":  "t.yaml:2:1: error: a second YAML document",
 		"a: !vault x\n":      "t.yaml:1:4: error: unknown YAML tag",
 		"a: &x [*x]\n":       "t.yaml:1:8: error: alias *x is inside its own anchor",
-		"a: 1\nb: c: d\n":    "t.yaml:2: error: not valid YAML",
+		"a: 1\nb: c: d\n":    "t.yaml:2:5: error: not valid YAML",
 		"a: &x 1\nb: &x 2\n": "t.yaml:2:4: error: anchor &x is defined twice",
 	} {
 		if _, err := Parse("t.yaml", []byte(source)); err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -1,7 +1,7 @@
 package pyyaml
 
 import (
-	"math"
+	"encoding/base64"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -13,7 +13,6 @@ import (
 var (
 	intPattern   = pattern(`[-+]?(0b[01_]+|0[0-7_]*|0x[\da-fA-F_]+|[1-9][\d_]*(:[0-5]?\d)*)`)
 	floatPattern = pattern(`([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?|[-+]?\d[\d_]*(:[0-5]?\d)+\.[\d_]*|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)`)
-	timePattern  = pattern(`\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?`)
 )
 
 func pattern(expr string) func() *regexp.Regexp {
@@ -29,17 +28,45 @@ func KindOf(text string) Kind {
 		"no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF":
 		return Bool
 	}
-	switch {
-	case !strings.Contains("0123456789+-.", text[:1]) || strings.Count(text, ".") > 1:
+	// The patterns are slow to compile, so the usual cases are told without them.
+	switch whole, fraction, _ := strings.Cut(text, "."); {
+	case !isDigit(text[0]) && text[0] != '+' && text[0] != '-' && text[0] != '.':
+		return String
+	case allDigits(text) && (text[0] != '0' || !strings.ContainsAny(text, "89")):
+		return Int
+	case allDigits(whole) && allDigits(fraction):
+		return Float
+	case looksLikeTimestamp(text):
+		return Timestamp
+	case strings.Contains(fraction, ".") || !mayBeNumber(text):
 		return String
 	case intPattern().MatchString(text):
 		return Int
 	case floatPattern().MatchString(text):
 		return Float
-	case timePattern().MatchString(text):
-		return Timestamp
 	}
 	return String
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func allDigits(text string) bool {
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// isDecimal reports whether text is an integer as Python prints one.
+func isDecimal(text string) bool { return allDigits(text) && (text[0] != '0' || text == "0") }
+
+// mayBeNumber rules out most text that only starts like a number, such as 10s or -v.
+func mayBeNumber(text string) bool {
+	digits := strings.TrimLeft(text, "+-")
+	return strings.Trim(digits, "0123456789_:.eE+-") == "" || strings.HasPrefix(digits, "0x") || strings.HasPrefix(digits, "0b") ||
+		strings.EqualFold(digits, ".inf") || strings.EqualFold(digits, ".nan")
 }
 
 // ParseBool reads a boolean as people write one: true, yes, on, 1 or their opposites, in any case.
@@ -99,34 +126,13 @@ func unsigned(text string) (digits string, negative bool) {
 	return strings.TrimLeft(strings.ReplaceAll(text, "_", ""), "+-"), strings.HasPrefix(text, "-")
 }
 
-// Str is what Python's str() gives for a scalar: "True", "None", "420", "1e+16".
-func (n *Node) Str() string {
-	switch n.Kind {
-	case Null:
-		return "None"
-	case Bool:
-		if n.Bool() {
-			return "True"
-		}
-		return "False"
-	case Int:
-		return n.Int().String()
-	case Float:
-		return FormatFloat(n.Float())
-	default:
-		return n.Text
-	}
+// decodeBinary gives the bytes of a Binary node.
+func (n *Node) decodeBinary() ([]byte, error) {
+	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(n.Text), ""))
 }
 
-// FormatFloat prints f as Python does.
-func FormatFloat(f float64) string {
-	switch size := math.Abs(f); {
-	case math.IsNaN(f), math.IsInf(f, 0):
-		return strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(f, 'g', -1, 64), "+"))
-	case size >= 1e16 || size != 0 && size < 1e-4:
-		return strconv.FormatFloat(f, 'e', -1, 64)
-	case f == math.Trunc(f):
-		return strconv.FormatFloat(f, 'f', 1, 64)
-	}
-	return strconv.FormatFloat(f, 'f', -1, 64)
+func isPythonFloat(text string) bool {
+	digits, _ := unsigned(text)
+	_, err := strconv.ParseFloat(digits, 64)
+	return err == nil && !strings.ContainsAny(digits, "xX")
 }

@@ -2,7 +2,6 @@ package pyyaml
 
 import (
 	"bytes"
-	"encoding/json"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -52,29 +51,4 @@ func (n *Node) yamlNode() *yaml.Node {
 	case Timestamp:
 	}
 	return y
-}
-
-// MarshalJSON writes n as JSON, with keys in their order.
-func (n *Node) MarshalJSON() ([]byte, error) {
-	switch n.Kind {
-	case Null:
-		return []byte("null"), nil
-	case Bool, Int, Float:
-		return []byte(strings.ToLower(n.Str())), nil
-	case List:
-		return json.Marshal(append([]*Node{}, n.Items...))
-	case Map:
-		members := make([][]byte, len(n.Pairs))
-		for i, pair := range n.Pairs {
-			key, _ := json.Marshal(pair.Key.Str())
-			value, err := pair.Value.MarshalJSON()
-			if err != nil {
-				return nil, err
-			}
-			members[i] = append(append(key, ':'), value...)
-		}
-		return append(append([]byte("{"), bytes.Join(members, []byte(","))...), '}'), nil
-	default:
-		return json.Marshal(n.Text)
-	}
 }

@@ -1,0 +1,103 @@
+package pyyaml
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// MarshalJSON writes n as JSON, with keys in their order.
+func (n *Node) MarshalJSON() ([]byte, error) { return n.AppendJSON(nil, -1), nil }
+
+// AppendJSON appends n as JSON, indented as if it stood depth levels down, or on
+// one line if depth is negative. Like Python, it writes Infinity and NaN.
+func (n *Node) AppendJSON(out []byte, depth int) []byte {
+	inner := depth
+	if depth >= 0 {
+		inner++
+	}
+	switch n.Kind {
+	case List:
+		out = append(out, '[')
+		for _, item := range n.Items {
+			out = append(item.AppendJSON(appendLine(out, inner), inner), ',')
+		}
+		return closeJSON(out, depth, ']')
+	case Map:
+		out = append(out, '{')
+		for _, pair := range n.Pairs {
+			if out = append(appendJSONText(appendLine(out, inner), pair.Key.jsonText()), ':'); depth >= 0 {
+				out = append(out, ' ')
+			}
+			out = append(pair.Value.AppendJSON(out, inner), ',')
+		}
+		return closeJSON(out, depth, '}')
+	case Null, Bool, Int, Float:
+		return append(out, n.jsonText()...)
+	default:
+		return appendJSONText(out, n.jsonText())
+	}
+}
+
+func closeJSON(out []byte, depth int, bracket byte) []byte {
+	if last := len(out) - 1; out[last] == ',' {
+		out = appendLine(out[:last], depth)
+	}
+	return append(out, bracket)
+}
+
+// appendLine starts a line at depth, unless that is negative.
+func appendLine(out []byte, depth int) []byte {
+	const margin = "\n                                "
+	if depth < 0 {
+		return out
+	}
+	width := min(2*depth, len(margin)-1)
+	out = append(out, margin[:1+width]...)
+	for ; width < 2*depth; width++ {
+		out = append(out, ' ')
+	}
+	return out
+}
+
+func (n *Node) jsonText() string {
+	switch n.Kind {
+	case String, Binary:
+		return n.Text
+	case Null:
+		return "null"
+	case Bool:
+		if n.Bool() {
+			return "true"
+		}
+		return "false"
+	case Float:
+		return strings.Replace(strings.Replace(n.Str(), "inf", "Infinity", 1), "nan", "NaN", 1)
+	default:
+		return n.Str()
+	}
+}
+
+// appendJSONText quotes text. encoding/json would take most of the time of a large render.
+func appendJSONText(out []byte, text string) []byte {
+	out = append(out, '"')
+	start := 0
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c-' ' < 0x60 && c != '"' && c != '\\' {
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(text[i:])
+		if size > 1 {
+			i += size - 1
+			continue
+		}
+		out, start = append(out, text[start:i]...), i+1
+		if short := strings.IndexByte("\"\\\n\r\t", c); short >= 0 {
+			out = append(out, '\\', `"\nrt`[short])
+		} else {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		}
+	}
+	return append(append(out, text[start:]...), '"')
+}
