@@ -1,0 +1,162 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// A file is a node or a class.
+type file struct {
+	id      int // dense among the classes
+	name    string
+	path    string
+	stem    string // of a node: its path under nodes/, less the extension
+	regular bool
+
+	wanted atomic.Bool
+	once   sync.Once
+	*content
+}
+
+// content is what a file holds, ready for any node to use.
+type content struct {
+	label               string
+	includes            []include
+	applications        []*pyyaml.Node
+	withdrawn           []string // the ~names under applications
+	parameters, exports *value
+	environment         *pyyaml.Node
+	problems            diag.List
+	unreadable          bool
+}
+
+// An include is one entry under classes.
+type include struct {
+	name     *pyyaml.Node // absolute, with references unexpanded
+	class    *file        // nil if there is none of that name
+	template *template    // if the name holds references
+}
+
+// load reads f once, and starts on the classes that it will need.
+func (m *Model) load(f *file) *content {
+	f.once.Do(func() {
+		f.content = m.read(f)
+		// Last first, as the newest goroutine runs next on this core and idle cores take the oldest.
+		for _, inc := range slices.Backward(f.includes) {
+			if inc.class != nil && !inc.class.wanted.Swap(true) {
+				go m.load(inc.class)
+			}
+		}
+	})
+	return f.content
+}
+
+func (m *Model) read(f *file) *content {
+	c := &content{label: m.label(f.path), unreadable: true}
+	if !f.regular {
+		c.problems.Errorf(diag.Pos{File: c.label}, "not a regular file, or a link that leads nowhere")
+		return c
+	}
+	root, err := readYAML(f.path, c.label)
+	if c.problems.Add(diag.Pos{File: c.label}, err) {
+		return c
+	}
+	c.unreadable, c.environment = false, root.Get("environment")
+	for _, name := range c.names(root, "classes") {
+		c.include(m, absoluteName(f.name, name))
+	}
+	for _, name := range c.names(root, "applications") {
+		if withdrawn, ok := strings.CutPrefix(name.Text, "~"); ok {
+			c.withdrawn = append(c.withdrawn, withdrawn)
+			c.applications = slices.DeleteFunc(c.applications, func(n *pyyaml.Node) bool { return n.Text == withdrawn })
+		} else {
+			c.applications = append(c.applications, name)
+		}
+	}
+	c.parameters, c.exports = c.section(m.settings, root, "parameters"), c.section(m.settings, root, "exports")
+	for _, pair := range root.Pairs {
+		if sections := []string{"classes", "applications", "parameters", "exports", "environment"}; !slices.Contains(sections, pair.Key.Text) {
+			if near := diag.Nearest(pair.Key.Text, sections); near != "" {
+				c.problems.Notef(pair.Key.Pos, "reclass ignores the section %s", pair.Key.Text).Fix("did you mean %q?", near)
+			}
+		}
+	}
+	return c
+}
+
+// names reads a list of classes or applications.
+func (c *content) names(root *pyyaml.Node, section string) (names []*pyyaml.Node) {
+	list := root.Get(section)
+	if list.IsNull() {
+		return nil
+	}
+	items := list.Items
+	for _, pair := range list.Pairs { // Python walks a map as its keys.
+		items = append(items, pair.Key)
+	}
+	switch {
+	case list.Kind == pyyaml.String && (section == "applications" || list.Text == ""):
+		c.problems.Warnf(list.Pos, "%s is text, so reclass takes each letter as an entry", section).Fix("write each entry on its own line, after `- `")
+		for _, letter := range list.Text {
+			items = append(items, pyyaml.NewString(string(letter)))
+		}
+	case list.IsScalar():
+		c.problems.Errorf(list.Pos, "%s must be a list, not %s", section, list.Kind).Fix("write each entry on its own line, after `- `")
+	}
+	for _, item := range items {
+		if item.Kind != pyyaml.String {
+			c.problems.Errorf(item.Pos, "an entry of %s must be a name, not %s", section, item.Kind).Fix("remove the entry, or quote the name")
+			continue
+		}
+		names = append(names, item)
+	}
+	return names
+}
+
+// absoluteName replaces each leading dot of name with one step up from the name of the file that holds it.
+func absoluteName(holder string, name *pyyaml.Node) *pyyaml.Node {
+	rest := strings.TrimLeft(name.Text, ".")
+	if rest == name.Text {
+		return name
+	}
+	parts := strings.Split(holder, ".")
+	parts = parts[:max(0, len(parts)-(len(name.Text)-len(rest)))]
+	return &pyyaml.Node{Kind: pyyaml.String, Pos: name.Pos, Text: strings.Join(append(parts, rest), ".")}
+}
+
+func (c *content) include(m *Model, name *pyyaml.Node) {
+	inc := include{name: name}
+	var err error
+	switch {
+	case strings.ContainsAny(name.Text, " /"):
+		c.problems.Errorf(name.Pos, "class name %q holds a space or a slash", name.Text).
+			Fix("join folders with dots, and start each entry with `- ` at the same depth")
+		return
+	case m.settings.hasSentinel(name.Text):
+		if inc.template, err = m.settings.parseTemplate(name.Text); c.problems.Add(name.Pos, err) {
+			return
+		}
+	default:
+		inc.class = m.classes[name.Text]
+	}
+	c.includes = append(c.includes, inc)
+}
+
+func (c *content) section(s *settings, root *pyyaml.Node, name string) *value {
+	section := root.Get(name)
+	if section.IsNull() {
+		return nil
+	}
+	if section.Kind != pyyaml.Map {
+		c.problems.Errorf(section.Pos, "%s must be a map, not %s", name, section.Kind)
+		c.unreadable = true
+		return nil
+	}
+	compiler := compiler{settings: s, problems: &c.problems, exports: name == "exports"}
+	return s.applyPrefixes(compiler.compile(section), &c.problems)
+}

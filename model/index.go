@@ -1,0 +1,185 @@
+package model
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"cfgdrive/internal/diag"
+)
+
+// maxFolders stops a walk that links have multiplied.
+const maxFolders = 100_000
+
+// A folder is one directory to be listed.
+type folder struct {
+	path   string
+	within string // its path from nodes/ or classes/, with a final slash; "" at the top
+	parent *folder
+	nodes  bool
+
+	files   []*file
+	folders []*folder
+	err     error
+}
+
+func (m *Model) index(problems *diag.List) {
+	nodes, classes := &folder{path: m.settings.nodesDir, nodes: true}, &folder{path: m.settings.classesDir}
+	for _, top := range []*folder{nodes, classes} {
+		if info, err := os.Stat(top.path); err != nil || !info.IsDir() {
+			problems.Errorf(diag.Pos{File: m.label(top.path)}, "no such folder").Fix("a reclass model is the folder that holds nodes/ and classes/")
+		}
+	}
+	if problems.Failed() {
+		return
+	}
+	m.services = map[string]bool{}
+	own, _ := os.ReadDir(classes.path + "/service")
+	for _, entry := range own {
+		m.services[entry.Name()] = isDir(classes.path + "/service/" + entry.Name())
+	}
+	level := []*folder{nodes, classes}
+	if m.options.Formulas != "" {
+		formulas, err := m.formulaFolders()
+		problems.Add(diag.Pos{}, err)
+		level = append(level, formulas...)
+	}
+	var listed []*folder
+	var files atomic.Int64
+	for len(level) > 0 {
+		if listed = append(listed, level...); len(listed) > maxFolders {
+			problems.Errorf(diag.Pos{File: m.label(classes.path)}, "more than the limit of %d folders, counting those behind links", maxFolders)
+			return
+		}
+		inParallel(len(level), func(i int) {
+			m.list(level[i])
+			files.Add(int64(len(level[i].files)))
+		})
+		var next []*folder
+		for _, dir := range level {
+			next = append(next, dir.folders...)
+		}
+		level = next
+	}
+	m.nodes, m.classes = map[string]*file{}, make(map[string]*file, files.Load())
+	for _, dir := range listed {
+		m.register(dir, problems)
+	}
+}
+
+func (m *Model) register(dir *folder, problems *diag.List) {
+	problems.Add(diag.Pos{}, dir.err)
+	index, what := m.classes, "class"
+	if dir.nodes {
+		index, what = m.nodes, "node"
+	}
+	for _, f := range dir.files {
+		if first := index[f.name]; first != nil {
+			problems.Errorf(diag.Pos{File: m.label(f.path), Line: 1}, "%s %s is defined twice: this file collides with %s", what, f.name, m.label(first.path)).
+				Fix("remove or rename one; reclass refuses the pair even if nothing uses it")
+			continue
+		}
+		f.id, index[f.name] = len(index), f
+	}
+}
+
+// list finds the YAML files and the folders in dir.
+func (m *Model) list(dir *folder) {
+	var entries []fs.DirEntry
+	entries, dir.err = os.ReadDir(dir.path)
+	dotted := strings.ReplaceAll(dir.within, "/", ".")
+	for _, entry := range entries {
+		name, mode := entry.Name(), entry.Type()
+		path := dir.path + "/" + name
+		if mode&fs.ModeSymlink != 0 {
+			if target, err := os.Stat(path); err == nil {
+				if mode = target.Mode(); mode.IsDir() && dir.isInside(target) {
+					continue
+				}
+			}
+		}
+		stem, isYAML := yamlStem(name)
+		switch {
+		case mode.IsDir():
+			if name[0] != '.' && name != "CVS" && name != "SCCS" {
+				dir.folders = append(dir.folders, &folder{path: path, within: dir.within + name + "/", parent: dir, nodes: dir.nodes})
+			}
+		case !isYAML:
+		case dir.nodes:
+			f := &file{path: path, name: stem, stem: dir.within + stem, regular: mode.IsRegular()}
+			if m.settings.composeNodeName && !strings.HasPrefix(dotted, "_") {
+				f.name = dotted + stem
+			}
+			dir.files = append(dir.files, f)
+		case stem == "init" && dotted != "":
+			dir.files = append(dir.files, &file{path: path, name: dotted[:len(dotted)-1], regular: mode.IsRegular()})
+		default:
+			dir.files = append(dir.files, &file{path: path, name: dotted + stem, regular: mode.IsRegular()})
+		}
+	}
+}
+
+func yamlStem(name string) (stem string, ok bool) {
+	if stem, ok = strings.CutSuffix(name, ".yml"); ok {
+		return stem, true
+	}
+	return strings.CutSuffix(name, ".yaml")
+}
+
+// isInside reports whether a link to target would lead back up.
+func (dir *folder) isInside(target fs.FileInfo) bool {
+	for ; dir != nil; dir = dir.parent {
+		if info, err := os.Stat(dir.path); err == nil && os.SameFile(info, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// formulaFolders finds what first boot would link into classes/service.
+func (m *Model) formulaFolders() (folders []*folder, err error) {
+	top, err := filepath.Abs(m.options.Formulas)
+	if err != nil {
+		return nil, err
+	}
+	add := func(name, path string) {
+		within := "service/" + name + "/"
+		if !m.services[name] && !slices.ContainsFunc(folders, func(f *folder) bool { return f.within == within && f.path == path }) {
+			folders = append(folders, &folder{path: path, within: within})
+		}
+	}
+	if classes := filepath.Join(m.options.Formulas, "metadata/service"); isDir(classes) {
+		add(formulaName(top), classes)
+		return folders, nil
+	}
+	entries, err := os.ReadDir(m.options.Formulas)
+	for _, entry := range entries {
+		switch name, path := entry.Name(), filepath.Join(m.options.Formulas, entry.Name()); {
+		case name[0] == '.' || !entry.IsDir() && !isDir(path):
+		case isDir(path + "/metadata/service"):
+			add(formulaName(path), path+"/metadata/service")
+		case !strings.HasPrefix(name, "salt-formula-"): // A checkout need not have classes.
+			add(name, path)
+			add(strings.ReplaceAll(name, "-", "_"), path)
+		}
+	}
+	return folders, err
+}
+
+// formulaName is the NAME of a checkout's service.NAME classes.
+func formulaName(checkout string) string {
+	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(checkout), "salt-formula-"), "-formula")
+	if about, _ := readYAML(checkout+"/metadata.yml", ""); about.Get("name") != nil {
+		name = cmp.Or(about.Get("name").Text, name)
+	}
+	return strings.ReplaceAll(name, "-", "_")
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,169 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// Node is a rendered node.
+type Node struct {
+	Name                  string
+	Classes, Applications *pyyaml.Node // lists
+	Parameters, Exports   *pyyaml.Node // maps
+	Environment           *pyyaml.Node
+
+	// Unchecked says in one line what Options.SkipServices left out, or is "".
+	Unchecked string
+
+	settings *settings
+}
+
+// Certainty says how far a value can be trusted when service classes were left out.
+type Certainty int
+
+// The degrees of certainty.
+const (
+	Certain     Certainty = iota // the node will see this value, or its absence
+	Provisional                  // the key is there, but a formula may add to it or change it
+	Unknown                      // only the formulas can tell
+)
+
+// Lookup finds a parameter by a path such as "maas:region". It gives nil for one that is absent or Unknown.
+func (n *Node) Lookup(key string) (*pyyaml.Node, Certainty) {
+	found := n.Parameters.Get(n.settings.split(key)...)
+	switch {
+	case n.Unchecked == "":
+		return found, Certain
+	case found == nil || IsUnknown(found):
+		return nil, Unknown
+	}
+	return found, Provisional
+}
+
+// Tree is the node as reclass prints it, less its bookkeeping and any empty exports.
+func (n *Node) Tree() *pyyaml.Node {
+	tree := pyyaml.NewMap().Set("classes", n.Classes).Set("applications", n.Applications).
+		Set("parameters", n.Parameters).Set("environment", n.Environment)
+	if len(n.Exports.Pairs) > 0 {
+		tree.Set("exports", n.Exports)
+	}
+	return tree
+}
+
+// Render works out one node and adds all its problems to the list. It gives nil if the node is missing or broken.
+func (m *Model) Render(name string, problems *diag.List) *Node {
+	nodes, report := m.RenderAll([]string{name})
+	*problems = append(*problems, report.Problems()...)
+	return nodes[0]
+}
+
+// Report is the outcome of rendering some nodes.
+type Report struct {
+	Nodes     int               `json:"nodes"`
+	Failed    []string          `json:"failed"`
+	Unchecked map[string]string `json:"unchecked,omitempty"` // by node
+	Findings  []*Finding        `json:"problems"`
+}
+
+// Problems gives the findings for printing.
+func (r *Report) Problems() (problems diag.List) {
+	for _, finding := range r.Findings {
+		problems = append(problems, finding.asProblem())
+	}
+	return problems
+}
+
+// Summary counts the nodes that render and those that do not.
+func (r *Report) Summary() string {
+	if len(r.Failed) > 0 {
+		return fmt.Sprintf("%d of %s failed: %s", len(r.Failed), count(r.Nodes, "node", "nodes"), some(r.Failed))
+	}
+	summary := count(r.Nodes, "node is", "nodes are") + " good"
+	if len(r.Unchecked) > 0 {
+		summary += fmt.Sprintf(", but for the service classes of %d and what those could define", len(r.Unchecked))
+	}
+	return summary
+}
+
+// RenderAll works out the named nodes, or all if none is named. One that is missing or broken is nil.
+func (m *Model) RenderAll(names []string) ([]*Node, *Report) {
+	if len(names) == 0 {
+		names = m.names
+	}
+	nodes := make([]*Node, len(names))
+	return nodes, m.each(names, func(i int, node *Node) { nodes[i] = node })
+}
+
+// Check opens a model and reports on the named nodes, or on all if none is named.
+func Check(options Options, names []string) *Report {
+	m, err := Open(options)
+	var problems diag.List
+	if !problems.Add(diag.Pos{}, err) && len(m.names) == 0 {
+		problems.Errorf(diag.Pos{File: m.label(m.settings.nodesDir)}, "the model has no nodes").Fix("add a file NAME.yml for each")
+	}
+	if problems.Failed() {
+		return newReport(0, problems)
+	}
+	if len(names) == 0 {
+		names = m.names
+	}
+	return m.each(names, func(int, *Node) {})
+}
+
+func newReport(nodes int, problems diag.List) *Report {
+	report := &Report{Nodes: nodes, Failed: []string{}, Unchecked: map[string]string{}, Findings: []*Finding{}}
+	for _, problem := range problems {
+		report.Findings = append(report.Findings, &Finding{Problem: *problem})
+	}
+	return report
+}
+
+// each renders nodes on all cores, and passes on the good ones.
+func (m *Model) each(names []string, use func(int, *Node)) *Report {
+	findings, unchecked := make([][]*Finding, len(names)), make([]string, len(names))
+	inParallel(len(names), func(i int) {
+		f, problem := m.nodeFile(names[i])
+		if problem != nil {
+			findings[i] = []*Finding{{Problem: *problem, Nodes: []string{names[i]}}}
+			return
+		}
+		e := newEvaluator(m.lineageOf(f))
+		node := e.render()
+		if findings[i], unchecked[i] = e.findings, node.Unchecked; !slices.ContainsFunc(e.findings, (*Finding).isError) {
+			use(i, node)
+		}
+	})
+	report := newReport(len(names), m.warnings)
+	for i, name := range names {
+		if slices.ContainsFunc(findings[i], (*Finding).isError) {
+			report.Failed = append(report.Failed, name)
+		}
+		if unchecked[i] != "" {
+			report.Unchecked[name] = unchecked[i]
+		}
+	}
+	report.Findings = append(report.Findings, group(slices.Concat(findings...))...)
+	return report
+}
+
+func (e *evaluator) render() *Node {
+	node := &Node{Name: e.node.name, Classes: pyyaml.NewList(e.classNames...), Applications: pyyaml.NewList(), Environment: e.environment, settings: e.settings}
+	listed := map[string]bool{}
+	for _, application := range e.applications {
+		if !listed[application.Text] {
+			listed[application.Text], node.Applications.Items = true, append(node.Applications.Items, application)
+		}
+	}
+	node.Parameters = e.finish(e.root, e.root, 0).node
+	exports := e.section(func(c *content) *value { return c.exports })
+	node.Exports = e.finish(exports, exports, 0).node
+	if len(e.skipped) == 0 {
+		e.reportMisses()
+		e.misses = nil
+	}
+	node.Unchecked = e.unchecked()
+	return node
+}

@@ -1,0 +1,162 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+type kind uint8
+
+// The first four kinds are settled. The evaluator turns the others into one of those.
+const (
+	scalar kind = iota
+	list
+	dict
+	gap // what could not be worked out
+
+	expression // text with references, or a query
+	stack      // the layers of one key, lowest first
+	borrowed   // items[0], from a referenced map, where its prefixes have had their effect
+)
+
+// A value is part of a parameter tree. Once built it never changes.
+type value struct {
+	kind                kind
+	overwrite, constant bool // written ~key, =key
+	rawKeys             bool // of a dict: some key below still has a prefix, or is not text
+
+	parent *value
+	key    *pyyaml.Node // if parent is a dict
+	source *pyyaml.Node
+
+	items    []*value
+	index    map[string]int32 // of a large dict's keys
+	template *template
+
+	result // if the value is the same for every node
+}
+
+// A result is a value in its final form.
+type result struct {
+	node   *pyyaml.Node
+	size   int // roughly the bytes it takes to print
+	height int32
+	gaps   bool
+}
+
+const (
+	valueSize    = 32 // counted for each value, besides its text
+	indexedAbove = 12 // keys in a dict
+)
+
+var unknown = &value{kind: gap, result: result{node: &pyyaml.Node{}, gaps: true}}
+
+// IsUnknown reports whether a rendered value depends on a service class that was left out.
+func IsUnknown(n *pyyaml.Node) bool { return n == unknown.node }
+
+func newScalar(n *pyyaml.Node) *value {
+	return &value{source: n, result: result{node: n, size: valueSize + len(n.Text)}}
+}
+
+func (v *value) isNull() bool      { return v.kind == scalar && v.node.Kind == pyyaml.Null }
+func (v *value) isContainer() bool { return v.kind == list || v.kind == dict }
+func (v *value) prefixed() bool    { return v.overwrite || v.constant }
+
+// find gives the place of key among a dict's items, or -1.
+func (v *value) find(key string) int {
+	if v.index != nil {
+		if at, ok := v.index[key]; ok {
+			return int(at)
+		}
+		return -1
+	}
+	for i, item := range v.items {
+		if item.key.Text == key && item.key.Kind == pyyaml.String {
+			return i
+		}
+	}
+	return -1
+}
+
+// add appends an item to a dict under construction.
+func (v *value) add(item *value) {
+	if v.index == nil && cap(v.items) > indexedAbove {
+		v.index = make(map[string]int32, cap(v.items))
+	}
+	if v.index != nil && item.key.Kind == pyyaml.String {
+		v.index[item.key.Text] = int32(len(v.items))
+	}
+	v.items = append(v.items, item)
+}
+
+// layer puts an item over any that has its key, in a dict under construction.
+func (v *value) layer(item *value) {
+	at := v.find(item.key.Text)
+	if at < 0 {
+		v.add(item)
+		return
+	}
+	below := v.items[at]
+	if below.kind == scalar && item.kind == scalar && !below.prefixed() && !item.prefixed() {
+		v.items[at] = item
+		return
+	}
+	if below.kind != stack || below.parent != v {
+		below = &value{kind: stack, parent: v, key: item.key, items: appendLayers(make([]*value, 0, 4), below)}
+		v.items[at] = below
+	}
+	below.items = appendLayers(below.items, item)
+}
+
+func appendLayers(layers []*value, v *value) []*value {
+	if v.kind == stack {
+		return append(layers, v.items...)
+	}
+	return append(layers, v)
+}
+
+func (v *value) keys() []string {
+	keys := make([]string, len(v.items))
+	for i, item := range v.items {
+		keys[i] = item.key.Text
+	}
+	return keys
+}
+
+// pos is where v was written.
+func (v *value) pos() diag.Pos {
+	switch {
+	case v.key != nil && v.kind != expression:
+		return v.key.Pos
+	case v.source != nil:
+		return v.source.Pos
+	}
+	return diag.Pos{}
+}
+
+// pathOf spells the keys that lead to v.
+func (s *settings) pathOf(v *value) string {
+	var parts []string
+	for ; v.parent != nil; v = v.parent {
+		if v.key != nil {
+			parts = append(parts, strings.TrimLeft(v.key.Str(), s.overridePrefix+s.constantPrefix))
+		} else {
+			parts = append(parts, strconv.Itoa(slices.Index(v.parent.items, v)))
+		}
+	}
+	slices.Reverse(parts)
+	return strings.Join(parts, s.delimiter)
+}
+
+// include counts an item's result into its container's.
+func (r *result) include(item result, key *pyyaml.Node) {
+	r.size += item.size
+	if key != nil {
+		r.size += len(key.Text)
+	}
+	r.height, r.gaps = max(r.height, item.height+1), r.gaps || item.gaps
+}
