@@ -1,0 +1,67 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Replace changes text in a file. Text that already reads as the new text is left, so a repeat changes nothing.
+type Replace struct {
+	Path    string `plan:"path,required,absolute"`
+	Old     string `plan:"old"`
+	Pattern string `plan:"pattern"`
+	With    string `plan:"new"`
+	Whole   bool   `plan:"whole"` // not where it is part of a longer word or address
+}
+
+// Check implements Checker.
+func (r *Replace) Check() error {
+	if count(r.Old != "", r.Pattern != "") != 1 {
+		return errors.New("needs either `old` or `pattern`")
+	}
+	if _, err := regexp.Compile(r.Pattern); err != nil {
+		return BadField("pattern", "%v", err)
+	}
+	return nil
+}
+
+// Run implements Action.
+func (r *Replace) Run(context.Context, *Host) error {
+	data, err := os.ReadFile(r.Path)
+	if err != nil {
+		return err
+	}
+	if changed := r.apply(string(data)); changed != string(data) {
+		return writeFile(r.Path, strings.NewReader(changed), Mode{}, sameOwner)
+	}
+	return nil
+}
+
+func (r *Replace) apply(text string) string {
+	var result strings.Builder
+	copied := 0
+	for _, match := range regexp.MustCompile("(?m)"+r.Pattern+regexp.QuoteMeta(r.Old)).FindAllStringIndex(text, -1) {
+		start, end := match[0], match[1]
+		// Is the match inside text that an earlier attempt put there?
+		reach := max(len(r.With)-(end-start), 0)
+		replaced := reach > 0 && strings.Contains(text[max(start-reach, 0):min(end+reach, len(text))], r.With)
+		if !replaced && (!r.Whole || standsAlone(text[:start], text[end:])) {
+			result.WriteString(text[copied:start] + r.With)
+			copied = end
+		}
+	}
+	return result.String() + text[copied:]
+}
+
+// standsAlone reports whether no letter or digit adjoins, directly or across a dot.
+func standsAlone(before, after string) bool {
+	left, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(before, "."))
+	right, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, "."))
+	inWord := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+	return !inWord(left) && !inWord(right)
+}

@@ -1,0 +1,3 @@
+package action
+
+func templatingKinds() []Kind { return nil }
