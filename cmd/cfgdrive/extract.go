@@ -1,7 +1,42 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/seed/drive"
+)
 
 func extractCommand() *cli.Command {
-	return &cli.Command{Name: "extract", ArgsUsage: "IMAGE DIR"}
+	return &cli.Command{
+		Name:      "extract",
+		Usage:     "copy a drive's files into a new or empty folder, checking their hashes",
+		ArgsUsage: "IMAGE DIR",
+		Flags:     []cli.Flag{jsonFlag()},
+		Action:    extractDrive,
+	}
+}
+
+func extractDrive(c *cli.Context) error {
+	if err := needArgs(c, 2, 2); err != nil {
+		return err
+	}
+	d, err := drive.Open(c.Args().First())
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	result := d.Extract(c.Context, c.Args().Get(1))
+	if result.Problems.Failed() && c.Err() != nil {
+		return c.Err()
+	}
+	if err := report(result.Problems); err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(result)
+	}
+	fmt.Printf("%s: %d files\n", result.Folder, result.Files)
+	return nil
 }

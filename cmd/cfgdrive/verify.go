@@ -1,7 +1,45 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/seed/drive"
+)
 
 func verifyCommand() *cli.Command {
-	return &cli.Command{Name: "verify", ArgsUsage: "IMAGE"}
+	return &cli.Command{
+		Name:      "verify",
+		Usage:     "check a drive's structure, its label against its layout, and every hash",
+		ArgsUsage: "IMAGE",
+		Flags:     []cli.Flag{jsonFlag()},
+		Action:    verifyDrive,
+	}
+}
+
+func verifyDrive(c *cli.Context) error {
+	if err := needArgs(c, 1, 1); err != nil {
+		return err
+	}
+	var verdict drive.Verdict
+	path := c.Args().First()
+	if d, err := drive.Open(path); !verdict.Problems.Add(diag.Pos{}, err) {
+		defer d.Close()
+		verdict = d.Verify(c.Context)
+	}
+	switch {
+	case c.Err() != nil:
+		return c.Err()
+	case c.Bool("json"):
+		if err := printJSON(verdict); err != nil {
+			return err
+		}
+	case verdict.OK && verdict.Hashed:
+		fmt.Printf("%s: ok, %d files match the manifest\n", path, verdict.Files)
+	case verdict.OK:
+		fmt.Printf("%s: structure and label ok; it has no manifest, so the content of its %d files is unchecked\n", path, verdict.Files)
+	}
+	return report(verdict.Problems)
 }

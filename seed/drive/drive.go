@@ -14,7 +14,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/manifest"
@@ -33,15 +32,6 @@ const (
 	VFAT   Format = "vfat"
 	Ironic Format = "ironic"
 	Dir    Format = "dir"
-)
-
-// Layout is where a drive keeps the files that cloud-init reads.
-type Layout string
-
-// The layouts.
-const (
-	Config2 Layout = "config-2"
-	NoCloud Layout = "nocloud"
 )
 
 // maxText is the most that ReadFile returns.
@@ -123,39 +113,6 @@ func (d *Drive) content(entry *volume.Entry) (io.ReadCloser, error) {
 		return d.root.Open(entry.Path)
 	}
 	return io.NopCloser(entry.Open(d.filesystem)), nil
-}
-
-func (d *Drive) readManifest() error {
-	data, err := d.ReadFile(manifest.Path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && d.volume.Find(manifest.IDPath) != nil:
-		return fmt.Errorf("%s is missing", manifest.Path)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err == nil:
-		d.Manifest, err = manifest.Parse(data)
-	}
-	return err
-}
-
-func layoutOfLabel(label string) Layout {
-	switch strings.ToLower(label) {
-	case "config-2":
-		return Config2
-	case "cidata":
-		return NoCloud
-	}
-	return ""
-}
-
-func (d *Drive) layoutOfFiles() Layout {
-	switch {
-	case d.volume.Find("openstack") != nil:
-		return Config2
-	case d.volume.Find("user-data") != nil || d.volume.Find("meta-data") != nil:
-		return NoCloud
-	}
-	return ""
 }
 
 func (d *Drive) pos() diag.Pos { return diag.Pos{File: d.Path} }

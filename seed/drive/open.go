@@ -103,10 +103,11 @@ func (d *Drive) openFilesystem(image *io.SectionReader) (format Format, err erro
 	default:
 		return "", fmt.Errorf("%w, or one that is truncated or damaged at its start", ErrNotADrive)
 	}
-	if err == nil {
-		d.Label, d.filesystem = d.volume.Label, image
+	if err != nil {
+		return format, err
 	}
-	return format, err
+	d.Label, d.filesystem = d.volume.Label, image
+	return format, d.checkExpansion()
 }
 
 // openPartition takes the partition that cloud-init would, or else the last with a filesystem that we read.

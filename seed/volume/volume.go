@@ -83,6 +83,12 @@ func (v *Volume) Add(dir, name string, entry Entry) (string, error) {
 	return entry.Path, nil
 }
 
+// Index says where in Entries a path is.
+func (v *Volume) Index(path string) (i int, found bool) {
+	i, found = v.index[path]
+	return i, found
+}
+
 // Find returns the entry at path, or nil.
 func (v *Volume) Find(path string) *Entry {
 	if i, found := v.index[path]; found {

@@ -1,0 +1,137 @@
+package drive
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/seed/volume"
+)
+
+// Layout is where a drive keeps the files that cloud-init reads.
+type Layout string
+
+// The layouts.
+const (
+	Config2 Layout = "config-2"
+	NoCloud Layout = "nocloud"
+)
+
+func (l Layout) label() string {
+	if l == NoCloud {
+		return "cidata"
+	}
+	return string(l)
+}
+
+func layoutOfLabel(label string) Layout {
+	for _, layout := range []Layout{Config2, NoCloud} {
+		if strings.EqualFold(label, layout.label()) {
+			return layout
+		}
+	}
+	return ""
+}
+
+func (d *Drive) layoutOfFiles() Layout {
+	switch {
+	case d.volume.Find("openstack") != nil:
+		return Config2
+	case d.volume.Find("user-data") != nil || d.volume.Find("meta-data") != nil:
+		return NoCloud
+	}
+	return ""
+}
+
+// seedFiles are the paths at which cloud-init looks.
+type seedFiles struct{ userData, metaData, vendorData, network string }
+
+func (d *Drive) seedFiles() seedFiles {
+	if d.Layout == NoCloud {
+		return seedFiles{"user-data", "meta-data", "vendor-data", "network-config"}
+	}
+	dir := d.versionFolder() + "/"
+	return seedFiles{dir + "user_data", dir + "meta_data.json", dir + "vendor_data.json", dir + "network_data.json"}
+}
+
+// versionFolder is the one that cloud-init reads: the newest whose date it knows, and only failing that, latest.
+func (d *Drive) versionFolder() string {
+	for _, date := range []string{"2018-08-27", "2017-02-22", "2016-10-06", "2016-06-30", "2015-10-15", "2013-10-17", "2013-04-04", "2012-08-10"} {
+		if d.volume.Find("openstack/"+date) != nil {
+			return "openstack/" + date
+		}
+	}
+	return "openstack/latest"
+}
+
+// checkLayout reports why cloud-init would not find the drive, or would pass it over.
+func (d *Drive) checkLayout(problems *diag.List) {
+	switch wanted := d.Layout.label(); {
+	case d.Layout == "":
+		problems.Errorf(d.pos(), "this is no config drive: its label is %q, and it holds neither openstack/ nor user-data", d.Label).
+			Fix("%s", cmp.Or(d.hintAt("user-data"), "cloud-init looks for the label cidata or config-2"))
+		return
+	case d.Format == Dir || d.Label == wanted || d.Label == strings.ToUpper(wanted):
+	case strings.EqualFold(d.Label, wanted):
+		problems.Errorf(d.pos(), "the label %q is in mixed case, so cloud-init does not find the drive", d.Label).Fix("label it %s", wanted)
+	default:
+		problems.Errorf(d.pos(), "the label is %q, so cloud-init does not find the drive", d.Label).Fix("label it %s, to suit its files", wanted)
+	}
+	files := d.seedFiles()
+	required := []string{files.metaData}
+	if d.Layout == NoCloud {
+		required = append(required, files.userData)
+	}
+	missing := slices.DeleteFunc(required, func(at string) bool { return d.resolve(at) != "" })
+	if other := d.layoutOfFiles(); len(missing) > 0 && other != "" && other != d.Layout {
+		problems.Errorf(d.pos(), "the label %s does not suit the files, which are in the %s layout", d.Label, other).Fix("label it %s", other.label())
+		return
+	}
+	for _, at := range missing {
+		problems.Errorf(d.pos(), "%s is missing, so cloud-init passes over the drive", at).Hint = d.hintAt(at)
+	}
+}
+
+// resolve follows links to a regular file inside the drive, as the node would, or returns "".
+func (d *Drive) resolve(at string) string {
+	const mostHops = 40
+	done, ahead := "", at
+	for hops := 0; ahead != "" && hops < mostHops; {
+		var name string
+		name, ahead, _ = strings.Cut(ahead, "/")
+		next := path.Join(done, name)
+		if entry := d.volume.Find(next); entry != nil && entry.Target != "" && !path.IsAbs(entry.Target) {
+			ahead, hops = strings.TrimSuffix(entry.Target+"/"+ahead, "/"), hops+1
+		} else {
+			done = next
+		}
+	}
+	if entry := d.volume.Find(done); ahead != "" || entry == nil || !entry.Mode.IsRegular() {
+		return ""
+	}
+	return done
+}
+
+// hintAt looks for the file that the drive's maker meant to be at a path.
+func (d *Drive) hintAt(at string) string {
+	if strings.HasPrefix(at, "openstack/20") && d.volume.Find("openstack/latest/"+path.Base(at)) != nil {
+		return "a dated folder hides openstack/latest: remove " + path.Dir(at) + ", or make it a full copy"
+	}
+	stem := func(at string) string {
+		name, _, _ := strings.Cut(strings.ToLower(path.Base(at)), ".")
+		name = strings.NewReplacer("-", "", "_", "").Replace(name)
+		return name[:min(len(name), len("userdat"))] // as much as 8.3 leaves
+	}
+	i := slices.IndexFunc(d.volume.Entries[:min(len(d.volume.Entries), 1000)], func(e volume.Entry) bool {
+		return e.Mode.IsRegular() && stem(e.Path) == stem(at)
+	})
+	switch {
+	case i < 0:
+		return ""
+	case d.volume.Names == volume.Plain:
+		return "the image has only plain ISO 9660 names, such as " + d.volume.Entries[i].Path + ": make it with Rock Ridge and Joliet (-r -J)"
+	}
+	return "the drive has " + d.volume.Entries[i].Path + ": name it " + at
+}
