@@ -80,10 +80,13 @@ func (l *lineage) base(own *content) *content {
 		automatic.Set("_reclass_", pyyaml.NewMap().Set("name", name).Set("environment", l.environment))
 	}
 	if key := l.settings.scalarParameters; key != "" {
-		automatic.Set(key, pyyaml.NewMap())
-		if own.parameters != nil && own.parameters.source.Get(key) != nil {
-			automatic.Set(key, own.parameters.source.Get(key))
+		early := pyyaml.Pair{Key: pyyaml.NewString(key), Value: pyyaml.NewMap()}
+		for i := 0; own.parameters != nil && i < len(own.parameters.source.Pairs); i++ {
+			if pair := own.parameters.source.Pairs[i]; l.settings.withoutPrefixes(pair.Key) == key {
+				early = pair
+			}
 		}
+		automatic.Pairs = append(automatic.Pairs, early)
 	}
 	base.parameters = base.section(l.settings, pyyaml.NewMap().Set("parameters", automatic), "parameters")
 	return base

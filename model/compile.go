@@ -84,6 +84,10 @@ func (s *settings) isPlainKey(key *pyyaml.Node) bool {
 	return key.Kind == pyyaml.String && key.Text != "" && key.Text[:1] != s.overridePrefix && key.Text[:1] != s.constantPrefix
 }
 
+func (s *settings) withoutPrefixes(key *pyyaml.Node) string {
+	return strings.TrimLeft(key.Str(), s.overridePrefix+s.constantPrefix)
+}
+
 // applyPrefixes gives the dict that reclass merges: keys are text, and ~ and =
 // have become marks on their values. Like reclass, it looks neither into lists
 // nor under a prefixed key, whose turn comes if another map is merged with it.
@@ -99,7 +103,7 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 			continue
 		}
 		renamed, written := *item, item.key.Str()
-		name := strings.TrimLeft(written, s.overridePrefix+s.constantPrefix)
+		name := s.withoutPrefixes(item.key)
 		prefixes := written[:len(written)-len(name)]
 		renamed.overwrite, renamed.constant = strings.Contains(prefixes, s.overridePrefix), strings.Contains(prefixes, s.constantPrefix)
 		renamed.key = &pyyaml.Node{Kind: pyyaml.String, Pos: item.key.Pos, Text: name}

@@ -134,7 +134,9 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 	if found, depth := e.descend(e.section(func(c *content) *value { return c.exports }), export, false); depth == len(export) {
 		exported = withoutGaps(e.finish(found, found, 0).node)
 	}
-	if !ignoreErrors && len(e.misses) > 0 {
+	if slices.ContainsFunc(e.misses, miss.isFatal) {
+		e.reportMisses()
+	} else if !ignoreErrors && len(e.misses) > 0 {
 		hint += ", or start the query with +IgnoreErrors"
 		e.reportMisses()
 	}

@@ -52,8 +52,8 @@ func (e *evaluator) merge(at *value) *value {
 
 // forgives reports whether a layer's missing references may count as null.
 func (e *evaluator) forgives(misses []miss, hidden bool) bool {
+	hidden = hidden && !slices.ContainsFunc(misses, miss.isFatal)
 	for i := range misses {
-		hidden = hidden && !misses[i].inner
 		misses[i].hidden = hidden && !e.settings.ignoreOverwrittenMissing
 	}
 	return hidden && e.settings.ignoreOverwrittenMissing

@@ -37,9 +37,11 @@ type miss struct {
 	path   []string
 	holder *value // what path[:depth] is
 	depth  int
-	inner  bool // it is part of another reference's path
+	fatal  bool // no later value and no setting excuses it
 	hidden bool // ignore_overwritten_missing_references would forgive it
 }
+
+func (m miss) isFatal() bool { return m.fatal }
 
 func newEvaluator(l *lineage) *evaluator {
 	e := &evaluator{lineage: l, settled: make(map[*value]*value, 4*len(l.layers)), results: make(map[*value]result, len(l.layers))}
@@ -136,7 +138,7 @@ func (e *evaluator) target(from *value, reference *part, misses *[]miss) []strin
 	before := len(*misses)
 	text, known := e.spellOut(from, reference.inner, misses)
 	for i := before; i < len(*misses); i++ {
-		(*misses)[i].inner = true
+		(*misses)[i].fatal = true // reclass must know every path
 	}
 	if !known {
 		return nil
@@ -151,7 +153,7 @@ func (e *evaluator) follow(from *value, reference *part, misses *[]miss) *value 
 	}
 	found, depth := e.descend(e.root, path, false)
 	if depth < len(path) {
-		*misses = append(*misses, miss{from: from, path: path, holder: found, depth: depth})
+		*misses = append(*misses, miss{from: from, path: path, holder: found, depth: depth, fatal: found.kind == list && depth < len(path)-1})
 		return unknown
 	}
 	return found
@@ -268,7 +270,7 @@ func (e *evaluator) cycle(v *value) *value {
 
 // missed records references that found nothing, and gives what stands in for them.
 func (e *evaluator) missed(misses []miss) *value {
-	if e.peer && len(e.active) > 1 && !misses[0].inner {
+	if e.peer && len(e.active) > 1 && !slices.ContainsFunc(misses, miss.isFatal) {
 		return newScalar(&pyyaml.Node{}) // reclass exports null for a parameter that it could not resolve.
 	}
 	e.misses = append(e.misses, misses...)

@@ -38,13 +38,19 @@ func (s *settings) escapeHint() string {
 // parseTemplate reads text by reclass's grammar. Its errors quote none of the text, which may be a password.
 func (s *settings) parseTemplate(text string) (*template, error) {
 	p := templateParser{settings: s, rest: expandTabs(text)}
+	// reclass has a short way with text that has one reference and nothing like another. Only there do leading spaces count.
+	special := s.escape + s.reference.open + s.reference.close + s.query.open + s.query.close
+	before, rest, _ := strings.Cut(p.rest, s.reference.open)
+	path, after, _ := strings.Cut(rest, s.reference.close)
+	p.keepsSpaces = !strings.ContainsAny(before, special) && !strings.ContainsAny(path, special) && !strings.ContainsAny(after, special)
 	parts, err := p.parts(0)
 	return &template{parts}, err
 }
 
 type templateParser struct {
 	*settings
-	rest string
+	rest        string
+	keepsSpaces bool
 }
 
 // parts reads to the end of the text, or of the reference if depth is not 0.
@@ -57,6 +63,11 @@ func (p *templateParser) parts(depth int) (parts []part, err error) {
 	for p.rest != "" && (depth == 0 || !strings.HasPrefix(p.rest, other)) {
 		var next part
 		switch {
+		case depth > 0 && !p.keepsSpaces && strings.IndexByte(" \r\n", p.rest[0]) >= 0:
+			if p.rest = strings.TrimLeft(p.rest, " \r\n"); strings.HasPrefix(p.rest, other) {
+				return nil, errors.New("a reference ends in stray white space")
+			}
+			continue
 		case p.skip(p.reference.open):
 			next, err = p.readReference(depth + 1)
 		case depth == 0 && p.skip(other):

@@ -143,7 +143,7 @@ func (s *settings) pathOf(v *value) string {
 	var parts []string
 	for ; v.parent != nil; v = v.parent {
 		if v.key != nil {
-			parts = append(parts, strings.TrimLeft(v.key.Str(), s.overridePrefix+s.constantPrefix))
+			parts = append(parts, s.withoutPrefixes(v.key))
 		} else {
 			parts = append(parts, strconv.Itoa(slices.Index(v.parent.items, v)))
 		}

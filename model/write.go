@@ -18,18 +18,15 @@ const (
 
 // Write prints the node.
 func (n *Node) Write(w io.Writer, format Format) error {
-	text, err := encode(nil, n.Tree(), format)
-	if err == nil {
-		_, err = w.Write(text)
-	}
+	_, err := w.Write(encode(make([]byte, 0, 256<<10), n.Tree(), format))
 	return err
 }
 
-func encode(buffer []byte, tree *pyyaml.Node, format Format) ([]byte, error) {
+func encode(buffer []byte, tree *pyyaml.Node, format Format) []byte {
 	if format == YAML {
-		return pyyaml.Marshal(tree)
+		return tree.AppendDump(buffer)
 	}
-	return append(tree.AppendJSON(buffer, 0), '\n'), nil
+	return append(tree.AppendJSON(buffer, 0), '\n')
 }
 
 // WriteAll prints a map from each node's name to the node. It encodes a few at a time, on all cores.
@@ -39,16 +36,12 @@ func WriteAll(w io.Writer, nodes []*Node, format Format) error {
 		return err
 	}
 	texts := make([][]byte, 4*runtime.GOMAXPROCS(0))
-	errs := make([]error, len(texts))
 	for start := 0; start < len(nodes); start += len(texts) {
 		batch := nodes[start:min(start+len(texts), len(nodes))]
 		inParallel(len(batch), func(i int) {
-			texts[i], errs[i] = encode(texts[i][:0], pyyaml.NewMap().Set(batch[i].Name, batch[i].Tree()), format)
+			texts[i] = encode(texts[i][:0], pyyaml.NewMap().Set(batch[i].Name, batch[i].Tree()), format)
 		})
 		for i, text := range texts[:len(batch)] {
-			if errs[i] != nil {
-				return errs[i]
-			}
 			if format == JSON { // Each text is a map of one node, and the maps are joined.
 				if start+i > 0 {
 					text[0] = ','

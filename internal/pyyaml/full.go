@@ -13,25 +13,45 @@ import (
 
 // parseFull reads any document, through yaml.v3.
 func parseFull(file, text string) (*Document, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var first, second yaml.Node
-	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
-		return &Document{Root: &Node{Pos: diag.Pos{File: file, Line: 1, Column: 1}}, lax: findTabs(file, text, &first)}, nil
-	} else if err != nil {
-		return nil, syntaxError(file, text, decoder, err)
+	masked := mask(text)
+	top, problem := decode(file, masked)
+	if problem != nil {
+		// yaml.v3 reads ahead, and may trip on what follows the real mistake.
+		lines := strings.SplitAfter(masked, "\n")
+		if _, earlier := decode(file, strings.Join(lines[:min(problem.Line-1, len(lines))], "")); earlier != nil && earlier.Column > 0 && !strings.HasSuffix(earlier.Hint, neverClosed) {
+			problem = earlier
+		}
+		return nil, problem
 	}
 	c := converter{file: file, anchors: map[string]anchor{}}
-	if err := decoder.Decode(&second); err == nil {
-		return nil, diag.Errorf(c.pos(&second), "a second YAML document starts here").Fix("remove the `---` line")
-	} else if !errors.Is(err, io.EOF) {
-		return nil, syntaxError(file, text, decoder, err)
+	c.Root, c.lax = &Node{Pos: diag.Pos{File: file, Line: 1, Column: 1}}, func() diag.List { return findLax(file, text, top) }
+	if top.IsZero() {
+		return &c.Document, nil
 	}
-	root, err := c.convert(first.Content[0], 0)
+	err := c.unmask(top, masked != text)
+	if err == nil {
+		c.Root, err = c.convert(top.Content[0], 0)
+	}
 	if err != nil {
 		return nil, err
 	}
-	c.Root, c.lax = root, findTabs(file, text, &first)
 	return &c.Document, nil
+}
+
+// decode gives the only document in text, or a zero node if there is none.
+func decode(file, text string) (*yaml.Node, *diag.Problem) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var first, second yaml.Node
+	err := decoder.Decode(&first)
+	if err == nil {
+		if err = decoder.Decode(&second); err == nil {
+			return nil, diag.Errorf(diag.Pos{File: file, Line: second.Line, Column: second.Column}, "a second YAML document starts here").Fix("remove the `---` line")
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, syntaxError(file, text, decoder, err)
+	}
+	return &first, nil
 }
 
 type anchor struct {
@@ -185,4 +205,8 @@ func mergedPairs(key, value *Node) (pairs []Pair, err error) {
 		pairs = append(pairs, source.Pairs...)
 	}
 	return pairs, nil
+}
+
+func (c *converter) invalid(y *yaml.Node, why string) *diag.Problem {
+	return diag.Errorf(c.pos(y), "not valid YAML: %s", why)
 }

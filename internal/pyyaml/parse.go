@@ -18,7 +18,7 @@ type Document struct {
 	Root    *Node // Null for an empty file
 	Repeats []Repeat
 
-	lax diag.List
+	lax func() diag.List
 }
 
 // Repeat is a key written twice in one map.
@@ -34,7 +34,11 @@ func (d *Document) RefuseRepeats(problems *diag.List) {
 
 // RefuseLaxSyntax reports what only PyYAML's C parser accepts, such as a tab
 // after a value. reclass and Heat use that parser; cloud-init uses the one in Python.
-func (d *Document) RefuseLaxSyntax(problems *diag.List) { *problems = append(*problems, d.lax...) }
+func (d *Document) RefuseLaxSyntax(problems *diag.List) {
+	if d.lax != nil {
+		*problems = append(*problems, d.lax()...)
+	}
+}
 
 // Parse reads the one document in data, which must be UTF-8. An error is a
 // *diag.Problem in file, and quotes no value, since values may be secrets.

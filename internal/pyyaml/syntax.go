@@ -38,9 +38,14 @@ func posAt(file, text string, offset int) diag.Pos {
 	return diag.Pos{File: file, Line: 1 + strings.Count(before, "\n"), Column: 1 + utf8.RuneCountInString(line)}
 }
 
+const (
+	neverClosed = " is never closed"
+	escapeHint  = "inside double quotes a backslash starts an escape: double it, or use single quotes"
+)
+
 // syntaxError places an error of yaml.v3. The line in its message is where the
 // enclosing map starts, and often one off, so the marks are read from its parser.
-func syntaxError(file, text string, decoder *yaml.Decoder, err error) error {
+func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Problem {
 	outer := reflect.ValueOf(decoder).Elem().FieldByName("parser").Elem()
 	parser := outer.FieldByName("parser")
 	place := func(holder reflect.Value, name string) diag.Pos {
@@ -60,14 +65,14 @@ func syntaxError(file, text string, decoder *yaml.Decoder, err error) error {
 		problem.Pos = start
 		return problem.Fix("a key needs `: ` after it; text that continues from the line above needs more indentation")
 	case strings.Contains(message, "escape") || strings.Contains(message, "hexdecimal"):
-		return problem.Fix("inside double quotes a backslash starts an escape: double it, or use single quotes")
+		return problem.Fix(escapeHint)
 	case strings.Contains(context, "quoted scalar"):
 		problem.Pos = start
-		return problem.Fix("the quote that opens here is never closed")
+		return problem.Fix("the quote that opens here" + neverClosed)
 	case strings.Contains(context, "flow") && pastEnd:
 		problem.Pos = start
 		problem.Line = min(start.Line, len(lines))
-		return problem.Fix("a bracket is never closed")
+		return problem.Fix("a bracket" + neverClosed)
 	case strings.Contains(context, "flow sequence") || strings.Contains(context, "flow mapping"):
 		return problem.Fix("close the bracket on line %d; inside brackets, quote text that holds any of `,[]{}?`", start.Line)
 	case pastEnd:

@@ -35,7 +35,7 @@ func (n *Node) yamlNode() *yaml.Node {
 	case String:
 		y.Tag = "!!str"
 		// yaml.v3 quotes by the rules of 1.2, and garbles a block that starts with white space.
-		if KindOf(n.Text) != String || n.Text == "=" || n.Text == "<<" || strings.TrimSpace(n.Text[:1]) == "" {
+		if !readsAsText(n.Text) || strings.TrimSpace(n.Text[:1]) == "" {
 			y.Style = yaml.DoubleQuotedStyle
 		}
 	case List:
@@ -49,6 +49,10 @@ func (n *Node) yamlNode() *yaml.Node {
 			y.Content = append(y.Content, pair.Key.yamlNode(), pair.Value.yamlNode())
 		}
 	case Timestamp:
+		y.Value = n.Str()
 	}
 	return y
 }
+
+// readsAsText reports whether text, if written without quotes, would still be text.
+func readsAsText(text string) bool { return KindOf(text) == String && text != "=" && text != "<<" }

@@ -1,0 +1,147 @@
+//go:build e2e
+
+package model_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+)
+
+// A generator writes small models. Each key has a usual type, so that most
+// merges are legal, and refers only to the keys before it, so that most references are.
+type generator struct {
+	*rand.Rand
+	faults int // in a thousand choices
+}
+
+func (g generator) pick(from ...string) string { return from[g.IntN(len(from))] }
+func (g generator) oneIn(n int) bool           { return g.IntN(n) == 0 }
+func (g generator) slips() bool                { return g.IntN(1000) < g.faults }
+
+func (g generator) model() map[string]string {
+	files := map[string]string{
+		"reclass-config.yml": g.settings(),
+		"classes/base.yml":   "parameters: {s0: p, s1: 2, os: one, pick: s0, fixed: {z: 1, a: [x, null, 1.5, {on: \"it's\"}]}, rows: [{x: 1}, {x: 2}], l0: [0], m0: {x: 1}}\n",
+	}
+	paths := []string{"base", "os/one", "app/init", "app/web", "app/db/init", "app/db/tune", "top"}
+	names := []string{"base", "os.one", "app", "app.web", "app.db", "app.db.tune", "top"}
+	for i := 1; i < len(paths); i++ {
+		files["classes/"+paths[i]+g.pick(".yml", ".yml", ".yaml")] = g.entity(names[i], names[:i], false)
+	}
+	for i := range 3 {
+		files[fmt.Sprintf("nodes/%sn%d.yml", g.pick("", "_generated/"), i)] = g.entity("", names, i == 0) + g.pick("", "", "", "environment: other\n")
+	}
+	return files
+}
+
+func (g generator) settings() (text string) {
+	for _, name := range strings.Fields(`allow_scalar_over_dict allow_scalar_over_list allow_list_over_scalar allow_dict_over_scalar
+		allow_none_override ignore_class_notfound ignore_overwritten_missing_references strict_constant_parameters automatic_parameters
+		inventory_ignore_failed_render`) {
+		if g.oneIn(3) {
+			text += name + ": " + g.pick("true", "true", "false") + "\n"
+		}
+	}
+	return text + g.pick("", "", "", "ignore_class_notfound_regexp: ['(?!lost)']\n", "scalar_parameters: m1\n", "default_environment: other\n",
+		"class_mappings: ['* base', 'n[!0] top', '/^n(\\d)$/ os.one x\\\\1']\n", "class_mappings: ['\"n?\" base app']\n")
+}
+
+func (g generator) entity(name string, earlier []string, queries bool) string {
+	classes := []string{"base"}
+	for range g.IntN(3) {
+		class := g.pick(earlier...)
+		switch {
+		case g.slips():
+			class = g.pick("lost", "gone", "top", `"os.${nothing}"`, `"os.${s0}"`)
+		case class == "os.one" && g.oneIn(2):
+			class = `"os.${os}"`
+		case class == "app.web" && name == "app.db":
+			class = ".web"
+		case class == "app.web" && name == "app.db.tune":
+			class = "..web"
+		}
+		classes = append(classes, class)
+	}
+	var applications []string
+	for range g.IntN(4) {
+		applications = append(applications, g.pick("", "", "~")+g.pick("a", "b", "c"))
+	}
+	text := fmt.Sprintf("classes: [%s]\napplications: [%s]\nparameters:\n", strings.Join(classes, ", "), strings.Join(applications, ", "))
+	for range g.IntN(5) {
+		shape, rank := g.pick("s", "s", "l", "m", "m"), g.IntN(3)
+		text += fmt.Sprintf("  %s%s%d: %s\n", g.prefix(), shape, rank, g.value(shape, rank, 0))
+	}
+	if queries && g.oneIn(2) {
+		text += "  q: " + g.query() + "\n"
+	}
+	if g.oneIn(2) {
+		text += fmt.Sprintf("exports: {%s: %s, deep: {%s: %s}}\n", g.pick("a", "b"), g.value("s", 2, 0), g.pick("a", "b"), g.value("s", 1, 0))
+	}
+	return text
+}
+
+func (g generator) prefix() string {
+	if g.slips() {
+		return "="
+	}
+	return g.pick("", "", "", "", "", "", "~")
+}
+
+func (g generator) reference(shape string, rank int) string {
+	switch {
+	case g.slips():
+		return g.pick("${none}", "${none}", "${s2}", "${l0:0}", "${s0:x}", "${${none}}", "${rows:9:x}")
+	case shape == "s" && g.oneIn(4):
+		return g.pick("${${pick}}", "${fixed:z}", "${rows:-1:x}", "${m0:x}")
+	}
+	return fmt.Sprintf("${%s%d}", shape, g.IntN(rank))
+}
+
+func (g generator) value(shape string, rank, depth int) string {
+	if g.slips() {
+		shape = g.pick("s", "l", "m", "null")
+	}
+	switch {
+	case shape == "null":
+		return shape
+	case rank > 0 && g.oneIn(3):
+		return `"` + g.reference(shape, rank) + `"`
+	case shape == "s" && rank > 0 && g.oneIn(3):
+		return `"` + g.reference(shape, rank) + g.pick("-", "\\t", " ${fixed} ") + g.reference(shape, rank) + `"`
+	case shape == "s":
+		return g.pick("p", "q", "1", "2", "1.0", "yes", "0644", "null", "1.0e+16", `'\${x}'`)
+	case shape == "l":
+		return "[" + g.value("s", rank, depth+1) + g.pick("", ", {~k: 1, 2: on}") + "]"
+	}
+	var pairs []string
+	for range g.IntN(3) {
+		inner := g.pick("s", "l", "m")
+		if depth > 1 {
+			inner = "s"
+		}
+		pairs = append(pairs, fmt.Sprintf("%s%s: %s", g.prefix(), g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner]), g.value(inner, rank, depth+1)))
+	}
+	return "{" + strings.Join(pairs, ", ") + "}"
+}
+
+func (g generator) query() string {
+	test := func() string {
+		return "exports:" + g.pick("a", "b", "deep:a") + g.pick(" == ", " != ") + g.pick("p", "1", "2.0", "True", "self:s1", "self:s0")
+	}
+	tests := "if " + test() + g.pick("", " and "+test(), " OR "+test()+" and "+test())
+	export := "exports:" + g.pick("a", "deep", "deep:b")
+	return `"$[ ` + g.pick("", "", "+AllEnvs ", "+IgnoreErrors ") + g.pick(export, tests, export+" "+tests) + ` ]"`
+}
+
+// text is a model whose one value tries the grammar of references.
+func (g generator) text() map[string]string {
+	value := ""
+	for range 1 + g.IntN(6) {
+		value += g.pick("${a}", "${a}", "${", "}", `\`, `\`, "$", "a", " ", "\t", "\n", "]", "{", "é", `\$[`, ":")
+	}
+	return map[string]string{
+		"reclass-config.yml": "", "classes/none.yml": "",
+		"nodes/n0.yml": fmt.Sprintf(`parameters: {a: a, aa: 2, " a": 3, "a ": 4, "a}": 5, 'a\': 6, "${a": 7, " ": 8, v: %q}`, value),
+	}
+}

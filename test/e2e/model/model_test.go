@@ -1,0 +1,76 @@
+//go:build e2e
+
+// Package model_test compares cfgdrive model with Debian's reclass, on generated models.
+package model_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cfgdrive/internal/pyyaml"
+	"cfgdrive/test/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func TestGeneratedModels(t *testing.T) {
+	compare(t, 900, func(seed uint64) map[string]string {
+		return generator{rand.New(rand.NewPCG(seed, 1)), int(seed%3) * 20}.model()
+	})
+}
+
+func TestReferenceGrammar(t *testing.T) {
+	compare(t, 1200, func(seed uint64) map[string]string { return generator{Rand: rand.New(rand.NewPCG(seed, 2))}.text() })
+}
+
+func compare(t *testing.T, count int, generate func(seed uint64) map[string]string) {
+	t.Parallel()
+	top, dirs := t.TempDir(), make([]string, count)
+	for i := range dirs {
+		dirs[i] = filepath.Join(top, fmt.Sprint(i))
+		testkit.WriteFiles(t, dirs[i], generate(uint64(i)))
+	}
+	var outcomes []struct{ Node, Error string }
+	testkit.Must(t, json.Unmarshal([]byte(testkit.Run(t, ".", append([]string{"/usr/bin/python3", "referee.py"}, dirs...)...)), &outcomes))
+	tally, faults := map[string]int{}, 0
+	for i, theirs := range outcomes {
+		var stderr strings.Builder
+		cmd := exec.Command(filepath.Join(testkit.Bin(t), "cfgdrive"), "model", "render", "n0")
+		cmd.Dir, cmd.Stderr = dirs[i], &stderr
+		ours, _ := cmd.Output()
+		tally[theirs.Error]++
+		if theirs.Error == "" && canonical(t, string(ours)) == canonical(t, theirs.Node) ||
+			theirs.Error != "" && cmd.ProcessState.ExitCode() == 1 && strings.Contains(stderr.String(), reasons[theirs.Error]) {
+			continue
+		}
+		if faults++; faults <= 5 {
+			t.Errorf("model %d: %q\nreclass: %s%s\nours:    %s%s", i, generate(uint64(i)), canonical(t, theirs.Node), theirs.Error, canonical(t, string(ours)), &stderr)
+		}
+	}
+	t.Log(faults, "differ; reclass's outcomes:", tally)
+	if good := tally[""]; good < count/5 || good > count*9/10 {
+		t.Errorf("%d of %d models render, which tries one side too little", good, count)
+	}
+}
+
+// reasons maps reclass's exceptions to words of our messages.
+var reasons = map[string]string{
+	"ClassNotFound": "not found", "ClassNameResolveError": "not resolvable", "ParseError": "cannot parse", "TypeMergeError": "cannot merge",
+	"ChangedConstantError": "constant", "InfiniteRecursionError": "cycle", "ResolveErrorList": "cannot resolve",
+}
+
+// canonical keeps the order of keys, but for a query's answer, which reclass gives in the order of the disk.
+func canonical(t *testing.T, text string) string {
+	t.Helper()
+	doc, err := pyyaml.Parse("output", []byte(text))
+	testkit.Must(t, err)
+	if q := doc.Root.Get("parameters", "q"); q != nil {
+		*q = *q.Sorted()
+	}
+	return doc.Root.Repr()
+}
