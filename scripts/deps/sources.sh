@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+apt_install openssh-client zsh fish man-db
