@@ -2,11 +2,9 @@ package jinja
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/pyyaml"
@@ -115,7 +113,7 @@ func writeRepr(out *strings.Builder, v value, depth int) {
 	case float:
 		out.WriteString(pyyaml.FormatFloat(float64(v)))
 	case str:
-		writeQuoted(out, string(v))
+		out.WriteString(pyyaml.NewString(string(v)).Repr())
 	case *list:
 		if v.kind >= lazyKind {
 			panic(failf("a range or the result of a filter such as map cannot be printed").fix("add `| list` or `| join(...)`"))
@@ -140,24 +138,6 @@ func writeRepr(out *strings.Builder, v value, depth int) {
 	default:
 		panic(failf("%s cannot be printed", v.typeName()))
 	}
-}
-
-func writeQuoted(out *strings.Builder, s string) {
-	quote := choose(strings.Contains(s, "'") && !strings.Contains(s, `"`), '"', '\'')
-	out.WriteRune(quote)
-	for _, r := range s {
-		switch i := strings.IndexRune("\n\r\t\\", r); {
-		case i >= 0:
-			out.WriteString(`\` + `nrt\`[i:i+1])
-		case r == quote:
-			out.WriteString(`\'`)
-		case unicode.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			fmt.Fprintf(out, choose(r < 0x100, `\x%02x`, choose(r < 0x10000, `\u%04x`, `\U%08x`)), r)
-		}
-	}
-	out.WriteRune(quote)
 }
 
 func choose[T any](condition bool, yes, no T) T {

@@ -2,17 +2,17 @@ package jinja
 
 import "sync"
 
-func isBuiltinGlobal(dialect Dialect, name string) bool {
-	_, found := globalFunctions()[name]
-	return found || dialect == Salt && name == "salt"
-}
-
-func (r *run) builtinGlobal(name string) value {
-	if b, found := globalFunctions()[name]; found {
+// builtinGlobal gives what a name means when the context lacks it, or nil.
+func builtinGlobal(dialect Dialect, name string) value {
+	switch b, found := globalFunctions()[name]; {
+	case found:
 		return b.bound(name, none{})
-	}
-	if r.dialect == Salt && name == "salt" {
+	case dialect == Salt && name == "salt":
 		return saltModules("")
+	case dialect == Salt && (name == "grains" || name == "pillar"):
+		return &dict{}
+	case dialect == Ansible && name == "ansible_managed":
+		return str("Ansible managed")
 	}
 	return nil
 }

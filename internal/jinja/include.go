@@ -16,6 +16,13 @@ type page struct {
 	out    *strings.Builder  // the real output, while that of a child template is dropped
 }
 
+// reference is a file that a template includes, imports or extends.
+type reference struct {
+	pos      diag.Pos
+	name     string
+	optional bool
+}
+
 // template renders t in s, and then each template that it extends.
 func (s *scope) template(t *Template) {
 	s.page = &page{top: s}
@@ -68,7 +75,7 @@ func (p *parser) fileTag(pos diag.Pos, name string) func(*scope) flow {
 func (p *parser) fileName() *expr {
 	e := p.expression()
 	if name, ok := e.constant.(str); ok {
-		p.template.files = append(p.template.files, Reference{e.pos, string(name), p.sees("ignore", "missing")})
+		p.template.files = append(p.template.files, reference{e.pos, string(name), p.sees("ignore", "missing")})
 	}
 	return e
 }

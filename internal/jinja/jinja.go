@@ -29,11 +29,7 @@ const (
 	Ansible
 )
 
-// ParseDialect reads the name of a template file's dialect.
-func ParseDialect(name string) (Dialect, bool) {
-	dialect, ok := map[string]Dialect{"salt": Salt, "ansible": Ansible}[name]
-	return dialect, ok
-}
+func (d Dialect) String() string { return [...]string{"plain", "salt", "ansible"}[d] }
 
 // Func is a Go function that templates may call. Its error comes back from
 // Render, Value or Bool, intact for errors.Is and errors.As.
@@ -59,14 +55,7 @@ type Template struct {
 	whole   *expr // set if the template is one expression and nothing else
 	blocks  map[string]body
 	names   []string
-	files   []Reference
-}
-
-// Reference is a file that a template includes, imports or extends.
-type Reference struct {
-	Pos      diag.Pos
-	Name     string
-	Optional bool // it may be missing
+	files   []reference
 }
 
 // Parse reads a template whose text starts at pos. An error is a *diag.Problem.
@@ -90,9 +79,6 @@ func ParseExpr(pos diag.Pos, text string) (t *Template, err error) {
 
 // Names lists the variables and functions that the template needs from its context.
 func (t *Template) Names() []string { return slices.Clone(t.names) }
-
-// Files lists the files that the template names in so many words.
-func (t *Template) Files() []Reference { return slices.Clone(t.files) }
 
 // Render gives the template's text.
 func (t *Template) Render(ctx Context) (text string, err error) {

@@ -24,7 +24,7 @@ func newParser(pos diag.Pos, dialect Dialect, tokens []token) *parser {
 
 func (p *parser) finish() *Template {
 	for _, name := range p.used {
-		if !p.declared[name] && !isBuiltinGlobal(p.template.dialect, name) {
+		if !p.declared[name] && builtinGlobal(p.template.dialect, name) == nil {
 			p.declared[name] = true
 			p.template.names = append(p.template.names, name)
 		}

@@ -137,7 +137,7 @@ func (s *scope) lookup(name string) value {
 			return v
 		}
 	}
-	if v := s.builtinGlobal(name); v != nil {
+	if v := builtinGlobal(s.dialect, name); v != nil {
 		return v
 	}
 	if s.dialect == Plain {

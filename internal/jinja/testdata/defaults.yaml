@@ -1,0 +1,3 @@
+mode: 0644
+user: {{ grains.os | lower }}
+list: [a, yes, 1.5]
