@@ -65,6 +65,8 @@ func fileExtents(v *volume.Volume) []volume.Extent {
 	for i := range v.Entries {
 		extents = append(extents, v.Entries[i].Extents...)
 	}
-	slices.SortFunc(extents, func(a, b volume.Extent) int { return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Size, b.Size)) })
+	slices.SortFunc(extents, func(a, b volume.Extent) int {
+		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Size, b.Size))
+	})
 	return extents
 }

@@ -145,8 +145,9 @@ func (r *reader) chain(cluster int64) (extents []volume.Extent, size int64, err 
 
 // list adds a folder's entries and returns those that are folders.
 func (r *reader) list(dir folder) (children []folder, err error) {
-	data, err := io.ReadAll(io.LimitReader((&volume.Entry{Extents: dir.extents}).Open(r.image), 2*maxSlots*slotSize))
-	if err != nil {
+	content := volume.Join(r.image, dir.extents)
+	data := make([]byte, min(content.Size(), (maxSlots+1)*slotSize))
+	if err := volume.ReadFull(content, data, 0); err != nil {
 		return nil, err
 	}
 	var long [][]byte

@@ -18,9 +18,10 @@ const (
 
 // Header is an image's volume descriptors.
 type Header struct {
-	Label       string
-	Size        int64 // of the filesystem, in bytes
-	BootCatalog int64 // El Torito's, in bytes; 0 if the image does not boot
+	Label        string // as blkid gives it
+	PrimaryLabel string
+	Size         int64 // of the filesystem, in bytes
+	BootCatalog  int64 // El Torito's, in bytes; 0 if the image does not boot
 
 	primary, joliet []byte
 }
@@ -70,7 +71,8 @@ func (h *Header) readPrimary(size int64) error {
 	if h.Size = blocks * SectorSize; h.Size > size {
 		return volume.Truncated(size, h.Size)
 	}
-	h.Label = strings.TrimRight(string(h.primary[40:72]), " \x00")
+	h.PrimaryLabel = strings.TrimRight(string(h.primary[40:72]), " \x00")
+	h.Label = h.PrimaryLabel
 	// blkid, and so cloud-init, prefers the Joliet label, which holds 16 characters.
 	if h.joliet != nil {
 		label := strings.TrimRight(decodeUCS2(h.joliet[40:72]), " \x00")

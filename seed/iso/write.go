@@ -17,6 +17,7 @@ type Options struct {
 	Epoch time.Time // the volume's time, and the newest of any entry
 	// Seal is called once all other files have their sums, to give the late files their data.
 	Seal func() error
+	Boot *Boot // nil for an image that does not boot
 }
 
 // A node is an entry with its place in the image. Entries may be shared between images; nodes are not.
@@ -31,14 +32,18 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	top := node{Entry: root}
 	early, late := top.grow(nil, nil)
 
-	// After the system area come the primary, the Joliet and the closing descriptor.
-	primary := newHierarchy(&top, false, firstDescriptor+3, options.Epoch)
-	joliet := newHierarchy(&top, true, primary.end(), options.Epoch)
-	tables, err := encodePathTables(joliet.end(), primary, joliet)
-	if err != nil {
-		return 0, err
+	views, end := options.Boot.views()
+	for i := range views {
+		if err := views[i].encode(&top, end, options.Epoch); err != nil {
+			return 0, err
+		}
+		end = views[i].end()
 	}
-	end, err := copyFiles(ctx, image, early, joliet.end()+sectorsFor(int64(len(tables))))
+	filesStart := end
+	early, late, end, err := options.Boot.writeFiles(ctx, image, early, late, end)
+	if err == nil {
+		end, err = copyFiles(ctx, image, early, end)
+	}
 	if err == nil && options.Seal != nil {
 		err = options.Seal()
 	}
@@ -50,22 +55,52 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	}
 
 	// A spare sector keeps empty files' places inside the volume; 4 KiB suits disks with large sectors.
-	volume := (end + 2) &^ 1
-	primary.fillBlanks()
-	joliet.fillBlanks()
-	descriptors := encodeDescriptors(primary, joliet, volume, options)
+	sectors := (end + 2) &^ 1
+	if _, err := image.WriteAt(make([]byte, (sectors-end)*SectorSize), end*SectorSize); err != nil {
+		return 0, err
+	}
+	for i := range views {
+		if err := views[i].write(image, sectors, filesStart, options); err != nil {
+			return 0, err
+		}
+	}
+	return sectors * SectorSize, nil
+}
+
+// A view is the descriptors, folders and path tables through which a reader
+// sees the files. It counts sectors from its origin.
+type view struct {
+	origin          int64
+	primary, joliet *hierarchy
+	tables          []byte
+}
+
+// encode lays the view out from the image's sector start.
+func (v *view) encode(top *node, start int64, epoch time.Time) (err error) {
+	v.primary = newHierarchy(top, false, start-v.origin, epoch)
+	v.joliet = newHierarchy(top, true, v.primary.end(), epoch)
+	v.primary.origin, v.joliet.origin = v.origin, v.origin
+	v.tables, err = encodePathTables(v.joliet.end(), v.primary, v.joliet)
+	return err
+}
+
+func (v *view) end() int64 { return v.origin + v.joliet.end() + sectorsFor(int64(len(v.tables))) }
+
+func (v *view) write(image io.WriterAt, sectors, filesStart int64, options Options) error {
+	v.primary.fillBlanks()
+	v.joliet.fillBlanks()
 	for _, part := range []struct {
 		sector int64
 		data   []byte
 	}{
-		{firstDescriptor, descriptors}, {primary.start, primary.data}, {joliet.start, joliet.data},
-		{joliet.end(), tables}, {end, make([]byte, (volume-end)*SectorSize)},
+		{firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options)},
+		{v.primary.start, v.primary.data}, {v.joliet.start, v.joliet.data}, {v.joliet.end(), v.tables},
 	} {
-		if _, err := image.WriteAt(part.data, part.sector*SectorSize); err != nil {
-			return 0, err
+		if _, err := image.WriteAt(part.data, (v.origin+part.sector)*SectorSize); err != nil {
+			return err
 		}
 	}
-	return volume * SectorSize, nil
+	return nil
 }
 
 // grow makes the nodes below n and appends its files to early or late.

@@ -9,6 +9,7 @@ import (
 type hierarchy struct {
 	joliet  bool
 	epoch   time.Time
+	origin  int64 // the image's sector that is its sector 0
 	start   int64 // the sector of data
 	data    []byte
 	folders []*folder // in the order of the path table: level by level
@@ -141,7 +142,7 @@ func (h *hierarchy) fill(record []byte, b blank) {
 		sector, size, stamp = b.folder.sector, b.folder.size, shortTime(b.folder.ModTime(h.epoch))
 		record[recordFlags] = flagDirectory
 	} else {
-		sector, size = b.file.sector+b.extent*maxExtent/SectorSize, b.file.Size-b.extent*maxExtent
+		sector, size = b.file.sector-h.origin+b.extent*maxExtent/SectorSize, b.file.Size-b.extent*maxExtent
 		stamp = shortTime(b.file.ModTime(h.epoch))
 		if size > maxExtent {
 			size, record[recordFlags] = maxExtent, flagMoreExtents

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -32,16 +33,25 @@ func (h *hierarchy) pathTable(order binary.AppendByteOrder) (table []byte) {
 	return table
 }
 
-func encodeDescriptors(primary, joliet *hierarchy, volume int64, options Options) []byte {
-	descriptors := append(primary.descriptor(volume, options), joliet.descriptor(volume, options)...)
-	return append(descriptors, newDescriptor(lastDescriptor)...)
+func (v *view) descriptors(sectors, filesStart int64, options Options) []byte {
+	var bootRecord []byte
+	if boot := options.Boot; boot != nil && v.origin == 0 {
+		sectors, bootRecord = sectors+sectorsFor(boot.Trailer), newDescriptor(bootDescriptor)
+		copy(bootRecord[7:], elTorito)
+		binary.LittleEndian.PutUint32(bootRecord[71:], uint32(filesStart))
+	}
+	primary, joliet := v.primary.descriptor(sectors, options), v.joliet.descriptor(sectors, options)
+	if options.Boot != nil {
+		options.Boot.keepIdentity(primary, joliet)
+	}
+	return slices.Concat(primary, bootRecord, joliet, newDescriptor(lastDescriptor))
 }
 
 func newDescriptor(kind byte) []byte {
 	return padToSector(append([]byte{kind}, "CD001\x01"...))
 }
 
-func (h *hierarchy) descriptor(volume int64, options Options) []byte {
+func (h *hierarchy) descriptor(sectors int64, options Options) []byte {
 	d := newDescriptor(primaryDescriptor)
 	putText := func(from, to int, text string) {
 		padded := text + strings.Repeat(" ", to-from)
@@ -56,7 +66,7 @@ func (h *hierarchy) descriptor(volume int64, options Options) []byte {
 	}
 	putText(8, 40, "LINUX")
 	putText(40, 72, options.Label)
-	putBoth32(d[80:], volume)
+	putBoth32(d[80:], sectors)
 	putBoth16(d[120:], 1) // volumes in the set
 	putBoth16(d[124:], 1) // this one's number
 	putBoth16(d[128:], SectorSize)

@@ -30,10 +30,11 @@ type Partition struct {
 	volume.Extent
 	Number   int // from 1
 	Bootable bool
+	Name     string // in a GPT
 
 	mbrType    mbr.Type
 	gptType    gpt.Type
-	name, guid string
+	guid       string
 	attributes uint64
 }
 
@@ -48,7 +49,7 @@ type Table struct {
 
 // Data is a partition for a filesystem that no firmware reads.
 func Data(name string) Partition {
-	return Partition{mbrType: mbr.Linux, gptType: gpt.MicrosoftBasicData, name: name}
+	return Partition{mbrType: mbr.Linux, gptType: gpt.MicrosoftBasicData, Name: name}
 }
 
 // IsEFI reports whether p is an EFI system partition.
@@ -115,7 +116,7 @@ func (t *Table) readGPT(image io.ReaderAt) error {
 	for _, p := range table.Partitions {
 		t.Partitions = append(t.Partitions, Partition{
 			Extent: volume.Extent{Offset: p.GetStart(), Size: p.GetSize()}, Number: p.Index,
-			gptType: p.Type, name: p.Name, guid: p.GUID, attributes: p.Attributes,
+			gptType: p.Type, Name: p.Name, guid: p.GUID, attributes: p.Attributes,
 		})
 	}
 	return nil
@@ -153,7 +154,7 @@ func (t *Table) Write(image io.WriterAt, size int64) error {
 			kind = gpt.EFISystemPartition
 		}
 		table.Partitions = append(table.Partitions, &gpt.Partition{
-			Index: i + 1, Start: uint64(p.Offset / SectorSize), Size: uint64(p.Size), Type: cmp.Or(p.gptType, kind), Name: p.name,
+			Index: i + 1, Start: uint64(p.Offset / SectorSize), Size: uint64(p.Size), Type: cmp.Or(p.gptType, kind), Name: p.Name,
 			GUID: cmp.Or(p.guid, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, t.guid, i)).String()), Attributes: p.attributes,
 		})
 	}

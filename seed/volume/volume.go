@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 )
@@ -98,29 +99,38 @@ func (v *Volume) Find(path string) *Entry {
 }
 
 // Open reads the entry's data from the image that it was listed in.
-func (e *Entry) Open(image io.ReaderAt) io.Reader {
-	return &dataReader{image: image, extents: e.Extents}
+func (e *Entry) Open(image io.ReaderAt) *io.SectionReader { return Join(image, e.Extents) }
+
+// Join reads extents of image as one run of bytes.
+func Join(image io.ReaderAt, extents []Extent) *io.SectionReader {
+	if len(extents) == 1 {
+		return io.NewSectionReader(image, extents[0].Offset, extents[0].Size)
+	}
+	j := joined{image, extents, make([]int64, len(extents))}
+	var size int64
+	for i, extent := range extents {
+		size += extent.Size
+		j.ends[i] = size
+	}
+	return io.NewSectionReader(j, 0, size)
 }
 
-type dataReader struct {
+type joined struct {
 	image   io.ReaderAt
 	extents []Extent
-	done    int64 // bytes of the first extent
+	ends    []int64 // of each extent, in the run
 }
 
-func (r *dataReader) Read(p []byte) (int, error) {
-	for len(r.extents) > 0 && r.done == r.extents[0].Size {
-		r.extents, r.done = r.extents[1:], 0
+func (j joined) ReadAt(p []byte, offset int64) (done int, err error) {
+	for i, _ := slices.BinarySearch(j.ends, offset); done < len(p); i++ {
+		left := j.ends[i] - offset - int64(done)
+		part := p[done:][:min(int64(len(p)-done), left)]
+		if err := ReadFull(j.image, part, j.extents[i].Offset+j.extents[i].Size-left); err != nil {
+			return done, err
+		}
+		done += len(part)
 	}
-	if len(r.extents) == 0 {
-		return 0, io.EOF
-	}
-	p = p[:min(int64(len(p)), r.extents[0].Size-r.done)]
-	if err := ReadFull(r.image, p, r.extents[0].Offset+r.done); err != nil {
-		return 0, err
-	}
-	r.done += int64(len(p))
-	return len(p), nil
+	return done, nil
 }
 
 // ReadFull fills p from offset. The image's end is an error, never io.EOF.
