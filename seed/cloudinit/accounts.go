@@ -1,0 +1,225 @@
+package cloudinit
+
+import (
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// An account is one user that a cloud-config makes or changes.
+type account struct {
+	name     string
+	settings *pyyaml.Node // with _ in its keys
+	pos      diag.Pos
+}
+
+const defaultUser = "default"
+
+var passwordKeys = [...]string{"passwd", "hashed_passwd", "plain_text_passwd"}
+
+// accounts reads `user` and every form of `users`.
+func accounts(root *pyyaml.Node) (all []account) {
+	add := func(name string, n *pyyaml.Node) {
+		settings := pyyaml.NewMap()
+		for _, pair := range n.Pairs {
+			key := *pair.Key
+			key.Text = strings.ReplaceAll(key.Text, "-", "_")
+			settings.Pairs = append(settings.Pairs, pyyaml.Pair{Key: &key, Value: pair.Value})
+		}
+		all = append(all, account{name, settings, n.Pos})
+	}
+	var addEntry func(entry *pyyaml.Node)
+	addEntry = func(entry *pyyaml.Node) {
+		switch name := entry.Get("name"); {
+		case entry.Kind == pyyaml.String:
+			for name := range strings.SplitSeq(entry.Text, ",") {
+				add(strings.TrimSpace(name), entry)
+			}
+		case name != nil:
+			add(name.Text, entry)
+		case entry.Kind == pyyaml.Map && entry.Get("snapuser") == nil:
+			add(defaultUser, entry)
+		}
+		for _, item := range entry.Items {
+			addEntry(item)
+		}
+	}
+	if user := root.Get("user"); !user.IsNull() {
+		add(defaultUser, user)
+	}
+	if users := root.Get("users"); users != nil && users.Kind != pyyaml.Map {
+		addEntry(users)
+	} else if users != nil {
+		for _, pair := range users.Pairs {
+			if pair.Value.Kind == pyyaml.Map || pair.Value.Bool() {
+				add(pair.Key.Text, pair.Value)
+			}
+		}
+	}
+	return all
+}
+
+func checkAccounts(root *pyyaml.Node, problems *diag.List) {
+	checkUsersShape(root.Get("users"), problems)
+	var faults diag.List
+	hasLogin := len(keysIn("ssh_authorized_keys", root.Get("ssh_authorized_keys"), &faults)) > 0
+	lists := []*pyyaml.Node{root.Get("ssh_authorized_keys")}
+	for _, a := range accounts(root) {
+		list := a.settings.Get("ssh_authorized_keys")
+		hasLogin = len(keysIn("ssh_authorized_keys", list, &faults)) > 0 || a.password() != nil || hasLogin
+		lists = append(lists, list)
+		a.check(problems)
+	}
+	// A slot such as <key of Bob> locks nobody out while there is another way in.
+	for _, list := range lists {
+		for _, text := range keyNodes(list) {
+			at := slices.IndexFunc(faults, func(p *diag.Problem) bool { return p.Pos == text.Pos })
+			if at >= 0 && hasLogin && strings.HasPrefix(text.Text, "<") && strings.HasSuffix(text.Text, ">") && !isPrivateKey(text.Text) {
+				faults[at].Severity = diag.Warning
+			}
+		}
+	}
+	*problems = append(*problems, faults...)
+	checkHostKeys(root.Get("ssh_keys"), problems)
+	checkChpasswd(root.Get("chpasswd"), problems)
+}
+
+func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
+	if users == nil {
+		return
+	}
+	for _, pair := range users.Pairs {
+		if _, isFlag := pyyaml.ParseBool(pair.Value.Text); pair.Value.Kind == pyyaml.Map {
+			keyTable().keys["users"].keys["[]"].check(pair.Value, problems)
+		} else if !isFlag {
+			problems.Errorf(pair.Key.Pos, "users is a map here, so %.40q is taken for a user's name, and no such user is made", pair.Key.Text).
+				Fix("make users a list: start each user with `- name: ...`")
+			return
+		}
+	}
+	for _, entry := range users.Items {
+		if entry.Kind == pyyaml.Map && entry.Get("name") == nil && entry.Get("snapuser") == nil && entry.Get("username") == nil {
+			problem := problems.Errorf(entry.Pos, "this item of users has no name, so its settings would go to the image's default user").
+				Fix("add `name:`, or remove the `- ` if these lines belong to the user above")
+			if len(users.Items) == 1 && len(entry.Pairs) > 0 && keyTable().keys["users"].keys["[]"].keys[entry.Pairs[0].Key.Text] != nil {
+				problem.Severity = diag.Warning
+			}
+		}
+	}
+}
+
+// password is the setting that gives the account a usable password, if one does.
+func (a account) password() *pyyaml.Pair {
+	for i, pair := range a.settings.Pairs {
+		locks := pair.Key.Text != "plain_text_passwd" && strings.IndexAny(pair.Value.Text, "*!") == 0
+		if slices.Contains(passwordKeys[:], pair.Key.Text) && pair.Value.Text != "" && !locks {
+			return &a.settings.Pairs[i]
+		}
+	}
+	return nil
+}
+
+func (a account) check(problems *diag.List) {
+	if strings.ContainsAny(a.name, " \t:/,") || strings.HasPrefix(a.name, "-") {
+		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).Fix("use letters, digits, _ and -, and put a space after the colon of `name:`")
+	}
+	for _, key := range passwordKeys[:2] {
+		if hash := a.settings.Get(key); isText(hash) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) && !isOldHash(hash.Text) {
+			problems.Errorf(hash.Pos, "%s must be a whole password hash, and this is not one, so no password would match", key).
+				Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
+		}
+	}
+	for _, clash := range [][2]string{
+		{"ssh_redirect_user", "ssh_authorized_keys"}, {"ssh_redirect_user", "ssh_import_id"},
+		{"no_create_home", "ssh_authorized_keys"}, {"no_create_home", "ssh_import_id"}, {"system", "ssh_authorized_keys"}, {"system", "ssh_import_id"},
+	} {
+		if flag := a.settings.Get(clash[0]); isTrue(flag) && len(keyNodes(a.settings.Get(clash[1]))) > 0 {
+			problems.Errorf(flag.Pos, "cloud-init does not make a user that has both %s and %s, nor those after it", clash[0], clash[1]).Fix("remove one of the two")
+		}
+	}
+	for _, rule := range append([]*pyyaml.Node{a.settings.Get("sudo")}, items(a.settings.Get("sudo"))...) {
+		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() || isText(rule) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
+			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").Fix("write it as in `sudo: ALL=(ALL) NOPASSWD:ALL`, or remove it")
+		}
+	}
+}
+
+func isTrue(n *pyyaml.Node) bool { return n != nil && n.Bool() }
+
+func isFalse(n *pyyaml.Node) bool {
+	if n == nil {
+		return false
+	}
+	value, ok := pyyaml.ParseBool(n.Text)
+	return ok && !value
+}
+
+const hashDigits = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+// isHash recognises crypt(3) output that has not been cut off.
+func isHash(text string) bool {
+	fields := strings.Split(text, "$")
+	if len(fields) < 4 || fields[0] != "" || strings.ContainsAny(text, " \n:") {
+		return false
+	}
+	sum := fields[len(fields)-1]
+	length, known := map[string]int{"1": 22, "5": 43, "6": 86, "y": 43, "gy": 43, "7": 43, "2a": 53, "2b": 53, "2y": 53}[fields[1]]
+	return strings.Trim(sum, hashDigits) == "" && (len(sum) == length || !known && len(sum) >= 22)
+}
+
+func isOldHash(text string) bool { return len(text) == 13 && strings.Trim(text, hashDigits) == "" }
+
+func checkHostKeys(keys *pyyaml.Node, problems *diag.List) {
+	if keys == nil {
+		return
+	}
+	for _, pair := range keys.Pairs {
+		switch name := pair.Key.Text; {
+		case !isText(pair.Value):
+		case strings.HasSuffix(name, "_public"):
+			keysIn("ssh_keys."+name, pair.Value, problems)
+		case strings.HasSuffix(name, "_private") && (!isPrivateKey(pair.Value.Text) || !strings.Contains(strings.TrimSpace(pair.Value.Text), "\n")):
+			problems.Errorf(pair.Value.Pos, "ssh_keys.%s is not a private key with its line breaks, so sshd could not load it", name).
+				Fix("write `%s: |` and indent the key's lines below it", name)
+		}
+	}
+}
+
+// chpasswdNames lists the users whose password chpasswd sets, which also unlocks them.
+func chpasswdNames(chpasswd *pyyaml.Node) (names []string) {
+	for _, text := range keyNodes(chpasswd.Get("list")) {
+		for line := range strings.Lines(text.Text) {
+			name, _, _ := strings.Cut(line, ":")
+			names = append(names, name)
+		}
+	}
+	for _, user := range items(chpasswd.Get("users")) {
+		if name := user.Get("name"); name != nil {
+			names = append(names, name.Text)
+		}
+	}
+	return names
+}
+
+func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
+	for _, text := range keyNodes(chpasswd.Get("list")) {
+		for line := range strings.Lines(text.Text) {
+			if name, password, ok := strings.Cut(line, ":"); !ok || strings.Contains(name, " ") || strings.HasPrefix(password, " ") {
+				problems.Errorf(text.Pos, "each line of chpasswd.list must be NAME:PASSWORD, with no space around the colon").Fix("mend the line; an empty one fails too")
+				break
+			}
+		}
+	}
+	for _, user := range items(chpasswd.Get("users")) {
+		kind, password := user.Get("type"), user.Get("password")
+		switch {
+		case user.Kind != pyyaml.Map:
+		case user.Get("name") == nil || password == nil && (kind == nil || kind.Text != "RANDOM"):
+			problems.Errorf(user.Pos, "an item of chpasswd.users needs a name, and a password or `type: RANDOM`")
+		case isText(password) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) && !isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
+			problems.Errorf(password.Pos, "chpasswd.users takes this password for a hash, and it is not one, so no password would match").Fix("add `type: text`, or give a whole hash")
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package cloudinit
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/textfile"
+)
+
+// MetaData is a checked meta-data file.
+type MetaData struct {
+	InstanceID string
+	Hostname   string
+	Keys       []Key
+	root       *pyyaml.Node
+	text       []byte
+}
+
+// metaNames are a layout's names for the instance id, the hostname and the keys.
+func (l Layout) metaNames() [3]string {
+	if l == NoCloud {
+		return [...]string{"instance-id", "local-hostname", "public-keys"}
+	}
+	return [...]string{"uuid", "hostname", "public_keys"}
+}
+
+// LoadMetaData checks a user's file, which may be YAML or JSON with the names of either layout.
+func LoadMetaData(name string, raw []byte, problems *diag.List) *MetaData {
+	text := textfile.Clean(raw)
+	m := parseMetaData(name, text, json.Valid(text), problems)
+	m.read(NoCloud, problems)
+	m.read(ConfigDrive, problems)
+	return m
+}
+
+// ReadMetaData checks the meta-data of a finished drive.
+func ReadMetaData(layout Layout, name string, raw []byte, problems *diag.List) *MetaData {
+	// PyYAML skips a UTF-8 mark, but cloud-init decodes nothing else, and JSON takes none.
+	if mark := byteOrderMark(raw); mark != "" && (layout != NoCloud || raw[0] != 0xef) {
+		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).Fix("save it as UTF-8 without a byte order mark")
+	}
+	m := parseMetaData(name, textfile.Clean(raw), layout != NoCloud, problems)
+	m.read(layout, problems)
+	names := layout.metaNames()
+	if id := m.get(names[0]); id != nil && id.IsScalar() && id.Str() != id.Text && !id.IsNull() {
+		problems.Warnf(id.Pos, "YAML 1.1 reads this %s as %s", names[0], id.Str()).Fix("put it in quotes")
+	}
+	switch {
+	case layout != NoCloud && m.InstanceID == "" && m.root != nil:
+		problems.Errorf(diag.Pos{File: name}, "has no uuid, so cloud-init rejects the whole drive").Fix(`add "uuid": "ID"`)
+	case layout == NoCloud && m.Hostname == "" && m.get("hostname") != nil:
+		problems.Warnf(m.get("hostname").Pos, "NoCloud takes the hostname from local-hostname, not from hostname")
+	case layout == NoCloud && m.get("public-keys") == nil && m.get("public_keys") != nil:
+		problems.Errorf(m.get("public_keys").Pos, "NoCloud takes keys from public-keys, not from public_keys")
+	}
+	return m
+}
+
+func parseMetaData(name string, text []byte, isJSON bool, problems *diag.List) *MetaData {
+	m, parse := &MetaData{text: text}, pyyaml.Parse
+	if isJSON {
+		parse = pyyaml.ParseJSON
+	}
+	doc, err := parse(name, text)
+	switch {
+	case problems.Add(diag.Pos{File: name}, err), doc.Root.Kind == pyyaml.Null && !isJSON:
+		return m
+	case doc.Root.Kind != pyyaml.Map:
+		problems.Errorf(doc.Root.Pos, "meta-data must be a map of keys, not %s", doc.Root.Kind).Fix("write `instance-id: NAME`, with a space after the colon")
+		return m
+	}
+	doc.RefuseRepeats(problems)
+	doc.RefuseLaxSyntax(problems)
+	m.root = doc.Root
+	m.checkOtherKeys(problems)
+	return m
+}
+
+func (m *MetaData) get(keys ...string) *pyyaml.Node {
+	if m == nil {
+		return nil
+	}
+	return m.root.Get(keys...)
+}
+
+// read takes the values that are not yet set from the layout's keys.
+func (m *MetaData) read(layout Layout, problems *diag.List) {
+	names := layout.metaNames()
+	for i, value := range []*string{&m.InstanceID, &m.Hostname} {
+		switch n := m.get(names[i]); {
+		case n == nil || *value != "":
+		case !n.IsScalar() || n.IsNull() || n.Text == "":
+			problems.Errorf(n.Pos, "%s must be text that is not empty", names[i]).Fix("give it a value, or remove it")
+		case strings.ContainsAny(n.Text, "\n\x00") || i == 1 && strings.ContainsAny(n.Text, " /"):
+			problems.Errorf(n.Pos, "%s cannot be %.80q", names[i], n.Text)
+		default:
+			*value = n.Text
+		}
+	}
+	m.Keys = append(m.Keys, keysIn(names[2], m.get(names[2]), problems)...)
+}
+
+func (m *MetaData) checkOtherKeys(problems *diag.List) {
+	known := []string{"instance-id", "local-hostname", "public-keys", "dsmode", "seedfrom", "network-interfaces", "uuid", "hostname", "public_keys"}
+	for _, pair := range m.root.Pairs {
+		key := pair.Key.Text
+		if meant := diag.Nearest(key, known); meant != "" && !slices.Contains(known, key) && m.get(meant) == nil {
+			problems.Errorf(pair.Key.Pos, "unknown key %q, which cloud-init would ignore", key).Fix("did you mean %q?", meant)
+		} else if slices.Contains([]string{"users", "runcmd", "write_files", "packages", "ssh_authorized_keys", "chpasswd"}, key) {
+			problems.Errorf(pair.Key.Pos, "%s does nothing in meta-data", key).Fix("move it to user-data")
+		}
+	}
+	if mode := m.dsmode(); mode != nil && mode.Text != "net" && mode.Text != "local" {
+		problems.Errorf(mode.Pos, "with dsmode %.20q, cloud-init would not use this drive as asked", mode.Text).Fix("use net or local")
+	}
+	if seed := m.get("random_seed"); seed != nil {
+		if _, err := base64.StdEncoding.DecodeString(seed.Text); err != nil || !isText(seed) {
+			problems.Errorf(seed.Pos, "random_seed must be base64, or cloud-init rejects a config-2 drive")
+		}
+	}
+}
+
+func (m *MetaData) dsmode() *pyyaml.Node {
+	if mode := m.get("dsmode"); mode != nil {
+		return mode
+	}
+	return m.get("meta", "dsmode")
+}
+
+// PackMetaData gives the layout's meta-data file: the user's own keys, under the drive's id, hostname and SSH keys.
+func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
+	names, out := s.Layout.metaNames(), pyyaml.NewMap()
+	out.Set(names[0], pyyaml.NewString(instanceID))
+	hostname := s.Hostname
+	if hostname == "" && s.MetaData != nil {
+		hostname = s.MetaData.Hostname
+	}
+	if hostname != "" {
+		out.Set(names[1], pyyaml.NewString(hostname))
+	}
+	if s.Name != "" && s.Layout != NoCloud && s.MetaData.get("name") == nil {
+		out.Set("name", pyyaml.NewString(s.Name))
+	}
+	if keys := s.allKeys(); len(keys) > 0 {
+		out.Set(names[2], s.packKeys(keys))
+	}
+	if s.MetaData != nil && s.MetaData.root != nil {
+		s.MetaData.addOthers(s.Layout, out)
+	}
+	if s.Layout == NoCloud {
+		return pyyaml.Marshal(out)
+	}
+	return marshalJSON(out), nil
+}
+
+func (s *Seed) packKeys(keys []Key) *pyyaml.Node {
+	list := keyList(keys)
+	if s.Layout == NoCloud {
+		return list
+	}
+	named := pyyaml.NewMap()
+	for i, key := range list.Items {
+		named.Pairs = append(named.Pairs, pyyaml.Pair{Key: pyyaml.NewString(strconv.Itoa(i)), Value: key})
+	}
+	return named
+}
+
+func (m *MetaData) addOthers(layout Layout, out *pyyaml.Node) {
+	noCloud, configDrive := NoCloud.metaNames(), ConfigDrive.metaNames()
+	for _, pair := range m.root.Pairs {
+		key := pair.Key.Text
+		ownHostname := key == "hostname" && layout == NoCloud // Templates may use it.
+		if ownHostname || !slices.Contains(noCloud[:], key) && !slices.Contains(configDrive[:], key) {
+			out.Pairs = append(out.Pairs, pair)
+		}
+	}
+	if mode := m.dsmode(); mode != nil && layout == NoCloud {
+		out.Set("dsmode", mode)
+	} else if mode != nil {
+		meta := pyyaml.NewMap()
+		if given := m.get("meta"); given != nil {
+			meta.Pairs = slices.Clone(given.Pairs)
+		}
+		out.Set("meta", meta.Set("dsmode", mode))
+	}
+}
+
+func marshalJSON(n *pyyaml.Node) []byte { return append(n.AppendJSON(nil, 0), '\n') }

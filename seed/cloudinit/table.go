@@ -1,0 +1,210 @@
+package cloudinit
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"cfgdrive/assets/cloudconfig"
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// A rule is what the key table says of one place in a cloud-config.
+type rule struct {
+	path             string // as the table writes it: users[].name
+	kinds            []pyyaml.Kind
+	anyKind          bool
+	closed, required bool
+	words            []string
+	keys             map[string]*rule // with "*" for any key, and "[]" for a list's items
+	names            []string
+}
+
+var keyTable = sync.OnceValue(func() *rule {
+	kinds := map[string]pyyaml.Kind{
+		"text": pyyaml.String, "bool": pyyaml.Bool, "int": pyyaml.Int, "number": pyyaml.Float,
+		"list": pyyaml.List, "map": pyyaml.Map, "null": pyyaml.Null,
+	}
+	rules := make(map[string]*rule, 800)
+	rules[""] = &rule{closed: true, anyKind: true}
+	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond} {
+		for line := range strings.Lines(table) {
+			if line[0] == '#' {
+				continue
+			}
+			path, rest, _ := strings.Cut(line[:len(line)-1], " ")
+			r := ruleAt(rules, path)
+			rest, words, _ := strings.Cut(rest, " =")
+			if words != "" {
+				r.words = strings.Split(words, ",")
+			}
+			for field := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == ' ' || c == ',' }) {
+				if kind, ok := kinds[field]; ok {
+					r.kinds = append(r.kinds, kind)
+				}
+				r.anyKind, r.closed, r.required = r.anyKind || field == "any", r.closed || field == "closed", r.required || field == "required"
+			}
+		}
+	}
+	return rules[""]
+})
+
+func ruleAt(rules map[string]*rule, path string) *rule {
+	if rules[path] != nil {
+		return rules[path]
+	}
+	parentPath, key := path[:max(strings.LastIndexByte(path, '.'), 0)], path[strings.LastIndexByte(path, '.')+1:]
+	if list, ok := strings.CutSuffix(path, "[]"); ok {
+		parentPath, key = list, "[]"
+	}
+	r, parent := &rule{path: path}, ruleAt(rules, parentPath)
+	if parent.keys == nil {
+		parent.keys = map[string]*rule{}
+	}
+	if key != "[]" && key != "*" {
+		parent.names = append(parent.names, key)
+	}
+	rules[path], parent.keys[key] = r, r
+	return r
+}
+
+func (r *rule) takes(kind pyyaml.Kind) bool {
+	return r.anyKind || slices.Contains(r.kinds, kind) ||
+		kind == pyyaml.Int && r.takes(pyyaml.Float) || kind == pyyaml.Binary && r.takes(pyyaml.String)
+}
+
+// name is the place as messages give it.
+func (r *rule) name() string {
+	name := strings.NewReplacer("[]", "", "*", "NAME").Replace(r.path)
+	if strings.HasSuffix(r.path, "[]") {
+		return "an item of " + name
+	}
+	return name
+}
+
+func (r *rule) wanted() string {
+	var kinds []string
+	for _, kind := range []pyyaml.Kind{pyyaml.List, pyyaml.Map, pyyaml.String, pyyaml.Bool, pyyaml.Int, pyyaml.Float} {
+		if slices.Contains(r.kinds, kind) {
+			kinds = append(kinds, kind.String())
+		}
+	}
+	return strings.Join(kinds, " or ")
+}
+
+func (r *rule) ofUser() bool {
+	return strings.HasPrefix(r.path, "users[].") || strings.HasPrefix(r.path, "user.")
+}
+
+// check holds n and all below it to the table.
+func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
+	switch {
+	case len(*problems) > maxProblems:
+	case n.Kind == pyyaml.String && r.words != nil:
+		r.checkWord(n, problems)
+	case !r.takes(n.Kind):
+		r.wrongKind(n, problems)
+	case n.Kind == pyyaml.Map:
+		r.checkMap(n, problems)
+	case n.Kind == pyyaml.List && r.keys["[]"] != nil:
+		for _, item := range n.Items {
+			r.keys["[]"].check(item, problems)
+		}
+	}
+}
+
+// maxProblems ends the check of a file that is wrong all through.
+const maxProblems = 200
+
+func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
+	misspelt := false
+	for _, pair := range n.Pairs {
+		key := pair.Key.Text
+		if r.path == "users[]" || r.path == "user" {
+			key = strings.ReplaceAll(key, "-", "_")
+		}
+		switch {
+		case r.keys[key] != nil && key != "[]":
+			r.keys[key].check(pair.Value, problems)
+		case r.keys["*"] != nil:
+			r.keys["*"].check(pair.Value, problems)
+		case r.closed && len(*problems) <= maxProblems && (r.path != "" || key != "network"):
+			misspelt = r.unknownKey(pair.Key, problems) || misspelt
+		}
+	}
+	for _, key := range r.names {
+		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
+			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).Fix("add it, and check the indentation of the keys here")
+			if slices.Contains([]string{"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout"}, needed.path) {
+				problem.Severity = diag.Error
+			}
+		}
+	}
+}
+
+// meantKey knows the wrong names that people carry over from other tools.
+func (r *rule) meantKey(key string) string {
+	user := r.path == "users[]" || r.path == "user"
+	switch {
+	case user && key == "password":
+		return "plain_text_passwd"
+	case user && key == "username":
+		return "name"
+	case user && key == "ssh_keys", (user || r.path == "") && (key == "authorized_keys" || key == "ssh_public_keys"):
+		return "ssh_authorized_keys"
+	case r.path == "" && key == "passwd":
+		return "password"
+	case r.path == "write_files[]" && (key == "mode" || key == "perms"):
+		return "permissions"
+	}
+	return diag.Nearest(key, r.names)
+}
+
+func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool) {
+	where := ""
+	if r.path != "" {
+		where = " in " + r.name()
+	}
+	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which cloud-init would ignore", key.Text, where)
+	root := keyTable()
+	switch meant := r.meantKey(key.Text); {
+	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" && key.Text != "user" && meant == "":
+		problem.Fix("it is a top-level key: check its indentation")
+	case meant != "":
+		problem.Fix("did you mean %q?", meant).Severity = diag.Error
+		return true
+	case r == root && root.keys["users"].keys["[]"].keys[key.Text] != nil:
+		problem.Fix("it belongs in an item of users: check its indentation")
+	case r == root && root.keys["write_files"].keys["[]"].keys[key.Text] != nil:
+		problem.Fix("it belongs in an item of write_files: check its indentation")
+	}
+	return false
+}
+
+func (r *rule) checkWord(n *pyyaml.Node, problems *diag.List) {
+	word := n.Text
+	if r.path == "write_files[].encoding" || r.path == "random_seed.encoding" {
+		word = strings.ToLower(strings.TrimSpace(word))
+	}
+	_, isBool := pyyaml.ParseBool(word)
+	switch {
+	case slices.Contains(r.words, word), word == "", r.path == "fs_setup[].partition" && pyyaml.KindOf(word) == pyyaml.Int:
+	case isBool && r.takes(pyyaml.Bool):
+	case strings.HasSuffix(r.path, "_modules[]"): // Releases and images have modules of their own.
+		if meant := diag.Nearest(word, r.words); meant != "" && moduleName(meant) != moduleName(word) {
+			problems.Warnf(n.Pos, "unknown module %q", word).Fix("did you mean %q?", meant)
+		}
+	default:
+		problem := problems.Warnf(n.Pos, "%s cannot be %.60q", r.name(), word).Fix("use one of %s", strings.Join(r.words, ", "))
+		// Other lists of words grow from release to release.
+		if diag.Nearest(word, r.words) != "" || r.takes(pyyaml.Bool) ||
+			slices.Contains([]string{"write_files[].encoding", "power_state.mode", "chpasswd.users[].type"}, r.path) {
+			problem.Severity = diag.Error
+		}
+	}
+}
+
+func moduleName(name string) string {
+	return strings.TrimPrefix(strings.ReplaceAll(name, "-", "_"), "cc_")
+}

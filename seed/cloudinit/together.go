@@ -1,0 +1,160 @@
+package cloudinit
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+)
+
+// launcherName is the script that starts the agent. Scripts run in the order of their names.
+const launcherName = "zzzz-cfgdrive"
+
+func (s *Seed) checkParts(a arrangement, problems *diag.List) {
+	ours := s.Boothook || s.User != nil
+	stored := map[[2]string]*part{}
+	for _, p := range a.parts {
+		kind := p.kind
+		if p.kind == template {
+			kind = p.renders
+		}
+		name := p.guestName()
+		runs := slices.Contains([]partKind{script, perBoot, perInstance, perOnce}, kind)
+		switch other := stored[[2]string{string(kind), name}]; {
+		case p.foreign != "" && !p.labelled && (ours || len(a.parts) > 1) && !strings.HasPrefix(p.foreign, "cloud"):
+			problems.Errorf(p.pos, "user-data for %s cannot share a drive with other user-data, a cloud user, env or a plan", p.foreign)
+		case p.isInclude() && len(s.UserData) > 1:
+			problems.Warnf(p.pos, "a cloud-config that this fetches wins over the scalars of all other user-data files")
+		case !runs || name == "":
+		case other != nil:
+			problems.Errorf(p.pos, "this script and that at %s are both named %s, so only one would run", other.pos, name).Fix("give each its own filename")
+		case kind == script && name == "runcmd" && a.config.Get("runcmd") != nil:
+			problems.Errorf(p.pos, "a script named runcmd would be overwritten by the runcmd list").Fix("give it another filename")
+		case kind == script && s.Launcher && name >= launcherName:
+			problems.Errorf(p.pos, "a script named %s would not run before the agent, which may reboot the node", name).Fix("give it a name that sorts before %s", launcherName)
+		}
+		stored[[2]string{string(kind), name}] = p
+	}
+	if seedFrom := s.MetaData.get("seedfrom"); seedFrom != nil && s.Layout == NoCloud && (ours || len(a.parts) > 0) {
+		problems.Errorf(seedFrom.Pos, "with seedfrom, cloud-init takes user-data from there and ignores this drive's").Fix("remove seedfrom, or the drive's user-data, cloud user, env and plan")
+	}
+}
+
+// dropsModule returns the module list that leaves out a module which images run at that stage.
+func dropsModule(config *pyyaml.Node, stage, module string) *pyyaml.Node {
+	for _, key := range []string{"cloud_init_modules", "cloud_config_modules", "cloud_final_modules"} {
+		for _, item := range items(config.Get(key)) {
+			if len(item.Items) > 0 {
+				item = item.Items[0]
+			}
+			if moduleName(item.Text) == module {
+				return nil
+			}
+		}
+	}
+	return config.Get(stage)
+}
+
+// checkReach refuses keys and passwords that no account would get.
+func (s *Seed) checkReach(config *pyyaml.Node, problems *diag.List) {
+	users := config.Get("users")
+	hasDefault, installed := users == nil, map[string]bool{}
+	var keyed []Key
+	for _, a := range accounts(config) {
+		hasDefault = hasDefault || a.name == defaultUser
+		for _, key := range keysIn("", a.settings.Get("ssh_authorized_keys"), new(diag.List)) {
+			installed[key.blob], keyed = true, append(keyed, key)
+		}
+	}
+	missing := func(keys []Key) int { return slices.IndexFunc(keys, func(k Key) bool { return !installed[k.blob] }) }
+	ofDrive, ofConfig := s.allKeys(), keysIn("", config.Get("ssh_authorized_keys"), new(diag.List))
+	general := slices.Concat(ofDrive, ofConfig)
+	allow, list := config.Get("allow_public_ssh_keys"), config.Get("ssh_authorized_keys")
+	if modules := dropsModule(config, "cloud_init_modules", "users_groups"); modules != nil && (s.User != nil || len(general)+len(keyed) > 0) {
+		problems.Errorf(modules.Pos, "this list leaves out users-groups, so no user would be made for the SSH keys or the cloud user").Fix("add users-groups and ssh to it")
+	} else if modules := dropsModule(config, "cloud_init_modules", "ssh"); modules != nil && missing(general) >= 0 {
+		problems.Errorf(modules.Pos, "this list leaves out ssh, so the SSH keys would reach no account").Fix("add ssh to it")
+	}
+	switch {
+	case isFalse(allow) && missing(ofDrive) >= 0 && !containsAll(ofConfig, ofDrive):
+		problems.Errorf(allow.Pos, "allow_public_ssh_keys is false, so the SSH key from %s would reach no account", ofDrive[missing(ofDrive)].Pos).Fix("remove this line, or add a cloud user")
+	case list != nil && list.Kind == pyyaml.Null && missing(ofDrive) >= 0:
+		problems.Errorf(list.Pos, "an empty ssh_authorized_keys makes cloud-init fail, so the SSH key from %s would reach no account", ofDrive[missing(ofDrive)].Pos).Fix("remove this line")
+	case !hasDefault && !isFalse(config.Get("disable_root")) && missing(general) >= 0:
+		problems.Errorf(users.Pos, "users leaves out the image's default user, so the SSH key from %s would reach no login account", general[missing(general)].Pos).
+			Fix("add `- default` to users, put the key in a user's ssh_authorized_keys, or name a cloud user")
+	}
+	if password := config.Get("password"); !password.IsNull() && !hasDefault {
+		problems.Errorf(password.Pos, "password is for the image's default user, which users at %s leaves out", users.Pos).
+			Fix("add `- default` to users, or give a user plain_text_passwd and `lock_passwd: false`")
+	}
+}
+
+func containsAll(keys, wanted []Key) bool {
+	return !slices.ContainsFunc(wanted, func(w Key) bool {
+		return !slices.ContainsFunc(keys, func(k Key) bool { return k.blob == w.blob })
+	})
+}
+
+// checkLocks refuses a password that cloud-init would set and then lock.
+func checkLocks(config *pyyaml.Node, problems *diag.List) {
+	all, unlocked := accounts(config), map[string]bool{}
+	for _, name := range chpasswdNames(config.Get("chpasswd")) {
+		unlocked[name] = true
+	}
+	for _, a := range all {
+		unlocked[a.name] = unlocked[a.name] || isFalse(a.settings.Get("lock_passwd")) || a.name == defaultUser && config.Get("password") != nil
+	}
+	for _, a := range all {
+		if password := a.password(); password != nil && !unlocked[a.name] {
+			problems.Errorf(password.Key.Pos, "user %s gets a password but stays locked, so the password would never work", a.name).Fix("give the user `lock_passwd: false`")
+		}
+	}
+}
+
+// checkEffects looks for settings that undo what the drive is meant to do.
+func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
+	made := map[string]bool{}
+	for _, a := range accounts(config) {
+		made[a.name] = a.name != "root" && a.name != defaultUser
+	}
+	for _, file := range items(config.Get("write_files")) {
+		if target := file.Get("path"); s.Boothook && s.EnvPath != "" && isText(target) && path.Join("/", target.Text) == s.EnvPath && !isTrue(file.Get("append")) {
+			problems.Errorf(target.Pos, "write_files would overwrite %s, where the drive's env goes", s.EnvPath).Fix("give these variables as an env-file instead")
+		}
+		if owner := file.Get("owner"); isText(owner) && !isTrue(file.Get("defer")) {
+			if name, _, _ := strings.Cut(owner.Text, ":"); made[name] {
+				problems.Warnf(owner.Pos, "files are written before users are made, so this fails unless the image already has the user %s", name).Fix("add `defer: true`")
+			}
+		}
+	}
+	short, _, _ := strings.Cut(s.Hostname, ".")
+	if name := config.Get("hostname"); isText(name) && s.Hostname != "" && name.Text != s.Hostname && name.Text != short && !strings.Contains(name.Text, placeholder) {
+		problems.Notef(name.Pos, "this hostname wins over the drive's")
+	}
+	if s.Launcher {
+		checkLauncher(config, problems)
+	}
+}
+
+func checkLauncher(config *pyyaml.Node, problems *diag.List) {
+	if modules := dropsModule(config, "cloud_final_modules", "scripts_user"); modules != nil {
+		problems.Errorf(modules.Pos, "this list leaves out scripts-user, so the agent would never start").Fix("add scripts-per-boot and scripts-user to it")
+	}
+	if dir := config.Get("system_info", "paths", "cloud_dir"); isText(dir) && path.Clean(dir.Text) != "/var/lib/cloud" {
+		problems.Errorf(dir.Pos, "with another cloud_dir than /var/lib/cloud, the agent would never start").Fix("remove this setting")
+	}
+	for _, command := range slices.Concat(items(config.Get("bootcmd")), items(config.Get("runcmd"))) {
+		text := command.Text
+		for _, word := range command.Items {
+			text += word.Text + " "
+		}
+		for _, stop := range []string{"poweroff", "halt", "shutdown -h", "shutdown -P", "shutdown now", "systemctl poweroff", "systemctl halt", "cloud-init clean"} {
+			if strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(text+" ", "sudo "), "/sbin/"), stop+" ") {
+				problems.Errorf(command.Pos, "`%s` runs before the agent, which would then never start", stop).Fix("remove it; power_state acts only after the agent has finished")
+			}
+		}
+	}
+}

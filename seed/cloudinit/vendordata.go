@@ -1,0 +1,129 @@
+package cloudinit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/textfile"
+)
+
+// VendorData is a checked vendor-data file.
+type VendorData struct {
+	files  []*UserData
+	json   []byte // if it came as vendor_data.json
+	config *pyyaml.Node
+	digest [sha256.Size]byte
+}
+
+// LoadVendorData checks a user's file: anything that user-data can be, or OpenStack's vendor_data.json.
+func LoadVendorData(name string, raw []byte, problems *diag.List) *VendorData {
+	text := textfile.Clean(raw)
+	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], `{["`) {
+		return vendorJSON(name, text, false, problems)
+	}
+	return newVendorData(nil, LoadUserData(name, raw, problems))
+}
+
+// ReadVendorData checks the vendor-data of a finished drive.
+func ReadVendorData(layout Layout, name string, raw []byte, problems *diag.List) *VendorData {
+	if layout == NoCloud {
+		return newVendorData(nil, ReadUserData(name, raw, problems))
+	}
+	return vendorJSON(name, raw, true, problems)
+}
+
+func newVendorData(json []byte, files ...*UserData) *VendorData {
+	v := &VendorData{files: files, json: json, digest: sha256.Sum256(json)}
+	if json == nil && len(files) > 0 {
+		v.digest = files[0].digest
+	}
+	v.config = applyAll(pyyaml.NewMap(), v.parts(), new(diag.List))
+	return v
+}
+
+func (v *VendorData) parts() (parts []*part) {
+	for _, file := range v.files {
+		parts = append(parts, file.parts...)
+	}
+	return parts
+}
+
+func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *VendorData {
+	doc, err := pyyaml.ParseJSON(name, text)
+	if problems.Add(diag.Pos{File: name}, err) {
+		return newVendorData(text)
+	}
+	doc.RefuseRepeats(problems)
+	value := doc.Root
+	if value.Kind == pyyaml.Map {
+		if value = value.Get("cloud-init"); value == nil {
+			checkVendorMap(doc.Root, problems)
+			return newVendorData(text)
+		}
+	}
+	texts := value.Items
+	if value.Kind != pyyaml.List && !value.IsNull() {
+		texts = []*pyyaml.Node{value}
+	}
+	if len(texts) > MaxParts {
+		problems.Errorf(value.Pos, "past the limit of %d parts", MaxParts)
+		texts = nil
+	}
+	var files []*UserData
+	for i, n := range texts {
+		if n.Kind != pyyaml.String {
+			problems.Errorf(n.Pos, "cloud-init drops vendor-data that is %s", n.Kind).Fix(`give text, as in {"cloud-init": "#cloud-config\n..."}, or a plain cloud-config file`)
+			continue
+		}
+		file := (&loader{mend: !onDrive}).load(fmt.Sprintf("%s (text %d)", name, i+1), []byte(n.Text), problems)
+		if !onDrive && !bytes.Equal(bytes.TrimSuffix(file.packed, []byte("\n")), bytes.TrimSuffix([]byte(n.Text), []byte("\n"))) {
+			n.Text = string(file.packed)
+			text = nil
+		}
+		files = append(files, file)
+	}
+	if text == nil { // A text was mended.
+		text = marshalJSON(doc.Root)
+	}
+	return newVendorData(text, files...)
+}
+
+func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
+	if len(root.Pairs) == 0 {
+		return
+	}
+	problem := problems.Warnf(root.Pos, `cloud-init ignores vendor-data that has no "cloud-init" key`).
+		Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
+	if slices.ContainsFunc(root.Pairs, func(pair pyyaml.Pair) bool {
+		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" || diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""
+	}) {
+		problem.Severity = diag.Error
+	}
+}
+
+// Redacted is the text of its parts, with secrets hidden.
+func (v *VendorData) Redacted() string { return (&UserData{parts: v.parts()}).Redacted() }
+
+// PackVendorData gives the layout's vendor-data file, or nil if there is none.
+func (s *Seed) PackVendorData() ([]byte, error) {
+	v := s.VendorData
+	switch {
+	case v == nil:
+		return nil, nil
+	case v.json != nil && (s.Layout != NoCloud || len(v.files) == 0):
+		return v.json, nil
+	case len(v.files) > 1:
+		return writeMIME(v.parts()), nil
+	case s.Layout == NoCloud:
+		return v.files[0].packed, nil
+	}
+	text := v.files[0].packed
+	if isGzip(text) {
+		text = writeMIME(v.parts())
+	}
+	return marshalJSON(pyyaml.NewMap().Set("cloud-init", pyyaml.NewString(string(text)))), nil
+}
