@@ -1,0 +1,65 @@
+package network
+
+import (
+	"net/netip"
+	"slices"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyyaml"
+	"cfgdrive/seed/cloudinit"
+)
+
+// Pack gives the layout's network file. It is nil if the Config had errors, or the layout cannot express it.
+func (c *Config) Pack(layout cloudinit.Layout, problems *diag.List) []byte {
+	if c.invalid || c.root == nil && c.format != flags {
+		return nil
+	}
+	root, toJSON := c.root, layout != cloudinit.NoCloud
+	if c.format == flags || toJSON != (c.format == networkData) {
+		w := writer{Config: c, byID: c.byID(), target: "version 1 of network-config", otherLayout: cloudinit.ConfigDrive}
+		if toJSON {
+			w.target, w.otherLayout = "network_data.json", cloudinit.NoCloud
+		}
+		root = w.convert(toJSON)
+		if *problems = append(*problems, w.problems...); w.problems.Failed() {
+			return nil
+		}
+	} else if c.text != nil {
+		return c.text
+	}
+	if toJSON {
+		return append(root.AppendJSON(nil, 0), '\n')
+	}
+	text, err := pyyaml.Marshal(root)
+	problems.Add(root.Pos, err)
+	return text
+}
+
+// addGateways repeats a plain default route as its subnet's gateway. Without
+// netplan, cloud-init adds routes with net-tools, and a guest that lacks them is left with none.
+func (c *Config) addGateways() (added bool) {
+	for _, via := range c.soleGateways() {
+		if d := c.deviceFor(via); d != nil {
+			if subnet := d.subnetOf(via); subnet != nil && value(subnet.subnet.Get("gateway")).Text == "" &&
+				!slices.ContainsFunc(d.routes, func(r route) bool { return r.gateway && r.via == via }) {
+				subnet.subnet.Set("gateway", pyyaml.NewString(via.String()))
+				added = true
+			}
+		}
+	}
+	return added
+}
+
+// soleGateways lists the default route of each family that can be given as a gateway, which
+// has no metric and which ifupdown fails to add if another is there first.
+func (c *Config) soleGateways() (gateways []netip.Addr) {
+	for _, is4 := range []bool{true, false} {
+		routes := slices.DeleteFunc(c.defaultRoutes(), func(r route) bool { return r.via.Is4() != is4 })
+		slices.SortStableFunc(routes, func(a, b route) int { return a.metric - b.metric })
+		dynamic := slices.ContainsFunc(c.devices, func(d *device) bool { return is4 && d.dhcp4 || !is4 && d.auto6 != "" })
+		if len(routes) > 0 && !dynamic && !slices.ContainsFunc(routes, func(r route) bool { return r.gateway }) {
+			gateways = append(gateways, routes[0].via)
+		}
+	}
+	return gateways
+}
