@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2154
+# The Debian guests that test/guest boots. GUEST_SUITES names the releases.
+apt_install qemu-system-x86 qemu-utils ovmf mmdebstrap debian-archive-keyring e2fsprogs fdisk \
+	mtools dosfstools grub-common grub-pc-bin grub-efi-amd64-bin busybox-static cpio kmod xz-utils socat openssh-client
+
+guest_digest() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-10; }
+
+for suite in ${GUEST_SUITES:-bookworm}; do
+	(
+		flock 9
+		packages=guest-packages-$suite-$(guest_digest test/guest/install-packages)
+		disk=guest-$suite-$(guest_digest test/guest/{install-packages,make-disk,initrd,root})
+		cached "$packages" test/guest/install-packages "$suite"
+		cached "$disk" test/guest/make-disk "$cache/$packages/root"
+		[ "$(readlink "$cache/guest-$suite")" = "$disk" ] || ln -sfn "$disk" "$cache/guest-$suite"
+	) 9>"$cache/guest-$suite.lock"
+done

@@ -1,0 +1,188 @@
+//go:build linux
+
+// Package guest boots a Debian guest with real cloud-init under QEMU, for tests.
+//
+// Run boots one with some drives, runs a script in it once cloud-init has
+// finished, and returns what the script and the console printed:
+//
+//	got := guest.Run(t, guest.Boot{
+//		Drives: []guest.Drive{{Path: iso}},
+//		NICs:   []guest.NIC{{Net: "192.0.2.0/24", Gateway: "192.0.2.1"}},
+//		Check:  "fact hostname hostname",
+//	})
+//	got.Want(t, "hostname", "node1")
+//
+// Guests are emulated, since KVM is often absent or broken where tests run. They
+// reach no network, and know only the NoCloud and ConfigDrive datasources. The
+// scripts beside this file build them, on first use, in the test cache.
+package guest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"cfgdrive/test/testkit"
+)
+
+// Boot describes one run of QEMU. The guest may reboot within it.
+type Boot struct {
+	Suite  string  // bullseye (cloud-init 20.4), bookworm (22.4, the default) or trixie (25.1)
+	Drives []Drive // at most four CDs
+	NICs   []NIC   // ens3, ens4 and so on
+
+	// Files are laid over the root filesystem before systemd starts. One that
+	// begins with "#!" is executable. Tree is a folder laid over it likewise.
+	Files map[string]string
+	Tree  string
+
+	// Check is a bash script, run as root at each boot once cloud-init has
+	// finished, and then the guest powers off. check.sh has its functions.
+	Check string
+	// CutPowerAt kills QEMU as soon as the console shows this text.
+	CutPowerAt string
+	// Overlay keeps the root disk's changes in this file, for a later Boot.
+	Overlay string
+
+	// FromDrive has the firmware boot the first drive in place of the guest's
+	// kernel. That drive's loader should start Dir's vmlinuz, initrd.img and cmdline.
+	FromDrive  bool
+	UEFI       bool
+	NoRootDisk bool // for a drive that brings its own system; Files and Check then need our initrd
+
+	KernelArgs string
+	MemoryMiB  int           // default 768
+	Timeout    time.Duration // default 15 minutes, not counting the wait for a slot
+}
+
+// Drive is an image, which a boot never changes.
+type Drive struct {
+	Path string
+	Disk bool // a virtio disk, not a CD
+}
+
+// NIC is a network card, alone on a network whose gateway answers ping and DHCP.
+type NIC struct {
+	MAC     string // default 52:54:00:12:34:56, counting up
+	Net     string // default 10.0.2.0/24
+	Gateway string // default the network's second address
+	// Reach lets the guest connect to some of the test's own servers: it maps an
+	// address:port on Net to a port on the host's loopback.
+	Reach map[string]int
+}
+
+// Run boots a guest and fails the test unless it powers off, with its check
+// passed, or has its power cut.
+func Run(t testing.TB, boot Boot) Result {
+	t.Helper()
+	scratch := t.TempDir()
+	args := boot.qemuArgs(t, scratch)
+	defer Slot(t)()
+
+	ctx, cutPower := context.WithTimeout(t.Context(), cmp.Or(boot.Timeout, 15*time.Minute))
+	defer cutPower()
+	console := &watcher{text: boot.CutPowerAt, stop: cutPower}
+	var complaints bytes.Buffer
+	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", args...)
+	qemu.Dir, qemu.Stdout, qemu.Stderr = scratch, console, &complaints
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	err := qemu.Run()
+
+	result := newResult(console.output.String(), testkit.ReadFile(t, scratch, checkLog))
+	switch {
+	case console.panicked:
+		t.Fatalf("the guest's kernel panicked\n%s", result)
+	case console.seen:
+	case err != nil:
+		t.Fatalf("QEMU: %v\n%s%s", cmp.Or(ctx.Err(), err), &complaints, result)
+	case boot.CutPowerAt != "":
+		t.Fatalf("the console never showed %q\n%s", boot.CutPowerAt, result)
+	case boot.Check != "" && !strings.Contains(result.Output, "\nCHECK-EXIT=0\n"):
+		t.Fatalf("the check failed or never ran\n%s", result)
+	}
+	t.Logf("the guest took %s of CPU", (qemu.ProcessState.UserTime() + qemu.ProcessState.SystemTime()).Round(time.Second))
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(result)
+		}
+	})
+	return result
+}
+
+// watcher keeps the console, and calls stop when it shows text or a kernel panic.
+type watcher struct {
+	output         bytes.Buffer
+	text           string
+	stop           func()
+	seen, panicked bool
+}
+
+func (w *watcher) Write(data []byte) (int, error) {
+	from := max(0, w.output.Len()-1024)
+	w.output.Write(data)
+	recent := string(w.output.Bytes()[from:])
+	w.seen = w.seen || w.text != "" && strings.Contains(recent, w.text)
+	w.panicked = w.panicked || strings.Contains(recent, "end Kernel panic")
+	if w.seen || w.panicked {
+		w.stop()
+	}
+	return len(data), nil
+}
+
+var built sync.Map // suite to func() (string, error)
+
+// Dir builds a guest if need be, and returns its folder. That holds disk.raw,
+// which boots by BIOS and UEFI, and the vmlinuz, initrd.img and cmdline that
+// are on it, and packages/, its tree before this folder's root/ is laid over it.
+// An empty suite is the default one.
+func Dir(t testing.TB, suite string) string {
+	t.Helper()
+	suite = cmp.Or(suite, "bookworm")
+	build, _ := built.LoadOrStore(suite, sync.OnceValues(func() (string, error) {
+		deps := exec.Command(filepath.Join(testkit.Root(), "scripts", "e2e-deps"), "guest")
+		deps.Env = append(os.Environ(), "GUEST_SUITES="+suite)
+		deps.Stdout, deps.Stderr = os.Stderr, os.Stderr
+		if err := deps.Run(); err != nil {
+			return "", err
+		}
+		return filepath.EvalSymlinks(testkit.Cache("guest-" + suite))
+	}))
+	dir, err := build.(func() (string, error))()
+	testkit.Must(t, err)
+	return dir
+}
+
+// Slot waits until fewer than two guests run on this machine, and holds a place
+// until release is called. Run does so itself; this is for tests that start
+// QEMU another way.
+func Slot(t testing.TB) (release func()) {
+	t.Helper()
+	// Only the head of the queue polls, so that no waiter starves.
+	queue := openLock(t, "guest-queue.lock")
+	defer queue.Close()
+	testkit.Must(t, syscall.Flock(int(queue.Fd()), syscall.LOCK_EX))
+	for ; ; time.Sleep(200 * time.Millisecond) {
+		for _, name := range []string{"guest-slot1.lock", "guest-slot2.lock"} {
+			slot := openLock(t, name)
+			if syscall.Flock(int(slot.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+				return func() { slot.Close() }
+			}
+			slot.Close()
+		}
+	}
+}
+
+func openLock(t testing.TB, name string) *os.File {
+	t.Helper()
+	file, err := os.OpenFile(testkit.Cache(name), os.O_CREATE|os.O_RDONLY, 0o644)
+	testkit.Must(t, err)
+	return file
+}
