@@ -149,3 +149,15 @@ func (l List) Error() string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Strict returns the list with its warnings made errors.
+func (l List) Strict() List {
+	strict := make(List, len(l))
+	for i, p := range l {
+		copied := *p
+		if strict[i] = &copied; p.Severity == Warning {
+			copied.Severity = Error
+		}
+	}
+	return strict
+}

@@ -51,7 +51,7 @@ func (d Drive) checkRivals(problems *diag.List) {
 			case at < 0:
 			case first == "":
 				first = way[at]
-			case first == Interface && d.Get(Interface).FromFlag(): // create_config_drive.py passes over it too.
+			case first == Interface: // Alone it says nothing.
 				first = way[at]
 			default:
 				problems.Errorf(d.Get(way[at]).Pos, "%s and %s (%s) cannot be used together", way[at], first, d.Get(first).Pos).Fix("remove one of them")

@@ -34,26 +34,26 @@ type entry struct {
 	pos diag.Pos
 }
 
-// Read parses the spec at path.
+// Read parses the spec at path. It returns nil if nothing can be made of the file.
 func Read(path string, problems *diag.List) *File {
 	file := &File{Path: path}
 	text, err := textfile.Read(path)
 	if problems.Add(diag.Pos{}, err) {
-		return file
+		return nil
 	}
 	document, err := pyyaml.Parse(path, text)
 	if problems.Add(diag.Pos{File: path}, err) {
-		return file
+		return nil
 	}
 	root := document.Root
 	if strings.HasPrefix(string(text), "#cloud-config") || root.Kind != pyyaml.Map {
 		problems.Errorf(root.Pos, "this is not a spec, which is a map of keys such as `hostname:`").
 			Fix("give user-data with --user-data; `cfgdrive init` writes a spec to start from")
-		return file
+		return nil
 	}
 	if version := root.Get(versionKey); version != nil && version.Text != strconv.Itoa(Version) {
 		problems.Errorf(version.Pos, "the spec has format-version %s, and this release reads %d", version.Text, Version).Fix("use a newer cfgdrive")
-		return file
+		return nil
 	}
 	document.RefuseRepeats(problems)
 	r := reader{dir: filepath.Dir(path), problems: problems}
@@ -99,7 +99,7 @@ func (r reader) settings(node *pyyaml.Node, others ...string) Settings {
 	settings := Settings{}
 	for _, pair := range node.Pairs {
 		key := keyOf(pair)
-		definition, known := define(key)
+		definition, known := Define(key)
 		_, repeated := settings[key]
 		switch {
 		case repeated:

@@ -148,7 +148,8 @@ var rivals = [][][]Key{
 // planBound keys hold what one plan needs, and must not stray onto a drive with another.
 var planBound = []Key{GPGKey, Model, Formulas, ReclassConfig, MkPipelines, PipelineLibrary}
 
-func define(key Key) (Definition, bool) {
+// Define looks up a key.
+func Define(key Key) (Definition, bool) {
 	for _, section := range Sections {
 		for _, definition := range section.Keys {
 			if definition.Key == key {

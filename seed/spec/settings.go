@@ -30,9 +30,6 @@ type Value struct {
 // IsSet reports whether the value was given.
 func (v Value) IsSet() bool { return v.Pos.File != "" }
 
-// FromFlag reports whether the value came from the command line.
-func (v Value) FromFlag() bool { return v.IsSet() && v.Pos.Line == 0 }
-
 // Path reads the value as a local path.
 func (v Value) Path() string {
 	if rest, ok := strings.CutPrefix(v.Text, "~/"); ok {
@@ -57,6 +54,14 @@ func (s Settings) Get(key Key) Value {
 	return Value{}
 }
 
+// Texts returns the values of a List key.
+func (s Settings) Texts(key Key) (texts []string) {
+	for _, value := range s[key] {
+		texts = append(texts, value.Text)
+	}
+	return texts
+}
+
 // Has reports whether a key is set, and for a Switch, on.
 func (s Settings) Has(key Key) bool { return len(s[key]) > 0 }
 
@@ -65,13 +70,13 @@ func (s Settings) Choice(key Key) string {
 	if s.Has(key) {
 		return s.Get(key).Text
 	}
-	definition, _ := define(key)
+	definition, _ := Define(key)
 	return definition.Choices[0]
 }
 
 // SetFlag records what the command line gave for key. An empty text removes the key.
 func (s Settings) SetFlag(key Key, texts []string, problems *diag.List) {
-	definition, _ := define(key)
+	definition, _ := Define(key)
 	values := make([]Value, len(texts))
 	for i, text := range texts {
 		values[i] = Value{Text: text, Pos: diag.Pos{File: "--" + string(key)}}

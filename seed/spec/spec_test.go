@@ -19,7 +19,9 @@ func resolve(t *testing.T, text string, flags map[Key]string) (lines []string, r
 	file, given := &File{}, Settings{}
 	if text != "" {
 		testkit.WriteFiles(t, ".", map[string]string{"d.yaml": text})
-		file = Read("d.yaml", &problems)
+		if file = Read("d.yaml", &problems); file == nil {
+			return nil, problems.Error()
+		}
 	}
 	for key, value := range flags {
 		given.SetFlag(key, []string{value}, &problems)

@@ -21,7 +21,10 @@ const (
 func (s *scanner) judgeLinks(root *Entry, trees []string) {
 	var leaving []string
 	for at, entry := range root.All() {
-		if entry.IsLink() && leaves(root, at) {
+		if !entry.IsLink() {
+			continue
+		}
+		if _, leaves := root.resolve(at); leaves {
 			leaving = append(leaving, at)
 		}
 	}
@@ -67,8 +70,9 @@ func Holds(outer, inner string) bool {
 	return strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
 }
 
-// leaves resolves the path at as the kernel would, and reports whether it ever steps out of root.
-func leaves(root *Entry, at string) bool {
+// resolve follows the path at as the kernel would. It gives the entry there, if
+// any, and reports whether the way ever steps out of the folder e.
+func (e *Entry) resolve(at string) (found *Entry, leaves bool) {
 	const mostHops = 40 // as in Linux, after which the link is a loop and leads nowhere
 	var here []string
 	ahead := strings.Split(at, "/")
@@ -78,21 +82,26 @@ func leaves(root *Entry, at string) bool {
 		switch {
 		case name == "" || name == ".":
 		case name == ".." && len(here) == 0:
-			return true
+			return nil, true
 		case name == "..":
 			here = here[:len(here)-1]
 		default:
 			next := path.Join(path.Join(here...), name)
-			switch entry := root.Lookup(next); {
+			switch entry := e.Lookup(next); {
 			case entry == nil || !entry.IsLink():
 				here = append(here, name)
 			case path.IsAbs(entry.Target):
 				// A model's service classes point at the formulas that the node installs.
-				return !strings.Contains("/"+next, "/classes/service/") || slices.Contains(ahead, "..")
+				return nil, !strings.Contains("/"+next, "/classes/service/") || slices.Contains(ahead, "..")
 			default:
 				ahead, hops = append(strings.Split(entry.Target, "/"), ahead...), hops+1
 			}
 		}
 	}
-	return false
+	if len(ahead) > 0 {
+		return nil, false
+	} else if len(here) == 0 {
+		return e, false
+	}
+	return e.Lookup(path.Join(here...)), false
 }
