@@ -1,0 +1,6 @@
+applications:
+  - linux
+parameters:
+  linux:
+    system:
+      enabled: true

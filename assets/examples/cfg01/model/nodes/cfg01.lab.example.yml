@@ -1,0 +1,6 @@
+classes:
+  - cluster.lab.infra.config
+parameters:
+  linux:
+    system:
+      name: cfg01

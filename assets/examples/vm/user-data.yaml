@@ -1,0 +1,6 @@
+#cloud-config
+timezone: Etc/UTC
+write_files:
+  - path: /etc/motd
+    content: |
+      Seeded by cfgdrive.
