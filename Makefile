@@ -3,10 +3,9 @@ export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
 WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
 ALL_TAGS = e2e,full,bench,conformance
 
-.PHONY: build test deps e2e e2e-full conformance bench lint clean
+.PHONY: test deps e2e e2e-full conformance bench lint clean
 
-build:
-	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o $(BIN)/ ./cmd/...
+include install.mk
 
 test: build
 	$(WITH_BIN) go test -count=1 ./...

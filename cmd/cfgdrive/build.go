@@ -1,7 +1,74 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/progress"
+	"cfgdrive/seed"
+)
 
 func buildCommand() *cli.Command {
-	return &cli.Command{Name: "build", ArgsUsage: "[SPEC]"}
+	return &cli.Command{
+		Name:      "build",
+		Usage:     "check everything, then write the drive or drives",
+		ArgsUsage: "[SPEC]",
+		Description: "Each key of a spec is also a flag, and the flag wins. A SOURCE is a local path, or a git or HTTP address.\n\n" +
+			"cfgdrive build drive.yaml\n" +
+			"cfgdrive build --hostname vm01 --user-data user-data.yaml --ssh-keys ~/.ssh/id_ed25519.pub",
+		Flags: packFlags(),
+		Action: func(c *cli.Context) error {
+			results, err := pack(c, (*seed.Job).Build)
+			for _, result := range results {
+				fmt.Printf("%s: %s, instance id %s\n", result.Path, progress.Size(result.Size), result.InstanceID)
+			}
+			return err
+		},
+	}
+}
+
+func packFlags(more ...cli.Flag) []cli.Flag {
+	return requestFlags(append(more, strictFlag(), jsonFlag(),
+		&cli.BoolFlag{Name: "checksums", Category: "Output", Usage: "write SHA256SUMS beside the images", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "clean-up", Category: "Output", Usage: "does nothing, as there is no staging folder", DisableDefaultText: true},
+	)...)
+}
+
+// pack prepares the drives and hands them to finish. It returns the results that are still to be printed.
+func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result, error)) ([]seed.Result, error) {
+	request, err := readRequest(c)
+	if err != nil {
+		return nil, err
+	}
+	var results []seed.Result
+	job, problems := seed.Prepare(c.Context, request)
+	if job != nil {
+		results, err = finish(job, c.Context)
+	}
+	request.Progress.Stop()
+	if c.Context.Err() != nil && (job == nil || err != nil) {
+		return nil, c.Context.Err()
+	}
+	problems.Add(diag.Pos{}, err)
+	err = reportUnlessQuiet(c, problems)
+	if c.Bool("json") {
+		return nil, cmp.Or(printJSON(struct {
+			Drives   []seed.Result `json:"drives"`
+			Problems diag.List     `json:"problems"`
+		}{append([]seed.Result{}, results...), append(diag.List{}, problems...)}), err)
+	}
+	if c.Bool("quiet") {
+		return nil, err
+	}
+	return results, err
+}
+
+// reportUnlessQuiet is report, less the notes under --quiet.
+func reportUnlessQuiet(c *cli.Context, problems diag.List) error {
+	return report(slices.DeleteFunc(slices.Clone(problems), func(p *diag.Problem) bool { return p.Severity == diag.Note && c.Bool("quiet") }))
 }

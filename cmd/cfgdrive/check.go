@@ -1,7 +1,73 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/seed"
+)
 
 func checkCommand() *cli.Command {
-	return &cli.Command{Name: "check", ArgsUsage: "[SPEC]"}
+	return &cli.Command{
+		Name:      "check",
+		Usage:     "run every check of build, and write nothing",
+		ArgsUsage: "[SPEC]",
+		Flags:     packFlags(&cli.BoolFlag{Name: "merged", Usage: "print the user-data as cloud-init will see it", DisableDefaultText: true}),
+		Action: func(c *cli.Context) error {
+			if c.Bool("merged") {
+				return printMerged(c)
+			}
+			results, err := pack(c, (*seed.Job).Check)
+			for _, result := range results {
+				fmt.Printf("%s: ok\n", cmp.Or(result.Hostname, result.Path))
+			}
+			return err
+		},
+	}
+}
+
+func printMerged(c *cli.Context) error {
+	job, err := preview(c)
+	if err != nil {
+		return err
+	}
+	type merged struct {
+		Hostname string `json:"hostname,omitempty"`
+		Merged   string `json:"merged"`
+	}
+	var drives []merged
+	for _, d := range job.Drives {
+		text, err := d.Seed.Merged()
+		if err != nil {
+			return err
+		}
+		drives = append(drives, merged{d.Seed.Hostname, string(text)})
+	}
+	if c.Bool("json") {
+		return printJSON(map[string][]merged{"drives": drives})
+	}
+	for _, d := range drives {
+		if len(drives) > 1 {
+			fmt.Printf("--- # %s\n", d.Hostname)
+		}
+		fmt.Print(d.Merged)
+	}
+	return nil
+}
+
+// preview prepares the drives for a command that only describes them.
+func preview(c *cli.Context) (*seed.Job, error) {
+	request, err := readRequest(c)
+	if err != nil {
+		return nil, err
+	}
+	request.Preview = true
+	job, problems := seed.Prepare(c.Context, request)
+	request.Progress.Stop()
+	if c.Context.Err() != nil {
+		return nil, c.Context.Err()
+	}
+	return job, reportUnlessQuiet(c, problems)
 }

@@ -1,7 +1,51 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/seed"
+	"cfgdrive/seed/source"
+)
 
 func lockCommand() *cli.Command {
-	return &cli.Command{Name: "lock", ArgsUsage: "[SPEC]"}
+	return &cli.Command{
+		Name:        "lock",
+		Usage:       "pin remote sources in drive.lock",
+		ArgsUsage:   "[SPEC]",
+		Description: "Asks each server what its source stands for now, fills the cache, and writes drive.lock beside the spec.",
+		Flags:       requestFlags(jsonFlag()),
+		Action:      lock,
+	}
+}
+
+func lock(c *cli.Context) error {
+	if c.IsSet("drives") || c.Bool("locked") {
+		return usagef(c, "lock pins all of a spec afresh, so it takes neither --drives nor --locked")
+	}
+	request, err := readRequest(c)
+	if err != nil {
+		return err
+	}
+	pins, problems := seed.Lock(c.Context, request)
+	request.Progress.Stop()
+	if c.Context.Err() != nil && problems.Failed() {
+		return c.Context.Err()
+	}
+	switch err := reportUnlessQuiet(c, problems); {
+	case err != nil:
+		return err
+	case c.Bool("json"):
+		return printJSON(struct {
+			Path    string       `json:"path"`
+			Sources []source.Pin `json:"sources"`
+		}{request.LockFile(), append([]source.Pin{}, pins...)})
+	case !c.Bool("quiet"):
+		for _, pin := range pins {
+			fmt.Println(pin)
+		}
+		fmt.Printf("%s: %d pinned\n", request.LockFile(), len(pins))
+	}
+	return nil
 }

@@ -1,7 +1,67 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/internal/plan"
+)
 
 func planCommand() *cli.Command {
-	return &cli.Command{Name: "plan", ArgsUsage: "[SPEC]"}
+	return &cli.Command{
+		Name:      "plan",
+		Usage:     "list the steps that first boot will run, skip or decide on the node, and why",
+		ArgsUsage: "[SPEC]",
+		Flags:     requestFlags(strictFlag(), jsonFlag()),
+		Action:    printPlans,
+	}
+}
+
+type plannedDrive struct {
+	Hostname string          `json:"hostname,omitempty"`
+	Plan     string          `json:"plan,omitempty"`
+	Steps    []plan.Expected `json:"steps"`
+}
+
+func printPlans(c *cli.Context) error {
+	job, err := preview(c)
+	if err != nil {
+		return err
+	}
+	drives := make([]plannedDrive, len(job.Drives))
+	for i, d := range job.Drives {
+		drives[i] = plannedDrive{Hostname: d.Seed.Hostname, Steps: append([]plan.Expected{}, d.Forecast.Steps...)}
+		if d.Plan != nil {
+			drives[i].Plan = d.Plan.Name
+		}
+	}
+	if c.Bool("json") {
+		return printJSON(map[string][]plannedDrive{"drives": drives})
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, d := range drives {
+		d.print(table)
+	}
+	return table.Flush()
+}
+
+func (d plannedDrive) print(table io.Writer) {
+	name := cmp.Or(d.Hostname, "the drive")
+	if d.Plan == "" {
+		fmt.Fprintf(table, "%s has no plan: first boot is cloud-init's alone\n", name)
+		return
+	}
+	count := map[plan.Outcome]int{}
+	for _, step := range d.Steps {
+		count[step.Outcome]++
+	}
+	fmt.Fprintf(table, "%s, plan %s: %d to run, %d to skip, %d decided on the node\n", name, d.Plan, count[plan.Run], count[plan.Skip], count[plan.OnTheNode])
+	for i, step := range d.Steps {
+		fmt.Fprintf(table, "%3d\t%s\t%s\t%s\n", i+1, step.Outcome, step.Name, step.Why)
+	}
 }

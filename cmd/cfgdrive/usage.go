@@ -62,7 +62,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	for ; start < len(args) && command.Command(args[start]) != nil; start++ {
 		command = command.Command(args[start])
 	}
-	if len(command.Subcommands) > 0 || command.SkipFlagParsing || args[len(args)-1] == "--generate-bash-completion" {
+	if len(command.Subcommands) > 0 || command.SkipFlagParsing {
 		return args, nil
 	}
 	flags, rest := slices.Clone(args[:start]), []string{"--"}

@@ -1,0 +1,234 @@
+package seed
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/inventory"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/plan"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/boot"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/fat"
+	"cfgdrive/seed/source"
+	"cfgdrive/seed/spec"
+	"cfgdrive/seed/tree"
+)
+
+// keepShared is how much of the trees that drives share is held in memory. The rest is read again for each.
+const keepShared = 48 << 20
+
+// assemble makes the drive's tree. It leaves d.root nil if a part is missing.
+func (j *Job) assemble(ctx context.Context, d *Drive) {
+	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
+	for _, p := range d.parts {
+		if p.key != spec.Formulas {
+			a.addPart(p, j.scan(ctx, d, p))
+		}
+	}
+	if key := d.Get(spec.GPGKey); key.IsSet() {
+		a.add(key.Pos, manifest.GPGKeyPath, j.inputs.gpgKeys.file(&j.inputs, key, &d.problems, parseGPGKey))
+	}
+	a.refuseReserved()
+	if d.Plan != nil {
+		j.addPlan(ctx, &a)
+	}
+	a.addSeedFiles()
+	a.closeTop()
+	if d.Has(spec.Boot) {
+		j.addBase(&a)
+	}
+	if d.format() == formatFAT {
+		d.problems.Add(d.Get(spec.Format).Pos, fat.Check(a.root))
+	}
+	if a.whole {
+		d.root = a.root
+	}
+}
+
+type assembly struct {
+	*Drive
+	root  *tree.Entry
+	whole bool
+}
+
+// add takes a nil entry for one that could not be made, which has been reported.
+func (a *assembly) add(pos diag.Pos, at string, entry *tree.Entry) {
+	if entry == nil {
+		a.whole = false
+	} else if root, err := a.root.With(at, entry); !a.problems.Add(pos, err) {
+		a.root = root
+	}
+}
+
+func (a *assembly) addPart(p part, entry *tree.Entry) {
+	switch {
+	case entry == nil:
+	case p.key != spec.Add && !entry.IsDir():
+		a.problems.Errorf(p.Pos, "%s must be a folder, and %s is a file", p.key, source.Redact(p.Address))
+		entry = nil
+	case p.Dest == "" || strings.HasSuffix(p.Dest, "/") && !entry.IsDir():
+		name, _ := filepath.Abs(p.Path)
+		p.Dest = path.Join(p.Dest, filepath.Base(name))
+	}
+	p.Source.Path = path.Clean(p.Dest)
+	a.sources = append(a.sources, p.Source)
+	a.add(p.Pos, p.Source.Path, entry)
+}
+
+// scan lists a source once, however many drives pack it.
+func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
+	if p.Path == "" {
+		return nil
+	}
+	options := tree.ScanOptions{Omit: j.inputs.outputs}
+	if p.Fetched {
+		options.Outside = tree.RefuseFetched
+	} else if d.Has(spec.FollowLinks) {
+		options.Outside = tree.FollowOutside
+	}
+	return j.inputs.trees.get(fmt.Sprint(options.Outside, p.Path), &d.problems, func(problems *diag.List) *tree.Entry {
+		j.inputs.note(spec.Value{Text: p.Path, Pos: p.Pos})
+		root, err := tree.Scan(ctx, p.Path, options)
+		if err == nil {
+			err = stripCredentials(root, p, problems)
+		}
+		if err == nil && (j.inputs.uses[p.Path] > 1 || p.key == spec.Agent && len(j.Drives) > 1) {
+			files := root.Files()
+			err = tree.Load(ctx, files, j.inputs.reserve(totalSize(files)))
+		}
+		if problems.Add(p.Pos, err) {
+			return nil
+		}
+		return root
+	})
+}
+
+func (in *inputs) reserve(size int64) int64 {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	size = min(size, keepShared-in.kept)
+	in.kept += size
+	return size
+}
+
+func totalSize(files []*tree.Entry) (size int64) {
+	for _, file := range files {
+		size += file.Size
+	}
+	return size
+}
+
+func stripCredentials(root *tree.Entry, p part, problems *diag.List) error {
+	for at, entry := range root.All() {
+		if !entry.IsFile() || entry.Size > textfile.MaxSize || !source.HoldsCredentials(at) {
+			continue
+		}
+		text, err := entry.Bytes()
+		if err != nil {
+			return err
+		}
+		if stripped := source.StripCredentials(at, text); !bytes.Equal(stripped, text) {
+			entry.SetData(stripped)
+			problems.Notef(p.Pos, "the credentials in %s are left out of the drive", at)
+		}
+	}
+	return nil
+}
+
+// refuseReserved keeps added files out of the places where they would hide ours.
+func (a *assembly) refuseReserved() {
+	paths := a.layout().Paths()
+	reserved := []string{path.Dir(manifest.Path), paths.UserData, paths.MetaData, paths.VendorData, paths.Network}
+	if versions := a.root.Lookup("openstack"); versions != nil {
+		for _, version := range versions.Children {
+			if strings.HasPrefix(version.Name, "20") { // cloud-init prefers a dated folder to latest.
+				reserved = append(reserved, "openstack/"+version.Name)
+			}
+		}
+	}
+	for _, at := range reserved {
+		if a.root.Lookup(at) != nil {
+			a.problems.Errorf(a.Get(spec.Add).Pos, "add puts %s on the drive, in the way of cfgdrive's own files", at).
+				Fix("add it under another name, or give it as user-data, meta-data, vendor-data or network-config")
+			a.root, a.whole = tree.NewDir(0o755), false
+		}
+	}
+}
+
+func (j *Job) addPlan(ctx context.Context, a *assembly) {
+	pos := a.Get(spec.Plan).Pos
+	a.add(pos, manifest.PlanPath, tree.NewFile(0o644, a.Plan.Source))
+	if usesInventory(a.Plan) {
+		a.add(pos, manifest.FleetPath, tree.NewFile(0o644, inventory.Marshal(a.Get(spec.Hostname).Text, j.hosts())))
+	}
+	if j.Preview {
+		return
+	}
+	agent := j.scan(ctx, a.Drive, part{spec.Agent, source.Request{Pos: pos}, source.Result{Path: j.findAgent(a.Drive, &a.problems)}})
+	if agent != nil {
+		agent = withPerm(agent, 0o755)
+	}
+	a.add(pos, manifest.AgentPath, agent)
+}
+
+// usesInventory spares other plans' drives a new instance id whenever the fleet changes.
+func usesInventory(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Steps, func(step *plan.Step) bool { return step.Kind.Name == "template" }) ||
+		slices.ContainsFunc(inventory.Names, func(name string) bool { return bytes.Contains(p.Source, []byte(name)) })
+}
+
+// addSeedFiles adds what cloud-init reads. The files that hold the drive's id are filled in by seal.
+func (a *assembly) addSeedFiles() {
+	paths, seed := a.layout().Paths(), &a.Seed
+	if a.network != nil {
+		a.add(a.Pos, paths.Network, tree.NewFile(0o600, a.network.Pack(a.layout(), &a.problems)))
+	}
+	if data, err := seed.PackVendorData(); !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {
+		a.add(a.Pos, paths.VendorData, tree.NewFile(0o600, data))
+	}
+	if len(seed.UserData) > 0 || seed.User != nil || seed.Boothook || a.layout() == cloudinit.NoCloud {
+		a.add(a.Pos, paths.UserData, tree.NewLateFile(0o600))
+	}
+	a.add(a.Pos, paths.MetaData, tree.NewLateFile(0o600))
+	a.add(a.Pos, manifest.IDPath, tree.NewLateFile(0o644))
+	a.add(a.Pos, manifest.Path, tree.NewLateFile(0o644))
+}
+
+// closeTop makes the top level root-only. What lies below keeps ordinary modes, since `rsync -a` carries them along.
+func (a *assembly) closeTop() {
+	for i, entry := range a.root.Children {
+		if !entry.IsLink() {
+			a.root.Children[i] = withPerm(entry, entry.Mode.Perm()&0o700)
+		}
+	}
+}
+
+func withPerm(entry *tree.Entry, perm fs.FileMode) *tree.Entry {
+	changed := *entry
+	changed.Mode = entry.Mode.Type() | perm
+	return &changed
+}
+
+func (j *Job) addBase(a *assembly) {
+	setting := a.Get(spec.Boot)
+	options := boot.Options{Label: a.layout().Label(), KernelArgs: a.Texts(spec.KernelArg), HasPlan: a.Has(spec.Plan)}
+	a.base = j.inputs.bases.get(fmt.Sprintf("%q %#v", setting.Path(), options), &a.problems, func(problems *diag.List) *boot.Base {
+		j.inputs.note(setting)
+		return boot.Open(setting.Path(), options, problems)
+	})
+	if a.base == nil {
+		return
+	}
+	if root, err := a.base.Merge(a.root); !a.problems.Add(setting.Pos, err) {
+		a.root = root
+	}
+}

@@ -1,0 +1,134 @@
+package seed
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/network"
+	"cfgdrive/seed/spec"
+)
+
+func (d *Drive) layout() cloudinit.Layout { return cloudinit.Layout(d.Choice(spec.Layout)) }
+
+func (j *Job) readNetwork(d *Drive) {
+	if file := cmp.Or(d.Get(spec.NetworkConfig), d.Get(spec.NetworkData)); file.IsSet() {
+		d.network = j.inputs.networks.file(&j.inputs, file, &d.problems, network.Load)
+		return
+	}
+	given := false
+	joined := func(key spec.Key) network.Value {
+		given = given || d.Has(key) && key != spec.Interface
+		return network.Value{Text: strings.Join(d.Texts(key), ","), Pos: d.Get(key).Pos}
+	}
+	flags := network.Flags{
+		IP: joined(spec.IP), Netmask: joined(spec.Netmask), Gateway: joined(spec.Gateway),
+		MAC: joined(spec.MAC), Interface: joined(spec.Interface), MTU: joined(spec.MTU),
+	}
+	if d.Has(spec.DNSNameservers) {
+		flags.DNS = []network.Value{joined(spec.DNSNameservers)}
+	}
+	if given && !d.Has(spec.SkipNetwork) {
+		d.network = network.FromFlags(flags, &d.problems)
+	}
+}
+
+// address is the drive's first static one, or "".
+func (d *Drive) address() string {
+	if d.network == nil || len(d.network.Addresses()) == 0 {
+		return ""
+	}
+	return d.network.Addresses()[0].Addr().String()
+}
+
+func (j *Job) readCloudInit(d *Drive) {
+	in, problems, seed := &j.inputs, &d.problems, &d.Seed
+	seed.Layout, seed.Name, seed.User = d.layout(), d.Get(spec.Name).Text, j.cloudUser(d)
+	seed.VendorData = in.vendorData.file(in, d.Get(spec.VendorData), problems, cloudinit.LoadVendorData)
+	complete := true
+	for _, file := range d.Settings[spec.UserData] {
+		if part := in.userData.file(in, file, problems, cloudinit.LoadUserData); part != nil {
+			seed.UserData = append(seed.UserData, part)
+		} else {
+			complete = false
+		}
+	}
+	for _, key := range d.Settings[spec.SSHKey] {
+		seed.Keys = append(seed.Keys, cloudinit.ParseKeys(key.Pos, []byte(key.Text), problems)...)
+	}
+	for _, file := range d.Settings[spec.SSHKeys] {
+		keys := in.keys.file(in, file, problems, func(name string, raw []byte, problems *diag.List) []cloudinit.Key {
+			return cloudinit.ParseKeys(diag.Pos{File: name}, raw, problems)
+		})
+		seed.Keys, complete = append(seed.Keys, keys...), complete && len(keys) > 0
+	}
+	if complete { // Else one missing file would draw complaints about the rest.
+		seed.Check(problems)
+	}
+	d.checkBootstrapScript()
+}
+
+// readIdentity comes first, as a plan's variables default to the hostname.
+func (j *Job) readIdentity(d *Drive) {
+	d.Seed.Hostname = d.Get(spec.Hostname).Text
+	d.Seed.MetaData = j.inputs.metaData.file(&j.inputs, d.Get(spec.MetaData), &d.problems, cloudinit.LoadMetaData)
+	d.instanceID = d.Get(spec.InstanceID).Text
+	if file := d.Seed.MetaData; file != nil {
+		d.Seed.Hostname, d.instanceID = cmp.Or(d.Seed.Hostname, file.Hostname), cmp.Or(d.instanceID, file.InstanceID)
+	}
+	// cloud-init names a folder after it.
+	if id := d.Get(spec.InstanceID); id.IsSet() && (len(id.Text) > 255 || strings.Trim(id.Text, ".") == "" || strings.ContainsFunc(id.Text, notInID)) {
+		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).Fix("use up to 255 ASCII characters, without spaces or slashes")
+	}
+}
+
+func notInID(r rune) bool { return r <= ' ' || r > '~' || r == '/' }
+
+func (j *Job) cloudUser(d *Drive) *cloudinit.User {
+	name, password := d.Get(spec.CloudUserName), d.Get(spec.CloudUserPass)
+	if file := d.Get(spec.CloudUserPassFile); file.IsSet() {
+		password.Pos = file.Pos
+		password.Text = j.inputs.passwords.file(&j.inputs, file, &d.problems, parsePassword)
+	}
+	if variable := d.Get(spec.CloudUserPassEnv); variable.IsSet() {
+		if password.Pos, password.Text = variable.Pos, os.Getenv(variable.Text); password.Text == "" {
+			// Not named, in case it is the password itself.
+			d.problems.Errorf(variable.Pos, "this environment variable is empty or not set").Fix("give the variable's name, and export it")
+		}
+	}
+	if !name.IsSet() {
+		if password.IsSet() {
+			d.problems.Errorf(password.Pos, "the password is for no user").Fix("add cloud-user-name")
+		}
+		return nil
+	}
+	return &cloudinit.User{Name: name.Text, Password: password.Text, Pos: name.Pos}
+}
+
+func parsePassword(name string, raw []byte, problems *diag.List) string {
+	password := strings.TrimRight(string(textfile.Clean(raw)), "\n")
+	if password == "" || strings.Contains(password, "\n") {
+		problems.Errorf(diag.Pos{File: name, Line: 1}, "a password file must hold one line: the password, or its hash")
+	}
+	return password
+}
+
+// checkBootstrapScript guards the use of Mirantis' master_config.yaml as user-data.
+func (d *Drive) checkBootstrapScript() {
+	script, found := d.Seed.Bootstrap()
+	if !found {
+		return
+	}
+	if d.Has(spec.Plan) {
+		d.problems.Errorf(script, "this is the original bootstrap script, and the plan (%s) would run beside it", d.Get(spec.Plan).Pos).
+			Fix("remove one of them: the plan cfg01 does all that the script does")
+		return
+	}
+	for _, secret := range d.env.Secrets() {
+		d.problems.Errorf(secret.Pos, "%s holds credentials, which the bootstrap script (%s) would print to the console and the log", secret.Name, script).
+			Fix("use `plan: cfg01` in place of that script")
+	}
+}

@@ -1,0 +1,129 @@
+package seed
+
+import (
+	"path"
+	"strings"
+	"sync"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/plan"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/model"
+	"cfgdrive/seed/spec"
+)
+
+// readFirstBoot reads the plan and the env.
+func (j *Job) readFirstBoot(d *Drive) {
+	d.env, d.Seed.EnvPath = j.readEnv(d), plan.DefaultEnvPath
+	if d.Plan = j.readPlan(d); d.Plan != nil {
+		d.Seed.EnvPath = d.Plan.EnvPath
+		d.Plan.SetDriveDefaults(d.env, d.Seed.Hostname, d.address(), &d.problems)
+	}
+	switch at := d.Get(spec.EnvPath); {
+	case !at.IsSet():
+	case !path.IsAbs(at.Text) || strings.HasSuffix(at.Text, "/"):
+		d.problems.Errorf(at.Pos, "env-path must be the absolute path of a file on the node, not %q", at.Text)
+	case d.Plan != nil && path.Clean(at.Text) != d.Plan.EnvPath:
+		d.problems.Errorf(at.Pos, "the plan reads its variables from %s, and would miss them in %s", d.Plan.EnvPath, at.Text).
+			Fix("remove env-path, or change env-file in the plan")
+	default:
+		d.Seed.EnvPath = path.Clean(at.Text)
+	}
+	d.Seed.Launcher = d.Plan != nil
+	d.Seed.Boothook = d.Plan != nil || len(d.env.Vars()) > 0
+}
+
+func (j *Job) readPlan(d *Drive) *plan.Plan {
+	setting := d.Get(spec.Plan)
+	if name := strings.ToLower(setting.Text); plan.Builtin(name) != nil {
+		return j.inputs.plans.get("built-in "+name, &d.problems, func(problems *diag.List) *plan.Plan { return plan.Load(name, problems) })
+	}
+	known := len(d.problems)
+	loaded := j.inputs.plans.file(&j.inputs, setting, &d.problems, func(name string, raw []byte, problems *diag.List) *plan.Plan {
+		return plan.Parse(name, textfile.Clean(raw), problems)
+	})
+	if len(d.problems) > known && !strings.ContainsAny(setting.Text, "./") && d.problems[known].Pos == setting.Pos {
+		d.problems = d.problems[:known]
+		d.problems.Errorf(setting.Pos, "there is no plan %q", setting.Text).
+			Fix("give a file, or one of %s", strings.Join(plan.Builtins(), ", ")).Suggest(setting.Text, plan.Builtins())
+	}
+	return loaded
+}
+
+func (j *Job) readEnv(d *Drive) *envfile.Env {
+	var paths []string
+	for _, file := range d.Settings[spec.EnvFile] {
+		paths = append(paths, file.Path())
+	}
+	env := j.inputs.envs.get(strings.Join(paths, "\x00"), &d.problems, func(problems *diag.List) *envfile.Env {
+		var env envfile.Env
+		for _, file := range d.Settings[spec.EnvFile] {
+			j.inputs.note(file)
+			if raw, err := textfile.ReadBytes(file.Path()); !problems.Add(file.Pos, err) {
+				env.Parse(file.Path(), raw, problems)
+			}
+		}
+		return &env
+	}).Clone()
+	for _, setting := range d.Settings[spec.Env] {
+		switch {
+		case setting.Removed:
+			env.Delete(setting.Variable)
+		case setting.Variable != "":
+			env.Set(setting.Variable, setting.Text, setting.Pos, &d.problems)
+		default:
+			env.Assign(setting.Text, setting.Pos, &d.problems)
+		}
+	}
+	return env
+}
+
+// renderModel starts to render the node that the plan will ask reclass for. The
+// function that it returns waits for the node, which is nil if it is broken or not to be checked.
+func (j *Job) renderModel(d *Drive) func() *model.Node {
+	var node *model.Node
+	var problems diag.List
+	var running sync.WaitGroup
+	if tree, formulas := d.part(spec.Model), d.part(spec.Formulas); d.Plan != nil && tree.Path != "" && !d.Has(spec.NoModelCheck) {
+		running.Go(func() {
+			first := d.Plan.Forecast(plan.Known{Env: d.env}, new(diag.List)) // The later, full forecast reports its problems.
+			if first.ReclassNode == "" || first.DriveFromURL || d.Has(spec.Formulas) && formulas.Path == "" {
+				return
+			}
+			config := d.Get(spec.ReclassConfig).Path()
+			options := model.Options{Dir: tree.Path, Label: tree.Source.Address, Formulas: formulas.Path, Config: config, SkipServices: formulas.Path == ""}
+			opened := j.inputs.models.get(tree.Path+"\x00"+formulas.Path+"\x00"+config, &problems, func(problems *diag.List) *model.Model {
+				opened, err := model.Open(options)
+				problems.Add(tree.Pos, err)
+				return opened
+			})
+			if opened != nil {
+				node = opened.Render(first.ReclassNode, &problems)
+			}
+		})
+	}
+	return func() *model.Node {
+		running.Wait()
+		d.problems = append(d.problems, problems...)
+		if node != nil && node.Unchecked != "" {
+			d.problems.Notef(d.Get(spec.Model).Pos, "%s", node.Unchecked)
+		}
+		return node
+	}
+}
+
+// forecast walks the plan as the agent will, to find what would stop it.
+func (j *Job) forecast(d *Drive, node *model.Node) {
+	if d.Plan == nil {
+		return
+	}
+	known := plan.Known{Env: d.env}
+	if d.root != nil {
+		known.Drive = d.root.FS()
+	}
+	if node != nil {
+		known.Pillar, known.Partial = node.Parameters, node.Unchecked != ""
+	}
+	d.Forecast = d.Plan.Forecast(known, &d.problems)
+}

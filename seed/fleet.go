@@ -1,0 +1,66 @@
+package seed
+
+import (
+	"net/netip"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/inventory"
+	"cfgdrive/seed/spec"
+)
+
+// readSpec leaves the job without drives if the spec is too broken to go on with.
+func (j *Job) readSpec(problems *diag.List) {
+	file := &spec.File{}
+	if j.Spec != "" {
+		j.inputs.note(spec.Value{Text: j.Spec, Pos: diag.Pos{File: j.Spec}})
+		if file = spec.Read(j.Spec, problems); file == nil {
+			return
+		}
+	}
+	settings := file.Drives(j.Flags, problems)
+	for i, picked := range spec.Pick(settings, j.Only, problems) {
+		d := &Drive{Drive: settings[i]}
+		if j.all = append(j.all, d); picked {
+			j.Drives = append(j.Drives, d)
+		}
+	}
+}
+
+// refuseClashes looks at all the spec's drives, since those not picked share the network too.
+func (j *Job) refuseClashes(problems *diag.List) {
+	hostnames, addresses := map[string]*Drive{}, map[netip.Addr]*Drive{}
+	for _, d := range j.all {
+		if name := strings.ToLower(d.Get(spec.Hostname).Text); name == "" && len(j.all) > 1 {
+			problems.Errorf(d.Pos, "this drive has no hostname").Fix("give each drive its own")
+		} else if other := claim(hostnames, name, d); other != nil {
+			problems.Errorf(d.Pos, "the hostname %s is also that of the drive on line %d", name, other.Pos.Line).Fix("give each drive its own")
+		}
+		if d.network == nil {
+			continue
+		}
+		for _, address := range d.network.Addresses() {
+			if other := claim(addresses, address.Addr(), d); other != nil && !address.Addr().IsLoopback() {
+				problems.Errorf(d.Pos, "the address %s (%s) is also that of the drive on line %d", address.Addr(), address.Pos, other.Pos.Line).
+					Fix("give each drive its own")
+			}
+		}
+	}
+}
+
+// claim gives key to d, or returns the other drive that has it.
+func claim[Key comparable](owners map[Key]*Drive, key Key, d *Drive) *Drive {
+	if owner := owners[key]; owner != nil && owner != d {
+		return owner
+	}
+	owners[key] = d
+	return nil
+}
+
+func (j *Job) hosts() []inventory.Host {
+	hosts := make([]inventory.Host, len(j.all))
+	for i, d := range j.all {
+		hosts[i] = inventory.Host{Hostname: d.Get(spec.Hostname).Text, Address: d.address(), Groups: d.Texts(spec.Groups)}
+	}
+	return hosts
+}

@@ -1,0 +1,118 @@
+package seed
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/plan"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/model"
+	"cfgdrive/seed/boot"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/network"
+	"cfgdrive/seed/spec"
+	"cfgdrive/seed/tree"
+)
+
+// inputs holds what the drives of a job may share, each read and checked once.
+type inputs struct {
+	userData   shared[*cloudinit.UserData]
+	metaData   shared[*cloudinit.MetaData]
+	vendorData shared[*cloudinit.VendorData]
+	keys       shared[[]cloudinit.Key]
+	passwords  shared[string]
+	networks   shared[*network.Config]
+	gpgKeys    shared[*tree.Entry]
+	envs       shared[*envfile.Env]
+	plans      shared[*plan.Plan]
+	agents     shared[string]
+	models     shared[*model.Model]
+	trees      shared[*tree.Entry]
+	bases      shared[*boot.Base]
+
+	outputs []string       // resolved, to be left out of packed trees
+	uses    map[string]int // how many parts each source path is
+
+	mutex sync.Mutex
+	read  []spec.Value // every local file and tree, which no output may replace
+	kept  int64        // bytes of shared trees held in memory
+}
+
+func (in *inputs) note(value spec.Value) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.read = append(in.read, value)
+}
+
+// shared remembers a value for each key, with the problems met in making it.
+type shared[V any] struct {
+	mutex sync.Mutex
+	made  map[string]func() (V, diag.List)
+}
+
+func (s *shared[V]) get(key string, problems *diag.List, load func(*diag.List) V) V {
+	s.mutex.Lock()
+	once := s.made[key]
+	if once == nil {
+		once = sync.OnceValues(func() (value V, found diag.List) {
+			value = load(&found)
+			return value, found
+		})
+		if s.made == nil {
+			s.made = map[string]func() (V, diag.List){}
+		}
+		s.made[key] = once
+	}
+	s.mutex.Unlock()
+	value, found := once()
+	*problems = append(*problems, found...)
+	return value
+}
+
+// file parses the file that a setting names. It gives the zero V if the setting is unset or the file unreadable.
+func (s *shared[V]) file(in *inputs, setting spec.Value, problems *diag.List, parse func(name string, raw []byte, problems *diag.List) V) (none V) {
+	if !setting.IsSet() {
+		return none
+	}
+	return s.get(setting.Path(), problems, func(problems *diag.List) V {
+		in.note(setting)
+		raw, err := textfile.ReadBytes(setting.Path())
+		if problems.Add(setting.Pos, err) {
+			return none
+		}
+		return parse(setting.Path(), raw, problems)
+	})
+}
+
+func eachDrive(drives []*Drive, do func(*Drive)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, d := range drives {
+		group.Go(func() error {
+			do(d)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+func sourceDateEpoch(problems *diag.List) time.Time {
+	const name, latest = "SOURCE_DATE_EPOCH", 4354819199 // the end of 2107, the last year that FAT has
+	text := os.Getenv(name)
+	if text == "" {
+		return tree.DefaultEpoch
+	}
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || seconds < 0 || seconds > latest {
+		problems.Errorf(diag.Pos{File: name}, "%q is not a time between 1970 and 2107", text).Fix("give seconds since 1970, as `date +%%s` prints them")
+		return tree.DefaultEpoch
+	}
+	return time.Unix(seconds, 0)
+}

@@ -1,0 +1,96 @@
+package seed
+
+import (
+	"cmp"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/hex"
+	"fmt"
+
+	"cfgdrive/internal/launch"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/seed/tree"
+)
+
+// seal fills in the late files, once all others have their sums.
+func (d *Drive) seal() error {
+	m := manifest.Manifest{Sources: d.sources}
+	if d.Plan != nil {
+		m.Plan = d.Plan.Name
+	}
+	late, content := map[int]*tree.Entry{}, sha256.New()
+	var line []byte
+	for at, entry := range d.root.All() {
+		if at == manifest.Path {
+			continue
+		}
+		if entry.Late {
+			late[len(m.Entries)] = entry
+		}
+		m.Entries = append(m.Entries, describe(at, entry))
+		line = append(append(append(line[:0], at...), 0), entry.Target...)
+		content.Write(append(append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)), entry.Sum[:]...))
+	}
+	env := d.env.Marshal()
+	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, d.sources)
+	key, err := d.driveKey(content.Sum(nil))
+	if err != nil {
+		return err
+	}
+	m.ID = uuid(derive("id", key))
+	d.instanceID = cmp.Or(d.instanceID, m.ID)
+
+	userData, err := d.Seed.PackUserData(derive("salt", key), launch.Boothook(m.ID, d.Seed.EnvPath, env, d.Plan != nil))
+	if err != nil {
+		return err
+	}
+	metaData, err := d.Seed.PackMetaData(d.instanceID)
+	if err != nil {
+		return err
+	}
+	paths := d.layout().Paths()
+	data := map[string][]byte{paths.UserData: userData, paths.MetaData: metaData, manifest.IDPath: []byte(m.ID + "\n")}
+	for i, entry := range late {
+		entry.SetData(data[m.Entries[i].Path])
+		m.Entries[i] = describe(m.Entries[i].Path, entry)
+	}
+	d.root.Lookup(manifest.Path).SetData(m.Marshal())
+	return nil
+}
+
+func describe(at string, entry *tree.Entry) manifest.Entry {
+	described := manifest.Entry{Path: at, Type: manifest.Dir, Mode: manifest.Mode(entry.Mode.Perm())}
+	if entry.IsLink() {
+		described.Type, described.Target = manifest.Link, entry.Target
+	} else if entry.IsFile() {
+		described.Type, described.Size, described.SHA256 = manifest.File, entry.Size, hex.EncodeToString(entry.Sum[:])
+	}
+	return described
+}
+
+// driveKey is what the id and the password's salt come from. The id is public,
+// so where a drive holds secrets, testing a guess against it is made no cheaper
+// than testing one against a password's hash.
+func (d *Drive) driveKey(content []byte) ([]byte, error) {
+	const rounds = 5000 // as in SHA-512 crypt
+	var password string
+	if user := d.Seed.User; user != nil {
+		password = user.Password
+	}
+	if password == "" && !d.Seed.HoldsSecrets() && len(d.env.Secrets()) == 0 {
+		return content, nil
+	}
+	return pbkdf2.Key(sha512.New, password, content, rounds, sha256.Size)
+}
+
+func derive(purpose string, key []byte) []byte {
+	sum := sha256.Sum256(append([]byte(purpose), key...))
+	return sum[:]
+}
+
+// uuid shapes bytes as a UUID of version 8, the one for ids made in one's own way.
+func uuid(b []byte) string {
+	b[6], b[8] = b[6]&0x0f|0x80, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}

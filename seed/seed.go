@@ -1,0 +1,105 @@
+// Package seed builds config drives. Data flows one way:
+//
+//	spec and flags -> fetched sources -> checks -> a tree of entries -> an image
+//
+// Prepare does all but the last step, and reports every problem that it finds.
+// Build then writes the images; Check goes through the same motions and keeps nothing.
+package seed
+
+import (
+	"context"
+	"time"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/plan"
+	"cfgdrive/internal/progress"
+	"cfgdrive/seed/boot"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/network"
+	"cfgdrive/seed/source"
+	"cfgdrive/seed/spec"
+	"cfgdrive/seed/tree"
+)
+
+// Request is what the user asked for.
+type Request struct {
+	Spec      string        // the path of a spec, or ""
+	Flags     spec.Settings // these win over the spec
+	Only      []string      // the names of the drives to build; none for all
+	Strict    bool          // warnings are errors
+	Checksums bool          // write SHA256SUMS beside the images
+	Preview   bool          // nothing will be packed, so the agent is not needed
+	Sources   source.Options
+	Progress  *progress.Meter
+}
+
+// Job is a set of drives that passed every check.
+type Job struct {
+	Request
+	Drives []*Drive
+
+	all    []*Drive // of the spec, picked or not
+	epoch  time.Time
+	inputs inputs
+}
+
+// Drive is one drive, ready to be written.
+type Drive struct {
+	spec.Drive
+	Output   string
+	Seed     cloudinit.Seed
+	Plan     *plan.Plan // nil without one
+	Forecast plan.Forecast
+
+	instanceID string
+	network    *network.Config
+	env        *envfile.Env
+	parts      []part
+	root       *tree.Entry
+	base       *boot.Base
+	sources    []manifest.Source
+	problems   diag.List
+}
+
+// Prepare reads and checks all that the request names. The job is nil if the problems hold an error.
+func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
+	var problems diag.List
+	job := &Job{Request: request, epoch: sourceDateEpoch(&problems)}
+	job.readSpec(&problems)
+	if len(job.Drives) > 0 {
+		job.placeOutputs(&problems)
+		eachDrive(job.all, job.readNetwork)
+		job.refuseClashes(&problems)
+		job.fetch(ctx, &problems)
+		eachDrive(job.Drives, func(d *Drive) {
+			job.readIdentity(d)
+			job.readFirstBoot(d)
+			job.readCloudInit(d)
+			pillar := job.renderModel(d) // It runs beside the scan.
+			job.assemble(ctx, d)
+			job.forecast(d, pillar())
+		})
+		job.refuseOverwrites(&problems)
+	}
+	for _, d := range job.Drives {
+		problems = append(problems, d.problems...)
+	}
+	if problems = problems.Unique(); request.Strict {
+		problems = problems.Strict()
+	}
+	if ctx.Err() != nil {
+		problems = diag.List{diag.Errorf(diag.Pos{}, "interrupted")}
+	}
+	if problems.Failed() {
+		return nil, problems
+	}
+	return job, problems
+}
+
+// Build writes the drives.
+func (j *Job) Build(ctx context.Context) ([]Result, error) { return j.pack(ctx, true) }
+
+// Check packs the drives into nothing, which finds what only reading every file can.
+func (j *Job) Check(ctx context.Context) ([]Result, error) { return j.pack(ctx, false) }

@@ -1,0 +1,127 @@
+package seed
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/seed/source"
+	"cfgdrive/seed/spec"
+)
+
+const lockName = "drive.lock"
+
+// A part is a file or tree that a drive takes from a source.
+type part struct {
+	key spec.Key
+	source.Request
+	source.Result
+}
+
+// part returns the part for a key that takes one source; the zero part if it is unset.
+func (d *Drive) part(key spec.Key) part {
+	for _, p := range d.parts {
+		if p.key == key {
+			return p
+		}
+	}
+	return part{}
+}
+
+// Lock pins every remote source of the request in its lock file.
+func Lock(ctx context.Context, request Request) ([]source.Pin, diag.List) {
+	var problems diag.List
+	job := &Job{Request: request}
+	job.readSpec(&problems)
+	requests := job.listSources(&problems)
+	if problems.Failed() {
+		return nil, problems
+	}
+	options := job.sourceOptions()
+	options.LockFile = job.LockFile()
+	pins := source.Lock(ctx, requests, options, &problems)
+	return pins, problems
+}
+
+// LockFile is the one that was named, or else the one beside the spec.
+func (r Request) LockFile() string {
+	return cmp.Or(r.Sources.LockFile, filepath.Join(filepath.Dir(r.Spec), lockName))
+}
+
+func (j *Job) sourceOptions() source.Options {
+	options := j.Sources
+	options.Partial, options.Agents = len(j.Drives) < len(j.all), j.agentSums
+	if j.Spec != "" || options.Locked { // Bare flags heed no lock file that merely lies in the working folder.
+		options.LockFile = j.LockFile()
+	}
+	return options
+}
+
+func (j *Job) fetch(ctx context.Context, problems *diag.List) {
+	results := source.Fetch(ctx, j.listSources(problems), j.sourceOptions(), problems)
+	j.inputs.uses = map[string]int{}
+	for _, d := range j.Drives {
+		for i := range d.parts {
+			d.parts[i].Result, results = results[0], results[1:]
+			j.inputs.uses[d.parts[i].Path]++
+		}
+	}
+}
+
+func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
+	for _, d := range j.Drives {
+		for _, kind := range []struct {
+			key  spec.Key
+			use  source.Use
+			dest string
+		}{
+			{spec.Model, source.Checkout, manifest.ModelPath},
+			{spec.Formulas, source.Files, ""},
+			{spec.MkPipelines, source.Mirror, manifest.MkPipelinesPath},
+			{spec.PipelineLibrary, source.Mirror, manifest.PipelineLibraryPath},
+			{spec.Add, source.Files, ""},
+		} {
+			for _, setting := range d.Settings[kind.key] {
+				if kind.key == spec.Add {
+					if setting.Text, kind.dest = source.SplitAdd(setting.Text); !checkAdd(setting, &kind.dest, problems) {
+						continue
+					}
+				}
+				request := source.Request{Address: setting.Text, Pos: setting.Pos, Dir: setting.Dir, Use: kind.use, Dest: kind.dest}
+				if !source.IsRemote(setting.Text) && strings.HasPrefix(setting.Text, "~/") {
+					request.Address = setting.Path()
+				}
+				d.parts, requests = append(d.parts, part{key: kind.key, Request: request}), append(requests, request)
+			}
+		}
+	}
+	return requests
+}
+
+// checkAdd cleans dest, keeping a final slash, which means "into this folder".
+func checkAdd(setting spec.Value, dest *string, problems *diag.List) bool {
+	cleaned := path.Clean("./" + *dest)
+	switch {
+	case setting.Text == "":
+		problems.Errorf(setting.Pos, "add names no source").Fix("write SOURCE:DEST")
+	case !fs.ValidPath(cleaned):
+		problems.Errorf(setting.Pos, "the destination %q is not a path inside the drive", *dest).Fix("write it without `..`, in UTF-8")
+	case slices.ContainsFunc(strings.Split(cleaned, "/"), func(name string) bool { return len(name) > 255 || strings.Contains(name, "\x00") }):
+		problems.Errorf(setting.Pos, "a name in the destination is over 255 bytes long, or holds a NUL")
+	case *dest == "":
+		return true
+	case strings.HasSuffix(*dest, "/") || cleaned == ".":
+		*dest = cleaned + "/"
+		return true
+	default:
+		*dest = cleaned
+		return true
+	}
+	return false
+}
