@@ -9,9 +9,10 @@ rm -f /var/lib/cloud/scripts/per-boot/zzzz-cfgdrive
 fail() {
 	line="cfgdrive: first boot failed at step \"launch\": $1"
 	echo "$line" >&2
-	# Where the kernel's console is the screen, the serial port needs its own copy.
-	for console in /dev/console /dev/ttyS0 /dev/ttyAMA0; do
-		[ ! -c $console ] || echo "$line" | timeout 5 dd of=$console status=none 2>/dev/null || true
+	# /dev/console is only the last of the kernel's consoles.
+	consoles=$(cat /sys/class/tty/console/active) || true
+	for console in $consoles; do
+		echo "$line" | timeout 5 dd of="/dev/$console" conv=nocreat status=none 2>/dev/null || true
 	done
 	exit 1
 }
@@ -57,7 +58,7 @@ fi
 
 rm -f $run/hold
 if ! systemctl start cfgdrive-agent.service; then
-	$agent status | tail -n 3 >&2
+	$agent status | tail -n 1 >&2
 	$agent version >/dev/null 2>&1 || fail "the agent does not run on $(uname -m): build the drive with the right --arch"
 	exit 1
 fi

@@ -26,7 +26,9 @@ steps:
     steps:
       - name: check swarm certificate
         when: not expires_within('/var/lib/docker/swarm/certificates/swarm-node.crt', '24h')
-        fail: docker shows no stacks although its swarm certificate is valid; see `journalctl -u docker`
+        fail:
+          message: docker shows no stacks although its swarm certificate is valid; see `journalctl -u docker`
+          resume-from: list stacks
       - name: stop docker
         service: {name: docker, state: stopped}
       - name: empty swarm

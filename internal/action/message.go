@@ -19,6 +19,8 @@ func (w *Warn) Run(_ context.Context, h *Host) error {
 // Fail stops the run.
 type Fail struct {
 	Message string `plan:"message,required"`
+	// ResumeFrom names the step that gathers what the failure rests on, so that the next run looks again.
+	ResumeFrom string `plan:"resume-from,raw"`
 }
 
 // Run implements Action.

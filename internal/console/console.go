@@ -59,6 +59,8 @@ func (l Line) String() string {
 		text = fmt.Sprintf("first boot %s at step %q", l.State, l.Step)
 	case l.State == Running:
 		text = fmt.Sprintf("[%d/%d] %s ...", l.Number, l.Total, l.Step)
+	case l.State == Pending:
+		text = fmt.Sprintf("[%d/%d] %s ... %s", l.Number, l.Total, l.Step, l.State)
 	default:
 		text = fmt.Sprintf("[%d/%d] %s ... %s %.1fs", l.Number, l.Total, l.Step, l.State, l.Seconds)
 	}

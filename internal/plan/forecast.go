@@ -77,7 +77,7 @@ func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
 		f.known.Drive = nil
 	}
 	result.Steps = []Expected{{Name: DriveStep, Action: DriveStep, Outcome: Run}}
-	if !p.UsesDrive {
+	if !p.ReadsDrive() {
 		result.Steps[0].Outcome, result.Steps[0].Why = Skip, NoDriveNeeded
 	}
 	for _, step := range p.Steps[1:] {

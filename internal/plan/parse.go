@@ -61,6 +61,7 @@ type parser struct {
 	names      []string            // what a template can name at this point
 	taken      map[string]diag.Pos // by steps and groups
 	conditions int
+	sawDrive   bool // since the last step
 }
 
 // Parse checks a plan's text, which messages call file. It returns nil if it found errors.
@@ -84,7 +85,7 @@ func Parse(file string, text []byte, problems *diag.List) *Plan {
 	p.plan = &Plan{
 		Name:   cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))),
 		Source: text, EnvPath: cmp.Or(top.EnvPath, DefaultEnvPath), SettingsPath: top.SettingsPath, DoneFlag: top.DoneFlag,
-		UsesDrive: top.Drive != nil || strings.Contains(string(text), action.DriveDir), reclassNode: top.ReclassNode,
+		reclassNode: top.ReclassNode,
 	}
 	p.readVariables(top.Variables)
 	p.readDefaults(top.Defaults)
@@ -112,7 +113,7 @@ func (p *parser) checkNames(t *jinja.Template, pos diag.Pos) (*pyyaml.Node, erro
 			p.problems.Errorf(pos, "unknown name %q", name).
 				Fix("declare it under `variables`, or define it in an earlier step outside other groups").Suggest(name, p.names)
 		}
-		p.plan.UsesDrive = p.plan.UsesDrive || name == "drive" || slices.Contains(inventory.Names, name)
+		p.sawDrive = p.sawDrive || name == "drive" || slices.Contains(inventory.Names, name)
 	}
 	return nil, errUnknown
 }
@@ -247,9 +248,13 @@ func (p *parser) readStep(node *pyyaml.Node, groups []string, guards []Guard) {
 }
 
 func (p *parser) readAction(step *Step, conditional bool) {
+	p.texts = nil
 	written := p.action(step)
-	if _, ok := written.(action.DriveChecker); ok {
-		p.plan.UsesDrive = true
+	_, checksDrive := written.(action.DriveChecker)
+	spellsOut := slices.ContainsFunc(p.texts, func(text *pyyaml.Node) bool { return strings.Contains(text.Text, action.DriveDir) })
+	step.ReadsDrive, p.sawDrive = p.sawDrive || checksDrive || spellsOut, false
+	if stop, ok := written.(*action.Fail); ok && stop.ResumeFrom != "" && p.plan.Find(stop.ResumeFrom) < 0 {
+		p.problems.Errorf(step.fields.Get("resume-from").Pos, "no earlier step is named %q", stop.ResumeFrom)
 	}
 	definer, ok := written.(action.Definer)
 	if !ok {

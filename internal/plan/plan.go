@@ -43,9 +43,18 @@ type Plan struct {
 	DoneFlag     string
 	Variables    []Variable
 	Steps        []*Step // the first is always DriveStep
-	UsesDrive    bool
 
 	reclassNode *pyyaml.Node
+}
+
+// ReadsDrive reports whether any step does.
+func (p *Plan) ReadsDrive() bool {
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.ReadsDrive })
+}
+
+// Find returns the index of the step, or the first of the group, that has the name; -1 if there is none.
+func (p *Plan) Find(name string) int {
+	return slices.IndexFunc(p.Steps, func(s *Step) bool { return s.Is(name) })
 }
 
 // Step is one action, and the rules for running it.
@@ -60,6 +69,8 @@ type Step struct {
 	Warn    bool // a failure is only a warning
 	Secret  bool // its output must not be quoted
 	Defines []action.Name
+
+	ReadsDrive bool
 
 	fields *pyyaml.Node
 }

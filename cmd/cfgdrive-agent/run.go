@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"cfgdrive/internal/agent"
+)
+
+func run(ctx context.Context, args []string) error {
+	options := agent.Options{Stdout: os.Stdout, Stderr: os.Stderr}
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	flags.StringVar(&options.Plan, "plan", "", "a built-in `NAME` (cfg01, mirror) or a file; by default the last run's, or the drive's")
+	flags.DurationVar(&options.MaxWait, "max-wait", 0, "cap every wait and retry at this `DURATION`, such as 90s")
+	flags.StringVar(&options.From, "from", "", "start at this `STEP` or group, even if it has run")
+	flags.Func("skip", "leave out this `STEP` or group; may be repeated", func(name string) error {
+		options.Skip = append(options.Skip, name)
+		return nil
+	})
+	flags.BoolVar(&options.Force, "force", false, "start over, even on a node that has finished")
+	flags.BoolVar(&options.AtBoot, "console", false, "also print to the machine's consoles, as at boot")
+	dry := flags.Bool("dry-run", false, "list what would run, and change nothing")
+	asJSON := flags.Bool("json", false, "print the dry run, or the status after the run, as JSON")
+	if err := parse(flags, args); err != nil {
+		return err
+	}
+	switch {
+	case options.MaxWait < 0:
+		return wrongUsage(flags, errors.New("--max-wait must not be negative"))
+	case *dry:
+		return dryRun(options, *asJSON)
+	case !*asJSON:
+		return agent.Run(ctx, options)
+	}
+	options.Stdout = os.Stderr
+	runErr := agent.Run(ctx, options)
+	now, err := agent.ReadStatus()
+	if err == nil {
+		err = printJSON(now)
+	}
+	return errors.Join(runErr, err)
+}
+
+func dryRun(options agent.Options, asJSON bool) error {
+	steps, err := agent.DryRun(options)
+	if err != nil {
+		return err
+	} else if asJSON {
+		return printJSON(steps)
+	}
+	for i, step := range steps {
+		outcome := strings.Replace(string(step.Outcome), "node", "decide then", 1)
+		fmt.Println(strings.TrimSuffix(fmt.Sprintf("[%d/%d] %s ... would %s: %s", i+1, len(steps), step.Name, outcome, step.Why), ": "))
+	}
+	return nil
+}
