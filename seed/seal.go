@@ -52,8 +52,10 @@ func (d *Drive) seal() error {
 	paths := d.layout().Paths()
 	data := map[string][]byte{paths.UserData: userData, paths.MetaData: metaData, manifest.IDPath: []byte(m.ID + "\n")}
 	for i, entry := range late {
-		entry.SetData(data[m.Entries[i].Path])
-		m.Entries[i] = describe(m.Entries[i].Path, entry)
+		if text, ours := data[m.Entries[i].Path]; ours { // A boot image has late files of its own.
+			entry.SetData(text)
+			m.Entries[i] = describe(m.Entries[i].Path, entry)
+		}
 	}
 	d.root.Lookup(manifest.Path).SetData(m.Marshal())
 	return nil
