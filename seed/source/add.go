@@ -20,7 +20,8 @@ func SplitAdd(text string) (source, dest string) {
 		return text, ""
 	}
 	source, dest = text[:colon], text[colon+1:]
-	if IsRemote(text) && (colon < pathStart(text) || checksumEnd().MatchString(source)) {
+	inQuery := strings.Contains(source, "?") && strings.Contains(dest, "&")
+	if IsRemote(text) && (colon < pathStart(text) || inQuery || checksumEnd().MatchString(source)) {
 		return text, ""
 	}
 	return source, dest

@@ -84,6 +84,9 @@ func parse(request Request) (address, error) {
 	written := strings.TrimSpace(request.Address)
 	a := address{use: request.Use, public: Redact(written)}
 	forced, rest := cutForced(written)
+	if scheme(rest) != "" && !parsesAsURL(rest) {
+		return a, a.malformed()
+	}
 	rest, a.secrets.query, _ = strings.Cut(rest, "?")
 	if detector, ok := detector(rest); ok {
 		expanded, _, err := detector.Detect(rest, "")
@@ -144,8 +147,7 @@ func (a *address) locate(text, dir string) (protocol, location string, err error
 	}
 	u, err := url.Parse(text)
 	if err != nil || !plausible(u) {
-		return "", "", failf("%s is not a valid address", a.public).
-			Fix("a port is a number, and / ? # %% in a password are written %%2F %%3F %%23 %%25")
+		return "", "", a.malformed()
 	}
 	if protocol == "file" {
 		a.url, err = filepath.Abs(from(dir, strings.TrimPrefix(u.Host, "localhost")+u.Path))
@@ -156,9 +158,19 @@ func (a *address) locate(text, dir string) (protocol, location string, err error
 	return strings.TrimPrefix(protocol, "git+"), u.Path, nil
 }
 
-// plausible is false where a password's / or # has been read as the end of the host.
+func (a *address) malformed() error {
+	return failf("%s is not a valid address", a.public).
+		Fix("a port is a number, and / ? # %% in a password are written %%2F %%3F %%23 %%25")
+}
+
+// plausible is false where a password's / ? or # has been read as the end of the host.
 func plausible(u *url.URL) bool {
-	return (u.Host != "" || u.Scheme == "file") && !strings.HasSuffix(u.Host, ":") && !strings.Contains(u.Fragment, "@")
+	password, _ := u.User.Password()
+	if strings.ContainsAny(u.User.Username()+password, "\x00\r\n") || strings.Contains(u.Host, "=") {
+		return false // These would not stay text in git's settings.
+	}
+	return (u.Host != "" || u.Scheme == "file") && !strings.HasSuffix(u.Host, ":") &&
+		!strings.Contains(u.Fragment, "@") && (u.Path != "" || !strings.Contains(u.RawQuery, "@"))
 }
 
 func (a *address) asRepository(options url.Values) error {
@@ -192,6 +204,9 @@ func (a *address) asRepository(options url.Values) error {
 }
 
 func (a *address) asDownload(options url.Values, dest string) error {
+	if !filepath.IsAbs(a.url) {
+		a.url, _, _ = strings.Cut(a.url, "#")
+	}
 	a.name = cmp.Or(fileName(options.Get("filename")), fileName(a.name))
 	a.checksum, a.archive = options.Get("checksum"), archiveFormat(a.name)
 	if wanted := strings.ToLower(options.Get("archive")); wanted != "" {

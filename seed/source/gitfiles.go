@@ -26,7 +26,12 @@ func StripCredentials(name string, data []byte) []byte {
 	switch base := path.Base(name); {
 	case base == ".git-credentials":
 		return nil
-	case base == "FETCH_HEAD" || !strings.Contains(base, "config") && base != ".gitmodules":
+	case base == ".gitmodules":
+		// The file is tracked, so a mere user name stays, and the checkout stays clean.
+		if slices.ContainsFunc(urlInConfig().FindAllString(string(data), -1), holdsPassword) {
+			return []byte(stripConfig(string(data)))
+		}
+	case !strings.HasSuffix(base, "config") && base != "config.worktree" || strings.Contains("/"+name, "/logs/refs/"):
 		if reflogOrFetchHead().Match(data) {
 			return []byte(stripURLs(string(data)))
 		}
@@ -117,7 +122,7 @@ func stripURLs(text string) string {
 func holdsPassword(address string) bool {
 	u, err := url.Parse(address)
 	if err != nil || u.User == nil {
-		return withoutUser(address) != address
+		return stripURLs(address) != address
 	}
 	password, _ := u.User.Password()
 	return password != "" || strings.HasPrefix(u.Scheme, "http") && len(u.User.Username()) >= tokenLength

@@ -15,14 +15,15 @@ import (
 	"time"
 )
 
+// nowhere is given to git as a home or a repository, so that it does not find the user's.
+const nowhere = os.DevNull + "/nowhere"
+
 // git runs git on the repository at gitDir, out of reach of the user's
 // settings: line endings, filters, hooks and pack options would change a tree.
 func git(ctx context.Context, gitDir, input string, args ...string) (string, error) {
 	cmd := gitCommand(ctx, gitDir, args)
-	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "HOME=" + os.DevNull,
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1",
-	}
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") }),
+		"LC_ALL=C", "HOME="+nowhere, "XDG_CONFIG_HOME="+nowhere, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	var complaints bytes.Buffer
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaints
 	out, err := cmd.Output()
@@ -42,7 +43,7 @@ func gitCommand(ctx context.Context, gitDir string, args []string) *exec.Cmd {
 }
 
 func gitVersion(ctx context.Context) string {
-	out, _ := git(ctx, os.DevNull, "", "version")
+	out, _ := git(ctx, nowhere, "", "version")
 	return strings.TrimSpace(strings.TrimPrefix(out, "git version "))
 }
 
@@ -183,6 +184,8 @@ func gitFailure(err error, complaints string) error {
 		return problem.Fix("add your CA to the system's, or name its file in GIT_SSL_CAINFO")
 	case mentions(complaints, "not our ref", "unadvertised object", "couldn't find remote ref"):
 		return errGone
+	case mentions(complaints, "corrupt", "bad object", "packfile", "inflate", "index file"):
+		return problem.Fix("if the server's copy is sound, the cache is damaged: delete the folder git in it")
 	case mentions(complaints, "not found", "not appear to be a git", "not valid: is this a git", "not exported"):
 		return problem.Fix("check the address")
 	case mentions(complaints, "connect", "timed out", "hung up", "early eof", "rpc failed", "empty reply", "transfer closed",

@@ -19,7 +19,7 @@ const (
 // resolve asks the server what the address's ref stands for now.
 func (f *fetcher) resolve(ctx context.Context, r remote) (Pin, error) {
 	a := f.address
-	out, err := f.talk(ctx, r, os.DevNull, "ls-remote", "--symref", "--", r.url, "HEAD", heads+"*", tags+"*", "refs/"+strings.TrimPrefix(a.ref, "refs/"))
+	out, err := f.talk(ctx, r, nowhere, "ls-remote", "--symref", "--", r.url, "HEAD", heads+"*", tags+"*", "refs/"+strings.TrimPrefix(a.ref, "refs/"))
 	if err != nil {
 		return Pin{}, err
 	}
@@ -129,8 +129,8 @@ func (f *fetcher) findCommit(ctx context.Context, r remote, l listing) (string, 
 }
 
 // obtain returns the cache's store for r, once that holds the objects and all their history.
-func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (store string, err error) {
-	store = f.cache.path("git", r.url)
+func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (string, error) {
+	store := f.cache.path("git", r.url)
 	if holds(ctx, store, ids) {
 		return store, nil
 	}
@@ -141,7 +141,7 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (store str
 	defer unlock()
 	if _, err := os.Stat(store); err != nil {
 		defer func() {
-			if packs, _ := os.ReadDir(filepath.Join(store, "objects", "pack")); len(packs) == 0 {
+			if packFiles(store) == 0 {
 				os.RemoveAll(store)
 			}
 		}()
@@ -152,6 +152,11 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (store str
 	}
 	sweep(store)
 	defer sweep(store)
+	if packFiles(store) > maxPackFiles {
+		if _, err := git(ctx, store, "", "repack", "-a", "-d", "-n", "--keep-unreachable"); err != nil {
+			return "", err
+		}
+	}
 	// Not every server gives out an object by its name, so that comes last.
 	refspecs := [][]string{{"+" + heads + "*:" + heads + "*", "+" + tags + "*:" + tags + "*"}, nil}
 	for _, wanted := range refspecs {
@@ -182,14 +187,21 @@ const storeConfig = `	bare = true
 [fetch]
 	unpackLimit = 1
 [gc]
-	autoDetach = false
-	pruneExpire = never
+	auto = 0
 [maintenance]
-	autoDetach = false
+	auto = false
 `
 
+// maxPackFiles bounds a store's packs and their indexes: each fetch adds some, and each slows git.
+const maxPackFiles = 150
+
+func packFiles(store string) int {
+	files, _ := os.ReadDir(filepath.Join(store, "objects", "pack"))
+	return len(files)
+}
+
 func holds(ctx context.Context, store string, ids []string) bool {
-	if packs, _ := os.ReadDir(filepath.Join(store, "objects", "pack")); len(packs) == 0 {
+	if packFiles(store) == 0 {
 		return false
 	}
 	_, err := git(ctx, store, strings.Join(ids, "\n")+"\n", "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")

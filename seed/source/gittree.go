@@ -73,6 +73,9 @@ func (f *fetcher) borrow(ctx context.Context, r remote, pin Pin, gitDir, config 
 	if err != nil {
 		return nil, err
 	}
+	if kind, err := git(ctx, store, "", "cat-file", "-t", pin.Commit); err != nil || kind != "commit\n" {
+		return nil, cmp.Or[error](err, failf("%.12s is a %s, not a commit", pin.Commit, strings.TrimSpace(kind)).Fix("give ?ref= a commit, or a tag's name"))
+	}
 	if err := initRepository(gitDir, pin.head(), pin.Commit, config); err != nil {
 		return nil, err
 	}
@@ -139,6 +142,7 @@ func packedRefs(refs map[string]string) string {
 // repository: the store's tags would change the order of objects.
 func (f *fetcher) pack(ctx context.Context, gitDir string, pin Pin, refs map[string]string) error {
 	f.report("packing", true)
+	f.packed = true
 	if f.address.depth > 0 {
 		if err := cutHistory(ctx, gitDir, pin.Commit, f.address.depth); err != nil {
 			return err

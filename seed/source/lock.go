@@ -28,7 +28,7 @@ const relockHint = "run `cfgdrive lock`"
 type lockFile struct {
 	Format   int               `json:"format"`
 	Cfgdrive string            `json:"cfgdrive"`
-	Git      string            `json:"git,omitempty"`    // for the record: another one may pack objects otherwise
+	Git      string            `json:"git,omitempty"`    // another one may pack objects otherwise
 	Agents   map[string]string `json:"agents,omitempty"` // architecture to SHA-256
 	Sources  []Pin             `json:"sources"`
 }
@@ -155,12 +155,12 @@ func readLock(path string) (*lockFile, error) {
 }
 
 // obeyLock gives each job its pin from the lock file, and reports whether to go on.
-func obeyLock(jobs []*job, options Options, problems *diag.List) bool {
+func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, proceed bool) {
 	if options.LockFile == "" {
 		if options.Locked {
 			problems.Errorf(diag.Pos{File: "--locked"}, "there is no lock file without a spec").Fix("name a spec, and %s on it", relockHint)
 		}
-		return !options.Locked
+		return nil, !options.Locked
 	}
 	pos := diag.Pos{File: options.LockFile}
 	lock, err := readLock(options.LockFile)
@@ -168,10 +168,10 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) bool {
 		if options.Locked {
 			problems.Errorf(pos, "the lock file is missing, and --locked needs it").Fix(relockHint)
 		}
-		return !options.Locked
+		return nil, !options.Locked
 	}
 	if problems.Add(pos, err) {
-		return false
+		return nil, false
 	}
 	var found diag.List
 	stale := found.Warnf
@@ -198,11 +198,11 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) bool {
 	}
 	lock.compareTools(options, stale, &found)
 	*problems = append(*problems, found...)
-	return !found.Failed()
+	return lock, !found.Failed()
 }
 
 func (p Pin) agreesWith(own Pin) bool {
-	return !own.complete() || own.Commit == p.Commit && own.SHA256 == p.SHA256 || slices.Contains(slices.Collect(maps.Values(p.Refs)), own.Commit)
+	return !own.complete() || own.Commit == p.Commit && own.SHA256 == p.SHA256
 }
 
 // compareTools reports a builder or agent that would not give the locked bytes.
@@ -220,5 +220,17 @@ func (l *lockFile) compareTools(options Options, stale func(diag.Pos, string, ..
 			stale(pos, "the lock file is stale: it does not name this %s agent (sha256:%.12s)", arch, agents[arch]).
 				Fix("build with the agent that it names, or %s", relockHint)
 		}
+	}
+}
+
+// compareGit says when history was packed by another git than the lock's. The
+// commits are the same, so that is no reason to stop.
+func (l *lockFile) compareGit(ctx context.Context, jobs []*job, options Options, problems *diag.List) {
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.locked && j.packed }) {
+		return
+	}
+	if now := gitVersion(ctx); now != l.Git && ctx.Err() == nil {
+		problems.Notef(diag.Pos{File: options.LockFile}, "locked with git %s, packed with git %s: the same commits may give other bytes", l.Git, now).
+			Fix("for the same bytes, use that git or the cache that it filled")
 	}
 }

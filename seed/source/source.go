@@ -82,10 +82,11 @@ func Fetch(ctx context.Context, requests []Request, options Options, problems *d
 	var found diag.List
 	jobs := plan(requests, results, &found)
 	options.Partial = options.Partial || found.Failed()
-	obeyed := obeyLock(jobs, options, &found)
+	lock, obeyed := obeyLock(jobs, options, &found)
 	*problems = append(*problems, found...)
 	if obeyed {
 		runAll(ctx, jobs, options, problems)
+		lock.compareGit(ctx, jobs, options, problems)
 	}
 	for _, job := range jobs {
 		for _, i := range job.requests {
@@ -104,6 +105,7 @@ type job struct {
 	requests []int
 	pin      Pin // complete beforehand if it comes from the lock file
 	locked   bool
+	packed   bool // this run's git has written a pack
 	path     string
 }
 
