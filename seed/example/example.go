@@ -27,15 +27,18 @@ const SpecName = "drive.yaml"
 // Example describes one.
 type Example struct {
 	Name, Summary string
+	Needs         string // what the user must supply before it builds
 	generate      func(files) error
 }
 
 // All lists the examples. The first is the default.
 var All = []Example{
-	{"cfg01", "a cfg01 node, with a small model", emptyPipelines},
-	{"mirror", "the offline Aptly node beside it", nil},
-	{"vm", "a seed for any cloud image", nil},
-	{"fleet", "several drives from one spec", nil},
+	{Name: "cfg01", Summary: "a cfg01 node, with a small model", generate: emptyPipelines},
+	{Name: "mirror", Summary: "the offline Aptly node beside it"},
+	{Name: "vm", Summary: "a seed for any cloud image"},
+	{Name: "fleet", Summary: "several drives from one spec"},
+	{Name: "kubernetes", Summary: "a control plane and workers, with their own CA and token", generate: clusterSecrets,
+		Needs: "put the programs that drive.yaml lists into bin/"},
 }
 
 type file struct {
