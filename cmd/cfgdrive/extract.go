@@ -37,6 +37,6 @@ func extractDrive(c *cli.Context) error {
 	if c.Bool("json") {
 		return printJSON(result)
 	}
-	fmt.Printf("%s: %d files\n", result.Folder, result.Files)
+	fmt.Printf("%s: %s\n", result.Folder, countFiles(result.Files))
 	return nil
 }

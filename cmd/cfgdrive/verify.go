@@ -37,9 +37,9 @@ func verifyDrive(c *cli.Context) error {
 			return err
 		}
 	case verdict.OK && verdict.Hashed:
-		fmt.Printf("%s: ok, %d files match the manifest\n", path, verdict.Files)
+		fmt.Printf("%s: ok, %s as in the manifest\n", path, countFiles(verdict.Files))
 	case verdict.OK:
-		fmt.Printf("%s: structure and label ok; it has no manifest, so the content of its %d files is unchecked\n", path, verdict.Files)
+		fmt.Printf("%s: structure and label ok; it has no manifest, so the content of its %s is unchecked\n", path, countFiles(verdict.Files))
 	}
 	return report(verdict.Problems)
 }

@@ -87,6 +87,7 @@ func (b *Base) Write(ctx context.Context, image io.WriterAt, root *tree.Entry, o
 	options.Boot.Place = func(sectors []int64) {
 		for i, data := range b.catalog.relocate(sectors) {
 			options.Boot.Files[i].SetData(data)
+			options.Boot.Files[i].Late = false // Seal is not to fill it.
 			b.catalog.files[i].relocateMBR(b.systemArea, systemArea, sectors[i])
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/manifest"
+	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/volume"
 )
 
@@ -42,7 +43,7 @@ type Drive struct {
 	Path     string
 	Format   Format
 	Label    string             // "" for a folder
-	Layout   Layout             // by the label if that names one, else by the files; "" if neither does
+	Layout   cloudinit.Layout   // by the label if that names one, else by the files; "" if neither does
 	Bootable bool               // it has an El Torito catalog
 	Manifest *manifest.Manifest // nil on another tool's drive
 

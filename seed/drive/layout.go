@@ -7,53 +7,44 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/volume"
 )
 
-// Layout is where a drive keeps the files that cloud-init reads.
-type Layout string
-
-// The layouts.
-const (
-	Config2 Layout = "config-2"
-	NoCloud Layout = "nocloud"
-)
-
-func (l Layout) label() string {
-	if l == NoCloud {
-		return "cidata"
-	}
-	return string(l)
-}
-
-func layoutOfLabel(label string) Layout {
-	for _, layout := range []Layout{Config2, NoCloud} {
-		if strings.EqualFold(label, layout.label()) {
+func layoutOfLabel(label string) cloudinit.Layout {
+	for _, layout := range []cloudinit.Layout{cloudinit.ConfigDrive, cloudinit.NoCloud} {
+		if strings.EqualFold(label, layout.Label()) {
 			return layout
 		}
 	}
 	return ""
 }
 
-func (d *Drive) layoutOfFiles() Layout {
+func (d *Drive) layoutOfFiles() cloudinit.Layout {
 	switch {
 	case d.volume.Find("openstack") != nil:
-		return Config2
+		return cloudinit.ConfigDrive
 	case d.volume.Find("user-data") != nil || d.volume.Find("meta-data") != nil:
-		return NoCloud
+		return cloudinit.NoCloud
 	}
 	return ""
 }
 
 // seedFiles are the paths at which cloud-init looks.
-type seedFiles struct{ userData, metaData, vendorData, network string }
-
-func (d *Drive) seedFiles() seedFiles {
-	if d.Layout == NoCloud {
-		return seedFiles{"user-data", "meta-data", "vendor-data", "network-config"}
+func (d *Drive) seedFiles() cloudinit.Paths {
+	paths := d.Layout.Paths()
+	for _, at := range []*string{&paths.UserData, &paths.MetaData, &paths.VendorData, &paths.Network} {
+		*at = strings.Replace(*at, "openstack/latest", d.versionFolder(), 1)
 	}
-	dir := d.versionFolder() + "/"
-	return seedFiles{dir + "user_data", dir + "meta_data.json", dir + "vendor_data.json", dir + "network_data.json"}
+	return paths
+}
+
+func (d *Drive) requiredFiles() []string {
+	files := d.seedFiles()
+	if d.Layout == cloudinit.NoCloud {
+		return []string{files.MetaData, files.UserData}
+	}
+	return []string{files.MetaData}
 }
 
 // versionFolder is the one that cloud-init reads: the newest whose date it knows, and only failing that, latest.
@@ -68,7 +59,7 @@ func (d *Drive) versionFolder() string {
 
 // checkLayout reports why cloud-init would not find the drive, or would pass it over.
 func (d *Drive) checkLayout(problems *diag.List) {
-	switch wanted := d.Layout.label(); {
+	switch wanted := d.Layout.Label(); {
 	case d.Layout == "":
 		problems.Errorf(d.pos(), "this is no config drive: its label is %q, and it holds neither openstack/ nor user-data", d.Label).
 			Fix("%s", cmp.Or(d.hintAt("user-data"), "cloud-init looks for the label cidata or config-2"))
@@ -79,14 +70,9 @@ func (d *Drive) checkLayout(problems *diag.List) {
 	default:
 		problems.Errorf(d.pos(), "the label is %q, so cloud-init does not find the drive", d.Label).Fix("label it %s, to suit its files", wanted)
 	}
-	files := d.seedFiles()
-	required := []string{files.metaData}
-	if d.Layout == NoCloud {
-		required = append(required, files.userData)
-	}
-	missing := slices.DeleteFunc(required, func(at string) bool { return d.resolve(at) != "" })
+	missing := slices.DeleteFunc(d.requiredFiles(), func(at string) bool { return d.resolve(at) != "" })
 	if other := d.layoutOfFiles(); len(missing) > 0 && other != "" && other != d.Layout {
-		problems.Errorf(d.pos(), "the label %s does not suit the files, which are in the %s layout", d.Label, other).Fix("label it %s", other.label())
+		problems.Errorf(d.pos(), "the label %s does not suit the files, which are in the %s layout", d.Label, other).Fix("label it %s", other.Label())
 		return
 	}
 	for _, at := range missing {

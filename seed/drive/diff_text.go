@@ -1,0 +1,117 @@
+package drive
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/envfile"
+	"cfgdrive/seed/cloudinit"
+)
+
+// maxDiffed is the size of the largest file whose changed lines are shown.
+const maxDiffed = 4 << 20
+
+// compareText says how a file's content changed, with a unified diff if it is text.
+func compareText(before, after *Drive, at string, showSecrets bool) (detail, unified string, err error) {
+	detail = fmt.Sprintf("%d -> %d bytes", before.volume.Find(at).Size, after.volume.Find(at).Size)
+	var open, shown [2]string
+	for i, d := range []*Drive{before, after} {
+		if d.volume.Find(at).Size > maxDiffed {
+			return detail, "", nil
+		}
+		data, err := d.ReadFile(at)
+		if err != nil {
+			return "", "", d.failure(err)
+		}
+		var isText bool
+		if open[i], isText = d.text(at, data, true); !isText {
+			return detail, "", nil
+		}
+		shown[i], _ = d.text(at, data, showSecrets)
+	}
+	switch {
+	case open[0] == open[1]:
+		return "only its packing or the drive's id differs", "", nil
+	case shown[0] == shown[1]:
+		return "only hidden values differ; --show-secrets shows them", "", nil
+	}
+	_, unified, _ = strings.Cut(string(diff.Diff("a/"+at, []byte(shown[0]), "b/"+at, []byte(shown[1]))), "\n")
+	return detail, unified, nil
+}
+
+// text is a file as people would read it: user-data is taken out of its MIME, base64 and gzip.
+func (d *Drive) text(at string, data []byte, showSecrets bool) (text string, isText bool) {
+	var parts *cloudinit.UserData
+	switch paths := d.seedFiles(); at {
+	case paths.UserData:
+		parts = cloudinit.ReadUserData(at, data, new(diag.List))
+	case paths.VendorData:
+		parts = cloudinit.ReadVendorData(d.Layout, at, data, new(diag.List)).AsUserData()
+	}
+	switch {
+	case parts != nil && len(parts.Parts()) > 0:
+		return partsText(parts, showSecrets), true
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return "", false
+	case showSecrets:
+		return string(data), true
+	case namesSecret(strings.TrimSuffix(path.Base(at), ".txt")):
+		return envfile.Hidden, true
+	}
+	return cloudinit.Redact(hideBlocks(string(data))), true
+}
+
+func partsText(userData *cloudinit.UserData, showSecrets bool) string {
+	var text strings.Builder
+	parts, env := describeParts(userData, showSecrets)
+	for _, part := range parts {
+		if len(parts) > 1 || part.Text == "" {
+			fmt.Fprintf(&text, "[%s, %s]\n", part.Name, part.Type)
+		}
+		if part.Text != "" {
+			text.WriteString(strings.TrimSuffix(part.Text, "\n") + "\n")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		fmt.Fprintf(&text, "[env] %s=%s\n", name, env[name])
+	}
+	return text.String()
+}
+
+func namesSecret(name string) bool { return len(envfile.Credentials(name, "x")) > 0 }
+
+var blockKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\s-]*["']?([\w.-]+)["']?:\s*([|>][\d+-]*)?\s*$`)
+})
+
+// hideBlocks hides the YAML under a key such as `password:`, which a search line by line would miss.
+func hideBlocks(text string) string {
+	var shown strings.Builder
+	hideDeeperThan := -1
+	for line := range strings.Lines(text) {
+		content := strings.TrimLeft(line, " -")
+		indent := len(line) - len(content)
+		switch {
+		case strings.TrimSpace(line) == "":
+		case hideDeeperThan >= 0 && indent > hideDeeperThan:
+			line = line[:indent] + envfile.Hidden + "\n"
+		default:
+			hideDeeperThan = -1
+			if match := blockKey().FindStringSubmatch(line); match != nil && namesSecret(match[1]) {
+				hideDeeperThan = indent
+			}
+		}
+		shown.WriteString(line)
+	}
+	return shown.String()
+}

@@ -1,0 +1,157 @@
+package drive
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/launch"
+	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/network"
+	"cfgdrive/seed/volume"
+)
+
+// Summary is what a drive would tell a node.
+type Summary struct {
+	Path       string            `json:"path"`
+	Format     Format            `json:"format"`
+	Names      volume.Names      `json:"names,omitempty"`
+	Bootable   bool              `json:"bootable"`
+	Label      string            `json:"label"`
+	Layout     cloudinit.Layout  `json:"layout"`
+	InstanceID string            `json:"instance_id"`
+	Hostname   string            `json:"hostname"`
+	Network    []string          `json:"network"`
+	UserData   []Part            `json:"user_data"`
+	VendorData []Part            `json:"vendor_data"`
+	Env        map[string]string `json:"env"`
+	Plan       string            `json:"plan"`
+	Manifest   bool              `json:"manifest"`
+	Sources    []manifest.Source `json:"sources"`
+	Size       int64             `json:"size"` // of the image, decoded; of a folder's files
+	Contents   []Usage           `json:"contents"`
+	Problems   diag.List         `json:"problems"`
+}
+
+// Part is one part of user-data or vendor-data.
+type Part struct {
+	cloudinit.Part
+	Text string `json:"text,omitempty"` // none for binary data, and for our boothook, whose news is Env
+}
+
+// Usage is the size of a file or tree near the top of the drive.
+type Usage struct {
+	Path  string `json:"path"`
+	Files int    `json:"files"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Inspect reads the seed files as cloud-init would, and checks them as `build` checks its inputs.
+func (d *Drive) Inspect(showSecrets bool) Summary {
+	s := Summary{
+		Path: d.Path, Format: d.Format, Names: d.volume.Names, Bootable: d.Bootable, Label: d.Label, Layout: d.Layout,
+		Network: []string{}, UserData: []Part{}, VendorData: []Part{}, Env: map[string]string{},
+		Sources: []manifest.Source{}, Contents: d.usage(), Problems: diag.List{},
+	}
+	if _, s.Size = d.count(); d.raw != nil {
+		s.Size = d.raw.Size()
+	}
+	if d.Manifest != nil {
+		s.Manifest, s.Plan, s.Sources = true, d.Manifest.Plan, append(s.Sources, d.Manifest.Sources...)
+	}
+	if d.checkLayout(&s.Problems); d.Layout != "" {
+		d.inspectSeed(&s, showSecrets)
+	}
+	return s
+}
+
+func (d *Drive) inspectSeed(s *Summary, showSecrets bool) {
+	problems, paths, hashes := &s.Problems, d.seedFiles(), d.checkListing(&s.Problems)
+	read := func(at string) (name string, data []byte, found bool) {
+		i, found := d.volume.Index(d.resolve(at))
+		if !found {
+			d.checkAbsent(at, problems)
+			return "", nil, false
+		}
+		name = d.Path + "/" + at
+		content, err := d.content(&d.volume.Entries[i])
+		if err == nil {
+			defer content.Close()
+			data, err = textfile.ReadAll(name, content)
+		}
+		if err == nil && hashes[i] != "" && !matches(sha256.Sum256(data), hashes[i]) {
+			err = d.changed(at)
+		}
+		return name, data, !problems.Add(d.pos(), err)
+	}
+	seed := cloudinit.Seed{Layout: d.Layout}
+	if name, data, found := read(paths.MetaData); found {
+		seed.MetaData = cloudinit.ReadMetaData(d.Layout, name, data, problems)
+		s.InstanceID, s.Hostname = seed.MetaData.InstanceID, seed.MetaData.Hostname
+	}
+	if name, data, found := read(paths.UserData); found {
+		seed.UserData = append(seed.UserData, cloudinit.ReadUserData(name, data, problems))
+		s.UserData, s.Env = describeParts(seed.UserData[0], showSecrets)
+	}
+	if name, data, found := read(paths.VendorData); found {
+		seed.VendorData = cloudinit.ReadVendorData(d.Layout, name, data, problems)
+		s.VendorData, _ = describeParts(seed.VendorData.AsUserData(), showSecrets)
+	}
+	if name, data, found := read(paths.Network); found {
+		s.Network = append(s.Network, network.Read(d.Layout, name, data, problems).Summary()...)
+	}
+	seed.Check(problems)
+}
+
+// checkAbsent catches an optional file that is there under a name that cloud-init does not read.
+func (d *Drive) checkAbsent(at string, problems *diag.List) {
+	if hint := d.hintAt(at); hint != "" && d.Manifest == nil && !slices.Contains(d.requiredFiles(), at) {
+		problems.Warnf(d.pos(), "there is no %s, so cloud-init does without", at).Hint = hint
+	}
+}
+
+func describeParts(userData *cloudinit.UserData, showSecrets bool) ([]Part, map[string]string) {
+	parts, values := []Part{}, map[string]string{}
+	for i, about := range userData.Parts() {
+		text, ours := launch.Env(userData.PartText(i, true))
+		if !ours {
+			parts = append(parts, Part{about, userData.PartText(i, showSecrets)})
+			continue
+		}
+		parts = append(parts, Part{Part: about})
+		env := new(envfile.Env)
+		env.Parse("env", text, new(diag.List))
+		hide := env.Redactor()
+		for _, v := range env.Vars() {
+			if values[v.Name] = v.Value; !showSecrets {
+				values[v.Name] = hide.Replace(v.Value)
+			}
+		}
+	}
+	return parts, values
+}
+
+// usage adds up files by their top folder, and one level further down where the sources lie.
+func (d *Drive) usage() []Usage {
+	byTop := map[string]Usage{}
+	for i := range d.volume.Entries {
+		if entry := &d.volume.Entries[i]; entry.Mode.IsRegular() {
+			top, rest, _ := strings.Cut(entry.Path, "/")
+			if top == path.Dir(manifest.ModelPath) {
+				below, _, _ := strings.Cut(rest, "/")
+				top = path.Join(top, below)
+			}
+			byTop[top] = Usage{top, byTop[top].Files + 1, byTop[top].Bytes + entry.Size}
+		}
+	}
+	usage := slices.AppendSeq([]Usage{}, maps.Values(byTop))
+	slices.SortFunc(usage, func(a, b Usage) int { return cmp.Compare(a.Path, b.Path) })
+	return usage
+}
