@@ -51,8 +51,9 @@ steps:
     service: {name: [maas-rackd, maas-dhcpd, maas-dhcpd6], state: stopped, enabled: false, if-present: true}
     on-failure: warn
 
+  # A model holds passwords. The reclass formula gives its folder this mode too, but much later.
   - name: model
-    copy: {from: "{{ drive }}/mcp/model", to: "{{ RECLASS_ROOT }}", owner: "root:root"}
+    copy: {from: "{{ drive }}/mcp/model", to: "{{ RECLASS_ROOT }}", mode: "0700", owner: "root:root"}
   - name: minion config
     file: {path: /etc/salt/minion.d/minion.conf, from: /root/minion.conf, substitute: true}
   - name: gpg key

@@ -20,6 +20,8 @@ import (
 	"fmt"
 	"io/fs"
 	"time"
+
+	"cfgdrive/internal/jinja"
 )
 
 // Action is one step's work. The context ends at the step's deadline.
@@ -33,10 +35,15 @@ type Checker interface {
 	Check() error
 }
 
-// DriveChecker is an action that can look at the drive's files at build time. It is called with
-// rendered fields, if they are known by then. OnDrive turns a path into a name in drive.
+// DriveChecker is an action that can look at the drive's files at build time. Fields that only
+// the node can render are left as written. OnDrive turns a path into a name in drive.
 type DriveChecker interface {
 	CheckDrive(drive fs.FS) error
+}
+
+// Rehearser is an action that can try its work at build time, if its step is sure to run and all its fields are known.
+type Rehearser interface {
+	Rehearse(drive fs.FS, scope jinja.Context) error
 }
 
 // Definer is an action that gives names to the steps after it, through Host.Define.

@@ -149,8 +149,14 @@ func (f *forecaster) rehearse(step *Step, certain bool) {
 		for _, text := range d.texts {
 			f.need(step, text, certain)
 		}
-		if checker, ok := rendered.(action.DriveChecker); ok && d.unknown == 0 && len(*f.problems) == reported {
+		if checker, ok := rendered.(action.DriveChecker); ok && len(*f.problems) == reported {
 			d.report(checker.CheckDrive(f.known.Drive), step.fields, "`"+step.Kind.Name+"`", nil)
+		}
+		if actor, ok := rendered.(action.Rehearser); ok && certain && d.unknown == 0 && len(*f.problems) == reported {
+			_, err := f.settle(func() (*pyyaml.Node, error) { return new(pyyaml.Node), actor.Rehearse(f.known.Drive, f.scope) })
+			if !errors.Is(err, errUnknown) {
+				d.report(err, step.fields, "`"+step.Kind.Name+"`", nil)
+			}
 		}
 	}
 	if stop, ok := rendered.(*action.Fail); ok && certain && !step.Warn && f.known.Ask == nil {

@@ -109,8 +109,9 @@ func (g *guesser) Ask(function string, args []string) (bool, error) {
 // Lookup implements Machine.
 func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
 	found, ok := g.facts[name]
-	if slices.Contains(inventory.Names, name) {
+	if !ok && slices.Contains(inventory.Names, name) {
 		found, ok = g.inventoryFact(name), true
+		g.facts[name] = found
 	}
 	switch {
 	case !ok || found.value != nil:
