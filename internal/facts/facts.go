@@ -16,7 +16,7 @@ import (
 // Machine is what is known of a node.
 type Machine struct {
 	FQDN       string
-	Address    string // the one to name first; by default, that of the interface with the default route
+	Address    string // the one that FQDN stands for; by default, that of the default route
 	Roles      []string
 	Interfaces []Interface
 
@@ -131,14 +131,15 @@ func (m *Machine) defaultRoute() (name, gateway string) {
 	return name, gateway
 }
 
-// primary gives the IPv4 address by which others know this machine. It is not valid if there is none.
-func (m *Machine) primary() (nic Interface, address netip.Prefix) {
+// primary gives the preferred IPv4 address if the machine has it, or else the one that
+// the default route uses, or else any. It is not valid if there is none.
+func (m *Machine) primary(preferred string) (nic Interface, address netip.Prefix) {
 	routed, _ := m.defaultRoute()
 	best := 0
 	for _, candidate := range m.Interfaces {
 		for _, prefix := range candidate.Addresses {
 			rank := 1
-			if prefix.Addr().String() == m.Address {
+			if prefix.Addr().String() == preferred {
 				rank = 3
 			} else if candidate.Name == routed {
 				rank = 2

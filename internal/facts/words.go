@@ -49,7 +49,7 @@ func (m *Machine) Grains() *pyyaml.Node {
 		}
 	}
 	own := pyyaml.NewList()
-	if _, address := m.primary(); address.IsValid() {
+	if _, address := m.primary(m.Address); address.IsValid() {
 		own = pyyaml.NewStrings(address.Addr().String())
 	}
 	grains.Set("domain", pyyaml.NewString(domain)).Set("fqdn_ip4", own).Set("roles", pyyaml.NewStrings(m.Roles...)).
@@ -81,7 +81,7 @@ func (m *Machine) Ansible() *pyyaml.Node {
 		facts.Set(strings.ReplaceAll(nic.Name, "-", "_"), about)
 	}
 	usual := pyyaml.NewMap()
-	if nic, address := m.primary(); address.IsValid() {
+	if nic, address := m.primary(""); address.IsValid() {
 		usual = describe(address).Set("interface", pyyaml.NewString(nic.Name)).Set("macaddress", pyyaml.NewString(nic.MAC)).Set("mtu", pyyaml.NewInt(nic.MTU))
 		if routed, gateway := m.defaultRoute(); routed == nic.Name {
 			usual.Set("gateway", pyyaml.NewString(gateway))

@@ -33,12 +33,12 @@ func ansibleFilters() table {
 		"to_nice_json":  ansibleJSON(4, true),
 		"to_yaml":       ansibleYAML(2, none{}),
 		"to_nice_yaml":  ansibleYAML(4, boolean(false)),
-		"from_json":     {"", func(c *call) value { return parseJSON(c.str()) }},
+		"from_json":     {"", func(c *call) value { return fromNode(c.parsed(pyyaml.ParseJSON)) }},
 		"from_yaml": {"", func(c *call) value {
 			if !is[str](c.subject) {
 				return c.subject
 			}
-			return fromNode(parseYAML(c.text()))
+			return fromNode(c.parsed(pyyaml.Parse))
 		}},
 		"ternary": {"true_val false_val none_val?", func(c *call) value {
 			return choose(is[none](c.subject) && c.given(2), c.args[2], choose(truth(c.subject), c.args[0], c.args[1]))

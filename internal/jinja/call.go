@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -206,11 +207,12 @@ func (c *call) flag(i int) bool { return c.flagOr(i, false) }
 
 func (c *call) flagOr(i int, fallback bool) bool { return truth(defined(c.or(i, boolean(fallback)))) }
 
-// parseYAML reads data that a template hands over as text.
-func parseYAML(source string) *pyyaml.Node {
-	document, err := pyyaml.Parse("its text", []byte(source))
-	if err != nil {
-		panic(failf("cannot read YAML: %s", strings.SplitN(err.Error(), "\n", 2)[0]))
+// parsed reads the subject as YAML or JSON.
+func (c *call) parsed(parse func(file string, data []byte) (*pyyaml.Document, error)) *pyyaml.Node {
+	document, err := parse("", []byte(c.text()))
+	if problem, ok := errors.AsType[*diag.Problem](err); ok {
+		panic(failf("line %d of the text to read: %s", problem.Line, problem.Message))
 	}
+	must(err)
 	return document.Root
 }

@@ -53,10 +53,7 @@ func (read Reader) Vars(files ...string) (*pyyaml.Node, error) {
 }
 
 func parseVars(file string, data []byte) (*pyyaml.Node, error) {
-	if strings.EqualFold(path.Ext(file), ".json") {
-		return ParseJSON(file, data)
-	}
-	document, err := pyyaml.Parse(file, data)
+	document, err := choose(strings.EqualFold(path.Ext(file), ".json"), pyyaml.ParseJSON, pyyaml.Parse)(file, data)
 	if err != nil {
 		return nil, err
 	}

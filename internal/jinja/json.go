@@ -1,15 +1,10 @@
 package jinja
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"unicode/utf16"
 
-	"cfgdrive/internal/diag"
 	"cfgdrive/internal/pyyaml"
 )
 
@@ -100,53 +95,11 @@ func (style jsonStyle) quote(out *strings.Builder, s string) {
 	out.WriteByte('"')
 }
 
-// ParseJSON reads JSON as Python does, keeping the order of keys. YAML 1.1 is
-// no substitute: to it 1e3 is text, and a surrogate pair is an error.
-func ParseJSON(file string, data []byte) (node *pyyaml.Node, err error) {
-	pos := diag.Pos{File: file}
-	defer catch(&pos, &err)
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
-		pos.Line = 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
-	}
-	return toNode(parseJSON(string(data)), pos, 0), nil
-}
-
-func parseJSON(source string) value {
-	decoder := json.NewDecoder(strings.NewReader(source))
-	decoder.UseNumber()
-	v := decodeJSON(decoder, 0)
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		panic(failf("not valid JSON: there is more after the first value"))
-	}
-	return v
-}
-
-// decodeJSON gives nil at the end of a list or map.
-func decodeJSON(decoder *json.Decoder, depth int) value {
-	token, err := decoder.Token()
+// ParseJSON reads JSON, keeping the order of keys.
+func ParseJSON(file string, data []byte) (*pyyaml.Node, error) {
+	document, err := pyyaml.ParseJSON(file, data)
 	if err != nil {
-		panic(failf("not valid JSON: %v", err))
+		return nil, err
 	}
-	switch token := token.(type) {
-	case string:
-		return str(token)
-	case bool:
-		return boolean(token)
-	case json.Number:
-		return fromNode(&pyyaml.Node{Kind: choose(strings.ContainsAny(token.String(), ".eE"), pyyaml.Float, pyyaml.Int), Text: token.String()})
-	case json.Delim:
-		if token == ']' || token == '}' {
-			return nil
-		}
-		l, d := &list{}, &dict{}
-		for item := decodeJSON(decoder, deeper(depth)); item != nil; item = decodeJSON(decoder, depth+1) {
-			if token == '[' {
-				l.items = append(l.items, item)
-			} else {
-				d.set(item, decodeJSON(decoder, depth+1))
-			}
-		}
-		return choose[value](token == '[', l, d)
-	}
-	return none{}
+	return document.Root, nil
 }

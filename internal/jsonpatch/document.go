@@ -10,7 +10,6 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/jinja"
 	"cfgdrive/internal/pyyaml"
 	"cfgdrive/internal/textfile"
 )
@@ -44,11 +43,11 @@ func (p Patch) Apply(file string, data []byte) ([]byte, error) {
 }
 
 func (p Patch) applyToJSON(file string, data []byte) ([]byte, error) {
-	value, err := jinja.ParseJSON(file, data)
+	parsed, err := pyyaml.ParseJSON(file, data)
 	if err != nil {
 		return nil, err
 	}
-	root, err := fromValue(value)
+	root, err := fromValue(parsed.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +55,8 @@ func (p Patch) applyToJSON(file string, data []byte) ([]byte, error) {
 	if err := p.apply(document); err != nil {
 		return nil, err
 	}
-	if value, err = toValue(document); err != nil {
+	value, err := toValue(document)
+	if err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer

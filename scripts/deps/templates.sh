@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The referees of templates: Jinja2, with the filters of Ansible and of Salt themselves.
-apt_install python3-venv openssl
+apt_install python3-venv iproute2
 
 jinja_referee() {
 	/usr/bin/python3 -m venv "$1"
