@@ -45,7 +45,7 @@ func render(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	text, err := template.Render(jinja.Context{Vars: vars, Load: read.Load})
+	text, err := template.Render(jinja.Context{Vars: vars, Files: c.StringSlice("context"), Load: read.Load})
 	if err != nil {
 		return err
 	}

@@ -162,7 +162,7 @@ func (t *Template) render(read jinja.Reader, scope jinja.Context, node func(name
 	}
 	vars := jinja.Overlay(scope.Vars, given)
 	vars.Pairs = slices.DeleteFunc(vars.Pairs, func(pair pyyaml.Pair) bool { return isLayered(pair.Key.Text) })
-	return template.Render(jinja.Context{Vars: vars, Funcs: scope.Funcs, Load: read.Load, Lookup: func(name string) (*pyyaml.Node, error) {
+	return template.Render(jinja.Context{Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: read.Load, Lookup: func(name string) (*pyyaml.Node, error) {
 		if isLayered(name) {
 			found, err := node(name)
 			return jinja.Overlay(found, given.Get(name)), err

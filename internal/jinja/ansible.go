@@ -1,6 +1,8 @@
 package jinja
 
 import (
+	"crypto/sha1"
+	"fmt"
 	"math"
 	"path"
 	"slices"
@@ -25,6 +27,7 @@ func ansibleFilters() table {
 		"basename":      mapText(func(s string) string { return s[strings.LastIndexByte(s, '/')+1:] }),
 		"dirname":       mapText(dirName),
 		"normpath":      mapText(path.Clean),
+		"to_uuid":       mapText(nameUUID),
 		"splitext":      {"", splitExtension},
 		"path_join":     {"", joinPath},
 		"hash":          {"hashtype?", func(c *call) value { return str(digest(c.strOr(0, "sha1"), c.text())) }},
@@ -190,6 +193,13 @@ func findAll(c *call) value {
 		found.items = append(found.items, choose[value](len(groups) == 1, groups[0], tuple(groups...)))
 	}
 	return found
+}
+
+// nameUUID is a version 5 UUID in Ansible's own namespace.
+func nameUUID(name string) string {
+	sum := sha1.Sum([]byte("\x36\x1e\x6d\x51\xfa\xec\x44\x4a\x90\x79\x34\x13\x86\xda\x8e\x2e" + name))
+	sum[6], sum[8] = sum[6]&0x0f|0x50, sum[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 
 func dirName(s string) string {

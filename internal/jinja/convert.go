@@ -10,10 +10,29 @@ import (
 	"cfgdrive/internal/pyyaml"
 )
 
-func fromNode(n *pyyaml.Node) value {
-	if n.IsNull() {
+func fromNode(n *pyyaml.Node) value { return fromTree(n, fromScalar) }
+
+func fromTree(n *pyyaml.Node, scalar func(*pyyaml.Node) value) value {
+	switch {
+	case n.IsNull():
 		return none{}
+	case n.Kind == pyyaml.List:
+		l := &list{items: make([]value, len(n.Items))}
+		for i, item := range n.Items {
+			l.items[i] = fromTree(item, scalar)
+		}
+		return l
+	case n.Kind == pyyaml.Map:
+		d := &dict{}
+		for _, pair := range n.Pairs {
+			d.set(fromNode(pair.Key), fromTree(pair.Value, scalar))
+		}
+		return d
 	}
+	return scalar(n)
+}
+
+func fromScalar(n *pyyaml.Node) value {
 	switch n.Kind {
 	case pyyaml.Bool:
 		return boolean(n.Bool())
@@ -24,18 +43,6 @@ func fromNode(n *pyyaml.Node) value {
 		return huge(n.Str())
 	case pyyaml.Float:
 		return float(n.Float())
-	case pyyaml.List:
-		l := &list{items: make([]value, len(n.Items))}
-		for i, item := range n.Items {
-			l.items[i] = fromNode(item)
-		}
-		return l
-	case pyyaml.Map:
-		d := &dict{}
-		for _, pair := range n.Pairs {
-			d.set(fromNode(pair.Key), fromNode(pair.Value))
-		}
-		return d
 	default:
 		return str(n.Text)
 	}

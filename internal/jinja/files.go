@@ -52,14 +52,27 @@ func (read Reader) Vars(files ...string) (*pyyaml.Node, error) {
 	return vars, nil
 }
 
+func isJSON(file string) bool { return strings.EqualFold(path.Ext(file), ".json") }
+
 func parseVars(file string, data []byte) (*pyyaml.Node, error) {
-	document, err := choose(strings.EqualFold(path.Ext(file), ".json"), pyyaml.ParseJSON, pyyaml.Parse)(file, data)
+	document, err := choose(isJSON(file), pyyaml.ParseJSON, pyyaml.Parse)(file, data)
 	if err != nil {
 		return nil, err
 	}
 	var problems diag.List
 	document.RefuseRepeats(&problems)
 	return document.Root, problems.Err()
+}
+
+// variable reads one value of the context, and renders it if it is a template of Ansible's.
+func (r *run) variable(n *pyyaml.Node) value {
+	isTemplate := n.Kind == pyyaml.String && nextTag(n.Text) < len(n.Text)
+	if !isTemplate || r.dialect != Ansible || isJSON(n.Pos.File) || !slices.Contains(r.ctx.Files, n.Pos.File) {
+		return fromScalar(n)
+	}
+	l := newLexer(n.Pos, n.Text)
+	l.keepBackslashes = true
+	return (&scope{run: r}).value(newParser(n.Pos, Ansible, l.template(Ansible)).wholeTemplate())
 }
 
 // Overlay gives the variables of base and over, and over's where both have one.
@@ -105,7 +118,7 @@ func ChooseDialect(name, text string, vars *pyyaml.Node) (dialect Dialect, err e
 func usesSalt(text string) bool {
 	var syntaxError error // Parse reports it.
 	defer catch(&diag.Pos{}, &syntaxError)
-	tokens := lexTemplate(diag.Pos{}, text, Salt)
+	tokens := newLexer(diag.Pos{}, text).template(Salt)
 	for i, t := range tokens {
 		if t.kind == nameToken && slices.Contains([]string{"grains", "pillar", "salt"}, t.text) &&
 			tokens[i-1].text != "." && (tokens[i+1].text == "." || tokens[i+1].text == "[") {

@@ -39,6 +39,8 @@ type Func func(args []*pyyaml.Node) (*pyyaml.Node, error)
 type Context struct {
 	Vars  *pyyaml.Node // a map, or nil
 	Funcs map[string]Func
+	// Files names the files that Vars was read from. In Ansible's dialect, text from a YAML one is itself a template.
+	Files []string
 	// Lookup, if set, is asked once for a name that is in neither Vars nor
 	// Funcs. It returns nil for a name it does not know. Its error is kept as a Func's is.
 	Lookup func(name string) (*pyyaml.Node, error)
@@ -61,12 +63,7 @@ type Template struct {
 // Parse reads a template whose text starts at pos. An error is a *diag.Problem.
 func Parse(pos diag.Pos, text string, dialect Dialect) (t *Template, err error) {
 	defer catch(&pos, &err)
-	p := newParser(pos, dialect, lexTemplate(pos, text, dialect))
-	p.template.body = p.body()
-	if !p.isOneExpression() {
-		p.template.whole = nil
-	}
-	return p.finish(), nil
+	return newParser(pos, dialect, newLexer(pos, text).template(dialect)).wholeTemplate(), nil
 }
 
 // ParseExpr reads a bare expression, in the Plain dialect.
@@ -92,13 +89,14 @@ func (t *Template) Render(ctx Context) (text string, err error) {
 func (t *Template) Value(ctx Context) (node *pyyaml.Node, err error) {
 	s := newRun(t, ctx)
 	defer catch(&s.pos, &err)
-	if t.whole == nil {
-		node = pyyaml.NewString(s.capture(func() { s.template(t) }))
-	} else {
-		node = toNode(s.eval(t.whole), t.pos, 0)
+	return toNode(s.value(t), t.pos, 0), nil
+}
+
+func (s *scope) value(t *Template) value {
+	if t.whole != nil {
+		return s.eval(t.whole)
 	}
-	node.Pos = t.pos
-	return node, nil
+	return str(s.capture(func() { s.template(t) }))
 }
 
 // Bool is Value for a condition, which must give true or false.

@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -35,6 +34,7 @@ type lexer struct {
 	source                   string
 	at, line                 int
 	trimBlocks, lstripBlocks bool
+	keepBackslashes          bool // in the quotes of {{ }}, as Ansible does in a variable's value
 	tokens                   []token
 }
 
@@ -78,8 +78,7 @@ func lexExpression(pos diag.Pos, text string) []token {
 	return l.tokens
 }
 
-func lexTemplate(pos diag.Pos, text string, dialect Dialect) []token {
-	l := newLexer(pos, text)
+func (l *lexer) template(dialect Dialect) []token {
 	if l.trimBlocks = dialect == Ansible; dialect != Plain {
 		l.header()
 	}
@@ -236,7 +235,7 @@ func (l *lexer) inside(closer string) {
 		}
 		switch first, _ := utf8.DecodeRuneInString(rest); {
 		case first == '"' || first == '\'':
-			l.quoted()
+			l.quoted(l.keepBackslashes && closer == "}}")
 		case isDigit(rest[0]):
 			l.number()
 		case first == '_' || unicode.IsLetter(first):
@@ -257,76 +256,3 @@ func isWordRune(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode
 
 // isSpace is Python's, which adds four control characters to Go's.
 func isSpace(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f }
-
-func (l *lexer) number() {
-	rest, n := l.rest(), 0
-	word := func() { n = len(rest) - len(strings.TrimLeftFunc(rest[n:], isWordRune)) }
-	digitsAfter := func(marks string) bool {
-		return n+1 < len(rest) && strings.Contains(marks, rest[n:n+1]) && isDigit(rest[n+1])
-	}
-	word()
-	based := n > 1 && rest[0] == '0' && strings.Contains("xXoObB", rest[1:2])
-	if afterDot := l.at > 0 && l.source[l.at-1] == '.'; !based && !afterDot && digitsAfter(".") {
-		n++
-		word()
-	}
-	if !based && rest[n-1]|0x20 == 'e' && digitsAfter("+-") {
-		n++
-		word()
-	}
-	text := rest[:n]
-	if !based && strings.ContainsAny(text, ".eE") {
-		if f, ok := parseFloat(text); ok {
-			l.emit(literalToken, n, float(f))
-			return
-		}
-	} else if i, err := strconv.ParseInt(text, 0, 64); err == nil && (based || text[0] != '0' || i == 0) {
-		l.emit(literalToken, n, integer(i))
-		return
-	}
-	panic(l.failf("%s is not a number, or does not fit 64 bits", text).fix("quote it if it is text"))
-}
-
-func (l *lexer) quoted() {
-	rest := l.rest()
-	var text strings.Builder
-	for i := 1; i < len(rest); i++ {
-		switch {
-		case rest[i] == rest[0]:
-			l.emit(literalToken, i+1, str(text.String()))
-			return
-		case rest[i] == '\\' && i+1 < len(rest):
-			i += l.escape(&text, rest[i+1:])
-		default:
-			text.WriteByte(rest[i])
-		}
-	}
-	panic(l.failf("this quote is never closed"))
-}
-
-// escape decodes what follows a backslash as Python does, and returns how much it took.
-func (l *lexer) escape(out *strings.Builder, rest string) int {
-	if i := strings.IndexByte(`abfnrtv\'"`, rest[0]); i >= 0 {
-		out.WriteByte("\a\b\f\n\r\t\v\\'\""[i])
-		return 1
-	}
-	if octal := min(3, len(rest)-len(strings.TrimLeft(rest, "01234567"))); octal > 0 {
-		code, _ := strconv.ParseInt(rest[:octal], 8, 32)
-		out.WriteRune(rune(code))
-		return octal
-	}
-	switch rest[0] {
-	case '\n':
-		return 1
-	case 'x', 'u', 'U', 'N':
-		end := map[byte]int{'x': 3, 'u': 5, 'U': 9, 'N': 1}[rest[0]]
-		code, err := strconv.ParseUint(rest[1:min(end, len(rest))], 16, 31)
-		if err != nil || end > len(rest) || !utf8.ValidRune(rune(code)) {
-			panic(l.failf(`the escape \%c is incomplete or not supported`, rest[0]).fix(`write \\ for a backslash`))
-		}
-		out.WriteRune(rune(code))
-		return end
-	}
-	out.WriteByte('\\')
-	return 0
-}

@@ -22,6 +22,13 @@ func newParser(pos diag.Pos, dialect Dialect, tokens []token) *parser {
 	return &parser{template: &Template{pos: pos, dialect: dialect}, tokens: tokens, declared: map[string]bool{}}
 }
 
+func (p *parser) wholeTemplate() *Template {
+	if p.template.body = p.body(); !p.isOneExpression() {
+		p.template.whole = nil
+	}
+	return p.finish()
+}
+
 func (p *parser) finish() *Template {
 	for _, name := range p.used {
 		if !p.declared[name] && builtinGlobal(p.template.dialect, name) == nil {

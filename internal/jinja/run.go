@@ -176,7 +176,7 @@ func (r *run) global(name string) value {
 		must(err)
 	}
 	if v == nil && node != nil {
-		v = fromNode(node)
+		v = fromTree(node, r.variable)
 	}
 	r.globals[name] = v
 	return v
@@ -210,7 +210,7 @@ type body []statement
 func (r *run) enter(pos diag.Pos) (outer diag.Pos) {
 	outer, r.pos = r.pos, pos
 	if r.depth++; r.depth > maxDepth {
-		panic(failf("the template calls or includes itself without end"))
+		panic(failf("a macro, file or variable uses itself without end"))
 	}
 	r.spend(1)
 	return outer
