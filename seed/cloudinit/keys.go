@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"bytes"
 	"encoding/base64"
+	"math/big"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -75,6 +76,13 @@ func keyBlob(line string) (blob, fault string) {
 			continue
 		}
 		data, _ := base64.StdEncoding.DecodeString(fields[i+1])
+		var dsa struct {
+			Type       string
+			P, Q, G, Y *big.Int
+		}
+		if ssh.Unmarshal(data, &dsa) == nil && dsa.Type == field { // The library refuses some that OpenSSH takes.
+			return string(data), ""
+		}
 		if len(data) > 4+len(field) && !bytes.HasPrefix(data[4:], []byte(field)) {
 			return "", "names a type that its data does not have"
 		}

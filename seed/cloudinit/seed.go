@@ -24,6 +24,7 @@ type Seed struct {
 	Boothook   bool   // PackUserData will be given one
 	Launcher   bool   // the boothook starts the agent
 	EnvPath    string // the file that the boothook writes
+	RouteHook  []byte // a boothook for vendor-data, where it leaves the user's own files alone
 }
 
 // Check reports what goes wrong only when the inputs are put together.

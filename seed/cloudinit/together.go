@@ -140,6 +140,10 @@ func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
 }
 
 func checkLauncher(config *pyyaml.Node, problems *diag.List) {
+	if installer := config.Get("autoinstall"); installer != nil {
+		problems.Errorf(installer.Pos, "with autoinstall, the plan would run in the installer and not in the installed system").
+			Fix("build the plan's drive on its own, and attach it to the installed system as second virtual media")
+	}
 	if modules := dropsModule(config, "cloud_final_modules", "scripts_user"); modules != nil {
 		problems.Errorf(modules.Pos, "this list leaves out scripts-user, so the agent would never start").Fix("add scripts-per-boot and scripts-user to it")
 	}

@@ -233,7 +233,8 @@ func (l *loader) explode(whole *part) {
 			}
 		}
 		if p.kind == "" {
-			if p.kind = detect(p.body); p.kind == unknown {
+			// cloud-init tries any other text as a cloud-config, and drops it if it is none.
+			if p.kind = detect(p.body); p.kind == unknown && bytes.ContainsRune(p.body, ':') {
 				p.kind = cloudConfig
 			}
 		}

@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -110,20 +111,31 @@ func (v *VendorData) Redacted() string { return (&UserData{parts: v.parts()}).Re
 
 // PackVendorData gives the layout's vendor-data file, or nil if there is none.
 func (s *Seed) PackVendorData() ([]byte, error) {
-	v := s.VendorData
+	v := cmp.Or(s.VendorData, &VendorData{})
+	parts := v.parts()
+	var text []byte
 	switch {
-	case v == nil:
-		return nil, nil
-	case v.json != nil && (s.Layout != NoCloud || len(v.files) == 0):
+	case s.RouteHook != nil && len(parts) == 0:
+		text = s.RouteHook
+	case s.RouteHook != nil:
+		text = writeMIME(slices.Insert(parts, 0, &part{kind: boothook, filename: "cfgdrive-routes", body: s.RouteHook}))
+	case len(v.files) == 0 || v.json != nil && s.Layout != NoCloud:
 		return v.json, nil
-	case len(v.files) > 1:
-		return writeMIME(v.parts()), nil
-	case s.Layout == NoCloud:
-		return v.files[0].packed, nil
+	case len(v.files) > 1 || s.Layout != NoCloud && isGzip(v.files[0].packed):
+		text = writeMIME(parts)
+	default:
+		text = v.files[0].packed
 	}
-	text := v.files[0].packed
-	if isGzip(text) {
-		text = writeMIME(v.parts())
+	if s.Layout == NoCloud {
+		return text, nil
 	}
-	return marshalJSON(pyyaml.NewMap().Set("cloud-init", pyyaml.NewString(string(text)))), nil
+	out := pyyaml.NewMap()
+	if v.json != nil { // Its other keys are for other readers.
+		doc, err := pyyaml.ParseJSON("vendor-data", v.json)
+		if err != nil {
+			return nil, err
+		}
+		out.Pairs = doc.Root.Pairs
+	}
+	return marshalJSON(out.Set("cloud-init", pyyaml.NewString(string(text)))), nil
 }

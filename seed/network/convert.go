@@ -76,7 +76,7 @@ func (w *writer) name(devices []*device, toJSON bool) {
 			for ; name == "" || taken[name]; nics++ {
 				name = fmt.Sprint("nic", nics)
 			}
-			w.problems.Notef(d.mac.Pos, "NoCloud needs a name for the NIC %s, so the node will call it %s", d.mac.Text, name).Fix("to choose the name, give it beside the MAC")
+			w.problems.Notef(d.mac.Pos, "NoCloud needs a name for the NIC %s, so the node will call it %s", d.mac.Text, name).Fix("to keep a name such as ens3, give it beside the MAC: as interface, or as the link's name")
 		}
 		if w.names[d] = name; d.name != "" && name != d.name {
 			w.problems.Warnf(d.id.Pos, "%s cannot name a %s, so the node will call %s %s", w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID)))
