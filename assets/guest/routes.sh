@@ -1,6 +1,4 @@
-#cloud-boothook
-#!/bin/sh
-# shellcheck shell=sh disable=SC1128
+# shellcheck shell=sh
 # For ifupdown, older cloud-init adds routes with net-tools' `route`, and ignores it
 # when that is missing or fails. On any other guest this does nothing.
 

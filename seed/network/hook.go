@@ -49,5 +49,5 @@ func (c *Config) RouteHook(layout cloudinit.Layout) []byte {
 	if calls == nil || c.invalid {
 		return nil
 	}
-	return append([]byte(guest.Routes), calls...)
+	return append([]byte("#cloud-boothook\n#!/bin/sh\n"+guest.Routes), calls...)
 }
