@@ -79,6 +79,23 @@ func (s *Seed) Merged() ([]byte, error) {
 	return text, err
 }
 
+// Logins lists the named accounts that the user-data gives an SSH key or a password.
+func (s *Seed) Logins() (names []string) {
+	config := arrange(s.UserData, new(diag.List)).config
+	changed := chpasswdNames(config.Get("chpasswd"))
+	for _, a := range accounts(config) {
+		name := a.settings.Get("name")
+		if a.name == defaultUser && name != nil { // as `user` renames it
+			a.name = name.Text
+		}
+		opens := len(keyNodes(a.settings.Get("ssh_authorized_keys"))) > 0 || a.password() != nil || slices.Contains(changed, a.name)
+		if opens && a.name != defaultUser && !slices.Contains(names, a.name) {
+			names = append(names, a.name)
+		}
+	}
+	return names
+}
+
 // Bootstrap finds the script of Mirantis' master_config.yaml in the user-data.
 func (s *Seed) Bootstrap() (diag.Pos, bool) {
 	for _, file := range s.UserData {

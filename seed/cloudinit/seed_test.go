@@ -128,6 +128,13 @@ func TestReadyHashAndDigest(t *testing.T) {
 	}
 }
 
+func TestLogins(t *testing.T) {
+	seed, _ := seedOf(Seed{}, head+"users: [default, a, {name: b, ssh_authorized_keys: ["+goodKey+"]}]", head+"users: [c]\nchpasswd: {list: ['c:x']}")
+	if got := fmt.Sprint(seed.Logins()); got != "[b c]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestBootstrap(t *testing.T) {
 	for text, want := range map[string]bool{
 		"#!/bin/sh\n. /etc/cloud/master_environment\nprintenv | sort -u\nsalt-call test.ping\n": true,

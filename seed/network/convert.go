@@ -215,7 +215,6 @@ func (w *writer) version1(devices []*device) *pyyaml.Node {
 
 func (w *writer) networkData(devices []*device) *pyyaml.Node {
 	links, networks, services := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewList()
-	servers := slices.Clone(w.dns.servers)
 	for _, d := range devices {
 		links.Items = append(links.Items, w.link(d))
 		for _, subnet := range w.subnets(d) {
@@ -226,16 +225,11 @@ func (w *writer) networkData(devices []*device) *pyyaml.Node {
 			at := slices.IndexFunc(networkTypes[:], func(types [2]string) bool { return types[1] == subnet.Get("type").Text })
 			networks.Items = append(networks.Items, network.Set("type", pyyaml.NewString(networkTypes[at][0])))
 		}
-		servers = append(servers, d.dns.servers...) // cloudbase-init and some renderers look only here.
 	}
-	seen := map[netip.Addr]bool{}
-	for _, server := range servers {
-		if !seen[server] {
-			seen[server] = true
-			services.Items = append(services.Items, pyyaml.NewMap().Set("type", pyyaml.NewString("dns")).Set("address", text(server)))
-		}
+	for _, server := range w.Nameservers() { // cloudbase-init and some renderers look only here.
+		services.Items = append(services.Items, pyyaml.NewMap().Set("type", pyyaml.NewString("dns")).Set("address", text(server)))
 	}
-	if len(w.dns.search) > 0 && len(servers) > 0 {
+	if len(w.dns.search) > 0 && len(services.Items) > 0 {
 		services.Items[0].Set("search", pyyaml.NewStrings(w.dns.search...))
 	}
 	return pyyaml.NewMap().Set("links", links).Set("networks", networks).Set("services", services)

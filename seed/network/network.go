@@ -150,6 +150,52 @@ func (c *Config) MACs() (macs []Value) {
 	return macs
 }
 
+// NIC is a physical device, with the IPv4 DHCP and the addresses of the bonds and bridges over it.
+type NIC struct {
+	Name, MAC string // Name is empty if only the MAC finds it
+	Addresses []netip.Prefix
+	DHCP      bool
+}
+
+// NICs lists the physical devices in the order given.
+func (c *Config) NICs() (nics []NIC) {
+	above := map[string]*device{}
+	for _, d := range c.devices {
+		for _, member := range d.members {
+			if d.kind != vlan {
+				above[member.Text] = d
+			}
+		}
+	}
+	for _, d := range c.devices {
+		if d.kind != physical {
+			continue
+		}
+		nic := NIC{Name: d.name, MAC: d.mac.Text}
+		for layer := 0; d != nil && layer < 3; d, layer = above[d.id.Text], layer+1 { // the NIC, a bond, a bridge
+			for _, a := range d.addresses {
+				nic.Addresses = append(nic.Addresses, a.Prefix)
+			}
+			nic.DHCP = nic.DHCP || d.dhcp4
+		}
+		nics = append(nics, nic)
+	}
+	return nics
+}
+
+// Nameservers lists those of each device, then those of the whole node, each once.
+func (c *Config) Nameservers() (servers []netip.Addr) {
+	for _, d := range c.devices {
+		servers = append(servers, d.dns.servers...)
+	}
+	seen := map[netip.Addr]bool{}
+	return slices.DeleteFunc(append(servers, c.dns.servers...), func(server netip.Addr) bool {
+		repeat := seen[server]
+		seen[server] = true
+		return repeat
+	})
+}
+
 // Summary describes each interface in a line.
 func (c *Config) Summary() (lines []string) {
 	for _, d := range c.devices {

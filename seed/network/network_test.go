@@ -139,6 +139,7 @@ func TestConversionRefusesByName(t *testing.T) {
 		nic(ip+", gateway4: 192.0.2.1") + "renderer: networkd":                         "",
 		nic("") + "bridges: {br0: {interfaces: [eth0]}}":                               "error: network_data.json cannot express the bridge br0",
 		nic("wakeonlan: true"):                                                         "error: network_data.json cannot express wakeonlan of eth0",
+		nic("match: {name: ~}"):                                                        "cannot express a match of every NIC",
 		nic("match: {driver: e1000}"):                                                  "cannot express driver",
 		nic("match: {name: 'en*'}"):                                                    "cannot express name of the match",
 		nic(ip + ", routes: [{to: 10.0.0.0/8, via: 192.0.2.1, table: 5}]"):             "cannot express table of a route",
@@ -195,6 +196,14 @@ func TestFlags(t *testing.T) {
 	} {
 		_, problems := fromFlags(settings)
 		verdict(t, settings, problems, want)
+	}
+}
+
+func TestNICs(t *testing.T) {
+	config := Load("f", []byte(nic("match: {macaddress: "+mac1+"}")+"bonds: {b: {interfaces: [eth0], dhcp4: true}}\n"+
+		"bridges: {br0: {interfaces: [b], "+ip+", nameservers: {addresses: [192.0.2.53, 192.0.2.53]}}}\nvlans: {v: {id: 5, link: b, addresses: [10.0.0.1/8]}}"), new(diag.List))
+	if got := fmt.Sprint(config.NICs(), config.Nameservers()); got != "[{ 52:54:00:ab:00:01 [192.0.2.10/24] true}] [192.0.2.53]" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -168,6 +168,7 @@ func (r *reader) readV2Link(d *device, whole, key, n *pyyaml.Node) {
 
 func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 	d.name = value(rename).Text
+	before := len(r.native)
 	for _, pair := range r.pairs("match", match) {
 		switch key := pair.Key.Text; {
 		case key == "macaddress":
@@ -178,7 +179,7 @@ func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 			r.otherKey("the match for "+d.id.Text, pair.Key, "name macaddress driver mac>macaddress")
 		}
 	}
-	if len(match.Pairs) == 0 {
+	if d.mac.Text == "" && value(match.Get("name")).Text == "" && len(r.native) == before {
 		r.native = append(r.native, Value{"a match of every NIC", match.Pos})
 	}
 }
