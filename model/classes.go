@@ -54,6 +54,7 @@ type mark struct{ entered, merged, listed bool }
 func (m *Model) lineageOf(node *file) *lineage {
 	own := m.load(node)
 	l := &lineage{Model: m, node: node, environment: m.environmentOf(own), marks: make([]mark, len(m.classes)), unlisted: map[string]bool{}}
+	l.layers, l.classNames = make([]layer, 0, 256), make([]*pyyaml.Node, 0, 256)
 	top := &link{name: node.name}
 	l.walk(l.base(own), top, 0, 0)
 	l.finished = len(l.layers)

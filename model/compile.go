@@ -95,11 +95,11 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 	if !v.rawKeys {
 		return v
 	}
-	out := *v
+	out, lasting := *v, &scratch{} // Files outlive the nodes that use them.
 	out.rawKeys, out.node, out.index, out.items = false, nil, nil, make([]*value, 0, len(v.items))
 	for _, item := range v.items {
 		if s.isPlainKey(item.key) {
-			out.layer(s.applyPrefixes(item, problems))
+			lasting.put(&out, s.applyPrefixes(item, problems))
 			continue
 		}
 		renamed, written := *item, item.key.Str()
@@ -111,9 +111,9 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 		case name == "":
 			problems.Errorf(item.key.Pos, "a key is empty, which reclass cannot merge").Fix("name the key, or remove it")
 		case renamed.prefixed():
-			out.layer(&renamed)
+			lasting.put(&out, &renamed)
 		default:
-			out.layer(s.applyPrefixes(&renamed, problems))
+			lasting.put(&out, s.applyPrefixes(&renamed, problems))
 		}
 	}
 	return &out

@@ -37,6 +37,7 @@ func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 		return nil
 	}
 	e := newEvaluator(m.lineageOf(f))
+	defer e.release()
 	e.render()
 	*problems = append(*problems, (&Report{Findings: group(e.findings)}).Problems()...)
 	path := m.settings.split(strings.TrimSuffix(strings.TrimPrefix(key, m.settings.reference.open), m.settings.reference.close))

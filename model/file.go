@@ -12,10 +12,9 @@ import (
 
 // A file is a node or a class.
 type file struct {
-	id      int // dense among the classes
 	name    string
 	path    string
-	stem    string // of a node: its path under nodes/, less the extension
+	id      int32 // dense among the classes
 	regular bool
 
 	wanted atomic.Bool

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"cfgdrive/internal/diag"
 )
@@ -40,7 +41,7 @@ func (m *Model) index(problems *diag.List) {
 	m.services = map[string]bool{}
 	own, _ := os.ReadDir(classes.path + "/service")
 	for _, entry := range own {
-		m.services[entry.Name()] = isDir(classes.path + "/service/" + entry.Name())
+		m.services[entry.Name()] = entry.IsDir() || isDir(classes.path+"/service/"+entry.Name())
 	}
 	level := []*folder{nodes, classes}
 	if m.options.Formulas != "" {
@@ -79,48 +80,44 @@ func (m *Model) register(dir *folder, problems *diag.List) {
 	}
 	for _, f := range dir.files {
 		if first := index[f.name]; first != nil {
-			problems.Errorf(diag.Pos{File: m.label(f.path), Line: 1}, "%s %s is defined twice: this file collides with %s", what, f.name, m.label(first.path)).
+			pos := diag.Pos{File: m.label(max(f.path, first.path)), Line: 1}
+			problems.Errorf(pos, "%s %s is defined twice: this file collides with %s", what, f.name, m.label(min(f.path, first.path))).
 				Fix("remove or rename one; reclass refuses the pair even if nothing uses it")
 			continue
 		}
-		f.id, index[f.name] = len(index), f
+		f.id, index[f.name] = int32(len(index)), f
 	}
 }
 
 // list finds the YAML files and the folders in dir.
 func (m *Model) list(dir *folder) {
-	var entries []fs.DirEntry
-	entries, dir.err = os.ReadDir(dir.path)
 	dotted := strings.ReplaceAll(dir.within, "/", ".")
-	for _, entry := range entries {
-		name, mode := entry.Name(), entry.Type()
-		path := dir.path + "/" + name
-		if mode&fs.ModeSymlink != 0 {
+	dir.err = readFolder(dir.path, func(path string, entryType byte) {
+		name := path[len(dir.path)+1:]
+		isFolder, regular := entryType == syscall.DT_DIR, entryType == syscall.DT_REG
+		if !isFolder && !regular {
 			if target, err := os.Stat(path); err == nil {
-				if mode = target.Mode(); mode.IsDir() && dir.isInside(target) {
-					continue
-				}
+				isFolder, regular = target.IsDir() && !dir.isInside(target), target.Mode().IsRegular()
 			}
+		}
+		if isFolder && name[0] != '.' && name != "CVS" && name != "SCCS" {
+			dir.folders = append(dir.folders, &folder{path: path, within: dir.within + name + "/", parent: dir, nodes: dir.nodes})
 		}
 		stem, isYAML := yamlStem(name)
-		switch {
-		case mode.IsDir():
-			if name[0] != '.' && name != "CVS" && name != "SCCS" {
-				dir.folders = append(dir.folders, &folder{path: path, within: dir.within + name + "/", parent: dir, nodes: dir.nodes})
-			}
-		case !isYAML:
-		case dir.nodes:
-			f := &file{path: path, name: stem, stem: dir.within + stem, regular: mode.IsRegular()}
-			if m.settings.composeNodeName && !strings.HasPrefix(dotted, "_") {
-				f.name = dotted + stem
-			}
-			dir.files = append(dir.files, f)
-		case stem == "init" && dotted != "":
-			dir.files = append(dir.files, &file{path: path, name: dotted[:len(dotted)-1], regular: mode.IsRegular()})
-		default:
-			dir.files = append(dir.files, &file{path: path, name: dotted + stem, regular: mode.IsRegular()})
+		if isFolder || !isYAML {
+			return
 		}
-	}
+		f := &file{path: path, regular: regular}
+		switch {
+		case dir.nodes && (!m.settings.composeNodeName || strings.HasPrefix(dotted, "_")):
+			f.name = stem
+		case !dir.nodes && stem == "init" && dotted != "":
+			f.name = dotted[:len(dotted)-1]
+		default:
+			f.name = dotted + stem
+		}
+		dir.files = append(dir.files, f)
+	})
 }
 
 func yamlStem(name string) (stem string, ok bool) {

@@ -129,6 +129,7 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 		return survey{}
 	}
 	e := newEvaluator(m.lineageOf(node))
+	defer e.release()
 	e.peer = true
 	var exported *pyyaml.Node
 	if found, depth := e.descend(e.section(func(c *content) *value { return c.exports }), export, false); depth == len(export) {

@@ -91,7 +91,7 @@ func globPattern(glob string) string {
 func (m *Model) mappedClasses(node *file) (names []*pyyaml.Node) {
 	subject := node.name
 	if m.settings.mappingsMatchPath {
-		subject = node.stem
+		subject, _ = yamlStem(node.path[len(m.settings.nodesDir)+1:])
 	}
 	for _, mapping := range m.settings.mappings {
 		match := mapping.pattern.Search(subject)

@@ -26,7 +26,7 @@ func (e *evaluator) merge(at *value) *value {
 			next.value, misses = e.evaluate(layer)
 			hidden := i < len(at.items)-1 && (len(run) == 0 || !run[0].value.isContainer())
 			if len(misses) > 0 && e.forgives(misses, hidden) {
-				next.value, forgiven = newScalar(&pyyaml.Node{}), append(forgiven, misses...)
+				next.value, forgiven = e.newScalar(&pyyaml.Node{}), append(forgiven, misses...)
 			} else if len(misses) > 0 {
 				return e.missed(misses)
 			}
@@ -136,7 +136,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 	if !e.spend(total*valueSize, at) {
 		return unknown
 	}
-	out := &value{kind: run[0].value.kind, parent: at.parent, key: at.key, items: make([]*value, 0, total)}
+	out := e.newContainer(run[0].value.kind, at.parent, at.key, total)
 	for _, o := range run {
 		if out.kind == list {
 			out.items = append(out.items, o.value.items...)
@@ -155,7 +155,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 			if o.layer != o.value && cooked == o.value && (item.prefixed() || item.kind > list) {
 				item = &value{kind: borrowed, parent: out, key: item.key, items: []*value{item}}
 			}
-			out.layer(item)
+			e.put(out, item)
 		}
 	}
 	return out

@@ -131,6 +131,7 @@ func (m *Model) each(names []string, use func(int, *Node)) *Report {
 			return
 		}
 		e := newEvaluator(m.lineageOf(f))
+		defer e.release()
 		node := e.render()
 		if findings[i], unchecked[i] = e.findings, node.Unchecked; !slices.ContainsFunc(e.findings, (*Finding).isError) {
 			use(i, node)

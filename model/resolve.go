@@ -18,11 +18,10 @@ const (
 // An evaluator works out one node's values, on demand.
 type evaluator struct {
 	*lineage
+	*scratch
 	root *value // the merged parameters
 	peer bool   // only exports are wanted, for another node's query
 
-	settled  map[*value]*value // nil while in progress
-	results  map[*value]result // of containers that are referred to; zero while in progress
 	active   []*value
 	spent    int
 	exceeded bool
@@ -43,8 +42,9 @@ type miss struct {
 
 func (m miss) isFatal() bool { return m.fatal }
 
+// newEvaluator starts on a node. Call release when done.
 func newEvaluator(l *lineage) *evaluator {
-	e := &evaluator{lineage: l, settled: make(map[*value]*value, 4*len(l.layers)), results: make(map[*value]result, len(l.layers))}
+	e := &evaluator{lineage: l, scratch: scratches.Get().(*scratch)}
 	e.root = e.section(func(c *content) *value { return c.parameters })
 	return e
 }
@@ -106,7 +106,7 @@ func (e *evaluator) evaluate(v *value) (out *value, misses []miss) {
 	default:
 		out = unknown
 		if text, known := e.spellOut(v, parts, &misses); known {
-			out = newScalar(&pyyaml.Node{Kind: pyyaml.String, Pos: v.source.Pos, Text: text})
+			out = e.newScalar(&pyyaml.Node{Kind: pyyaml.String, Pos: v.source.Pos, Text: text})
 		}
 	}
 	return out, misses
@@ -271,7 +271,7 @@ func (e *evaluator) cycle(v *value) *value {
 // missed records references that found nothing, and gives what stands in for them.
 func (e *evaluator) missed(misses []miss) *value {
 	if e.peer && len(e.active) > 1 && !slices.ContainsFunc(misses, miss.isFatal) {
-		return newScalar(&pyyaml.Node{}) // reclass exports null for a parameter that it could not resolve.
+		return e.newScalar(&pyyaml.Node{}) // reclass exports null for a parameter that it could not resolve.
 	}
 	e.misses = append(e.misses, misses...)
 	return unknown

@@ -11,7 +11,6 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/pyre"
 	"cfgdrive/internal/pyyaml"
-	"cfgdrive/internal/textfile"
 )
 
 // settings are the contents of reclass-config.yml.
@@ -46,7 +45,7 @@ func (m *Model) readSettings(problems *diag.List) *settings {
 	}
 	root, err := readYAML(path, m.label(path))
 	if m.options.Config != "" || !errors.Is(err, fs.ErrNotExist) {
-		problems.Add(diag.Pos{}, err)
+		problems.Add(diag.Pos{File: m.label(path)}, err)
 	}
 	if !root.IsNull() {
 		s.read(root, problems)
@@ -144,7 +143,7 @@ func (s *settings) split(path string) []string {
 // readYAML reads a file that must hold a map or nothing. The bytes are taken as
 // they are, since the node's reclass will not decode UTF-16 either.
 func readYAML(path, label string) (*pyyaml.Node, error) {
-	data, err := textfile.ReadBytes(path)
+	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -58,10 +58,6 @@ var unknown = &value{kind: gap, result: result{node: &pyyaml.Node{}, gaps: true}
 // IsUnknown reports whether a rendered value depends on a service class that was left out.
 func IsUnknown(n *pyyaml.Node) bool { return n == unknown.node }
 
-func newScalar(n *pyyaml.Node) *value {
-	return &value{source: n, result: result{node: n, size: valueSize + len(n.Text)}}
-}
-
 func (v *value) isNull() bool      { return v.kind == scalar && v.node.Kind == pyyaml.Null }
 func (v *value) isContainer() bool { return v.kind == list || v.kind == dict }
 func (v *value) prefixed() bool    { return v.overwrite || v.constant }
@@ -93,8 +89,8 @@ func (v *value) add(item *value) {
 	v.items = append(v.items, item)
 }
 
-// layer puts an item over any that has its key, in a dict under construction.
-func (v *value) layer(item *value) {
+// put lays an item over any that has its key in v, a dict under construction.
+func (s *scratch) put(v, item *value) {
 	at := v.find(item.key.Text)
 	if at < 0 {
 		v.add(item)
@@ -106,8 +102,9 @@ func (v *value) layer(item *value) {
 		return
 	}
 	if below.kind != stack || below.parent != v {
-		below = &value{kind: stack, parent: v, key: item.key, items: appendLayers(make([]*value, 0, 4), below)}
-		v.items[at] = below
+		first := below
+		below = s.newContainer(stack, v, item.key, 4)
+		v.items[at], below.items = below, appendLayers(below.items, first)
 	}
 	below.items = appendLayers(below.items, item)
 }

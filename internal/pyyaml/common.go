@@ -13,7 +13,7 @@ import (
 // end on their line. For anything else, errors included, it gives nil and leaves
 // the judgement to parseFull. A fuzz test holds the two to the same result.
 func parseCommon(file, text string) *Document {
-	r := commonReader{file: file, text: text, batch: min(2*strings.Count(text, "\n")+2, 512)}
+	r := commonReader{file: file, text: text, batch: min(strings.Count(text, ": ")+strings.Count(text, "\n")/2+4, 256)}
 	if rest, ok := strings.CutPrefix(text, "---\n"); ok {
 		r.at, r.line = len(text)-len(rest), 1
 	}
@@ -91,7 +91,7 @@ func (r *commonReader) newNode(kind Kind) *Node {
 		if r.values += r.batch; r.values > MaxValues {
 			return r.giveUp()
 		}
-		r.spare = make([]Node, r.batch)
+		r.spare, r.batch = make([]Node, r.batch), max(r.values/4, 4)
 	}
 	n := &r.spare[0]
 	r.spare = r.spare[1:]

@@ -82,7 +82,7 @@ func (d *dumper) scalar(n *Node, indent int, folds bool) {
 	case Map:
 		d.write("{}")
 	case Binary:
-		d.write("!!binary " + strings.Join(strings.Fields(n.Text), ""))
+		d.write("!!binary " + n.base64())
 	case Float:
 		text := strings.NewReplacer("inf", ".inf", "nan", ".nan").Replace(n.Str())
 		if !strings.Contains(text, ".") {

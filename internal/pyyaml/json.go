@@ -93,8 +93,8 @@ func appendJSONText(out []byte, text string) []byte {
 			continue
 		}
 		out, start = append(out, text[start:i]...), i+1
-		if short := strings.IndexByte("\"\\\n\r\t", c); short >= 0 {
-			out = append(out, '\\', `"\nrt`[short])
+		if short := strings.IndexByte("\"\\\n\r\t\b\f", c); short >= 0 {
+			out = append(out, '\\', `"\nrtbf`[short])
 		} else {
 			out = fmt.Appendf(out, `\u%04x`, r)
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // The patterns of the YAML 1.1 type repository, compiled late to keep start-up short.
@@ -128,7 +129,17 @@ func unsigned(text string) (digits string, negative bool) {
 
 // decodeBinary gives the bytes of a Binary node.
 func (n *Node) decodeBinary() ([]byte, error) {
-	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(n.Text), ""))
+	return base64.StdEncoding.DecodeString(n.base64())
+}
+
+// base64 is a Binary node's text, less the stray characters that Python skips.
+func (n *Node) base64() string {
+	return strings.Map(func(r rune) rune {
+		if r < 0x80 && (isDigit(byte(r)) || unicode.IsLetter(r) || r == '+' || r == '/' || r == '=') {
+			return r
+		}
+		return -1
+	}, n.Text)
 }
 
 func isPythonFloat(text string) bool {

@@ -18,13 +18,8 @@ collections.Iterable = collections.abc.Iterable
 from reclass.cli import main
 main()`
 
-const runReclassRS = `import json, sys
-from reclass_rs import Reclass
-model = Reclass(inventory_path=".")
-sys.stdout.write(json.dumps(model.inventory().as_dict()))`
-
-// withoutJSON is reclass-rs at its best: it renders in Rust, and hands nothing to Python.
-const withoutJSON = `from reclass_rs import Reclass
+// runReclassRS shows reclass-rs at its best: it renders in Rust, and prints nothing.
+const runReclassRS = `from reclass_rs import Reclass
 Reclass(inventory_path=".").inventory()`
 
 const dropWhatReclassRSRefuses = `import glob, os
@@ -76,17 +71,9 @@ func BenchmarkModel(b *testing.B) {
 
 func BenchmarkModelAgainstRust(b *testing.B) {
 	dir, python := realModel(b), testkit.Cache("reclass-rs-0.11.0", "bin", "python")
-	// reclass-rs refuses a repeated key, so those go first, as PyYAML would drop them.
-	testkit.Run(b, dir, "/usr/bin/python3", "-c", `import glob, yaml
-for path in glob.glob("**/*.yml", recursive=True):
-    value = yaml.load(open(path), Loader=yaml.CSafeLoader)
-    yaml.dump(value or {}, open(path, "w"), Dumper=yaml.CSafeDumper, sort_keys=False, width=1 << 20)`)
-	for _, variant := range []struct{ name, dir string }{{"as written", realModel(b)}, {"rewritten", dir}} {
-		testkit.Run(b, variant.dir, python, "-c", dropWhatReclassRSRefuses)
-		race{
-			work: fmt.Sprintf("model %s, the %d nodes that reclass-rs can load", variant.name, len(nodeFiles(b, variant.dir))),
-			dir:  variant.dir, ours: []string{"model", "render"}, target: 3, rounds: 5,
-			peers: []peer{{"reclass-rs", []string{python, "-c", runReclassRS}}, {"reclass-rs, no output", []string{python, "-c", withoutJSON}}},
-		}.run(b)
-	}
+	testkit.Run(b, dir, python, "-c", dropWhatReclassRSRefuses)
+	race{
+		work: fmt.Sprintf("model, the %d nodes that reclass-rs can load", len(nodeFiles(b, dir))),
+		dir:  dir, ours: []string{"model", "render"}, peers: []peer{{"reclass-rs", []string{python, "-c", runReclassRS}}}, target: 3, rounds: 3,
+	}.run(b)
 }

@@ -1,0 +1,14 @@
+// Package heap tunes the garbage collector for a command that is over in moments.
+package heap
+
+import (
+	"runtime"
+	"runtime/debug"
+)
+
+// CollectLate puts off the first collection from 4 MiB to 80, which most runs
+// never reach. After that one the collector works as usual.
+func CollectLate() {
+	usual := debug.SetGCPercent(2000)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
