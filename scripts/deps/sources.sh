@@ -1,2 +1,2 @@
 # shellcheck shell=bash
-apt_install openssh-client zsh fish man-db
+apt_install openssh-client zsh fish man-db libarchive-tools gcc libc6-dev

@@ -173,6 +173,8 @@ func gitFailure(err error, complaints string) error {
 	switch {
 	case mentions(complaints, syscall.ENOSPC.Error(), "out of diskspace"):
 		return syscall.ENOSPC
+	case mentions(cause, "unable to write"): // git does not say why.
+		return problem.Fix("the cache's disk may have no space left: free some, or name another folder with --cache")
 	case mentions(complaints, "could not read username", "could not read password", "authentication failed", "error: 401", "error: 403"):
 		return failf("the server wants credentials, or refused those given").
 			Fix("give them in a git credential helper, in ~/.netrc, or as USER:PASSWORD@ in the address")

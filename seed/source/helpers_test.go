@@ -37,7 +37,7 @@ func intercept(s *upstream.Server, handle func(http.ResponseWriter, *http.Reques
 
 func newCache(t *testing.T) Options {
 	// The odd name is for everything that might read a path as a pattern or a list.
-	return Options{Cache: filepath.Join(t.TempDir(), "caché [1]:x"), Timeout: 10 * defaultTimeout}
+	return Options{Cache: filepath.Join(t.TempDir(), "caché [1]:x"), Timeout: 10 * DefaultTimeout}
 }
 
 func fetch(t *testing.T, options Options, use Use, address string) Result {

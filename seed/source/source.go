@@ -71,10 +71,10 @@ type Options struct {
 	Progress func(Event) // called by one goroutine at a time
 }
 
-const (
-	defaultTimeout = 20 * time.Second
-	parallelism    = 8
-)
+// DefaultTimeout stands in for a zero Options.Timeout.
+const DefaultTimeout = 20 * time.Second
+
+const parallelism = 8
 
 // Fetch returns a result for each request, in order, and adds what goes wrong to problems.
 func Fetch(ctx context.Context, requests []Request, options Options, problems *diag.List) []Result {
@@ -142,7 +142,7 @@ func runAll(ctx context.Context, jobs []*job, options Options, problems *diag.Li
 	var reporting sync.Mutex
 	failures := make([]error, len(jobs))
 	for i, job := range jobs {
-		f := &fetcher{job: job, cache: cache, offline: options.Offline, timeout: cmp.Or(options.Timeout, defaultTimeout)}
+		f := &fetcher{job: job, cache: cache, offline: options.Offline, timeout: cmp.Or(options.Timeout, DefaultTimeout)}
 		f.report = func(status string, transient bool) {
 			if options.Progress != nil {
 				reporting.Lock()

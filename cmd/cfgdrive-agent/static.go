@@ -1,0 +1,12 @@
+//go:build linux && cgo
+
+// With a C compiler at hand, a plain go install would link package net against
+// the builder's libc, which an old node lacks. This links it in, and resolves
+// names in Go, because a static libc cannot.
+//
+//go:debug netdns=go
+
+package main
+
+// #cgo LDFLAGS: -static
+import "C"
