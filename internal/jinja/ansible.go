@@ -170,31 +170,6 @@ func subelements(c *call) value {
 	return newList(pairs)
 }
 
-func ansibleSearch(c *call) value {
-	wanted := c.rest
-	c.bind("regex_search", []string{"ignorecase?", "multiline?"}, arguments{named: c.named})
-	r := c.regexOn(c.text(), c.strArg(0), 1, 2)
-	switch m := r.find(0); {
-	case m == nil:
-		return none{}
-	case len(wanted) == 0:
-		return r.group(m, "0", nil)
-	default:
-		return newList(each(wanted, func(reference value) value {
-			return r.group(m, strings.Trim(strings.TrimPrefix(text(reference), `\g`), `\<>`), none{})
-		}))
-	}
-}
-
-func findAll(c *call) value {
-	r, found := c.regexOn(c.text(), c.strArg(0), 2, 1), &list{}
-	for _, m := range r.findAll() {
-		groups := r.groups(m, str(""))
-		found.items = append(found.items, choose[value](len(groups) == 1, groups[0], tuple(groups...)))
-	}
-	return found
-}
-
 // nameUUID is a version 5 UUID in Ansible's own namespace.
 func nameUUID(name string) string {
 	sum := sha1.Sum([]byte("\x36\x1e\x6d\x51\xfa\xec\x44\x4a\x90\x79\x34\x13\x86\xda\x8e\x2e" + name))

@@ -137,7 +137,7 @@ func TestRefusals(t *testing.T) {
 		"{% if 0 %}\n{{ salt['cmd.run']() }}{% endif %}": "t:2: error: the Salt function cmd.run is not supported",
 		"{{ salt.cmd.run('id') }}":                       "cmd.run is not supported",
 		"{{ salt['mine.get']('*', 'x') }}":               "mine.get has no answer",
-		"{{ 'ab' | regex_replace('a(?=b)', '') }}":       "look-ahead",
+		"{{ 'ab' | regex_replace('a(', '') }}":           "not a regular expression",
 		"{% include 'bad' %}":                            "bad:3: error: 'nope' is undefined",
 		"\n{% include 'gone' %}":                         "t:2: error: file does not exist",
 		"{% include 'self' %}":                           "without end",

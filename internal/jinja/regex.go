@@ -1,176 +1,114 @@
 package jinja
 
 import (
-	"regexp"
+	"iter"
+	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"cfgdrive/internal/pyre"
 )
 
-// regex is a Python regular expression, run on one subject by Go's engine.
-// What that engine lacks, such as look-ahead, is refused.
+// regex is an expression and the text to run it on.
 type regex struct {
-	subject string
-	// whole starts at the subject's start. after starts at the character before a place, so that ^ and \b see it.
-	whole, after *regexp.Regexp
+	*pyre.Pattern
+	call *call
 }
 
-// regexOn reads the flags from the arguments at ignoreCase and multiline.
-func (c *call) regexOn(subject, pattern string, ignoreCase, multiline int) regex {
-	flags := choose(c.flag(ignoreCase), "(?i)", "") + choose(c.flag(multiline), "(?m)", "")
-	translated := translateRegex(flags+pattern, subject)
-	compiled, known := c.regexes[translated]
-	if !known {
-		var err error
-		if compiled.whole, err = regexp.Compile(translated); err != nil {
-			panic(failf("the regular expression %s is not valid or not supported: %v", repr(str(pattern)), err).
-				fix("look-ahead, look-behind and back-references are not supported"))
-		}
-		compiled.after, err = regexp.Compile(`\A(?s:..*?)(` + translated + `)`)
+// regex reads the expression from the first argument, and its flags from those at ignoreCase and multiline.
+func (c *call) regex(ignoreCase, multiline int) regex {
+	source := choose(c.flag(ignoreCase), "(?i)", "") + choose(c.flag(multiline), "(?m)", "") + c.strArg(0)
+	if c.regexes[source] == nil {
+		compiled, err := pyre.Compile(source)
 		must(err)
-		c.regexes[translated] = compiled
+		c.regexes[source] = compiled
 		c.spend(1000)
 	}
-	compiled.subject = subject
-	return compiled
+	return regex{c.regexes[source], c}
 }
 
-var (
-	regexPart     = lazyPattern(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{,\d+\}|\$`)
-	regexEscape   = lazyPattern(`(?s)\\.|\[`)
-	multilineFlag = lazyPattern(`^(\(\?\w+\))*\(\?\w*m\w*\)`)
-)
-
-// translateRegex rewrites the parts of a pattern that mean something else in Go.
-func translateRegex(pattern, subject string) string {
-	ascii := len(subject) == utf8.RuneCountInString(subject)
-	members := func(escape string) string {
-		switch escape {
-		case `\s`, `\S`:
-			return `\s\v\x1c-\x1f\x85\pZ`
-		case `\d`, `\D`:
-			return `\p{Nd}`
-		}
-		return `\pL\pN_`
-	}
-	inClass := func(part string) string {
-		switch {
-		case part == "[":
-			return `\[`
-		case part == `\s` || !ascii && (part == `\d` || part == `\w`):
-			return members(part)
-		case !ascii && strings.ContainsAny(part, "SDWbB"), strings.ContainsAny(part, "pPQCz"):
-			panic(failf("%s is not supported in this regular expression", part))
-		}
-		return part
-	}
-	return regexPart().ReplaceAllStringFunc(pattern, func(part string) string {
-		switch {
-		case part == "$" && strings.HasSuffix(subject, "\n") && !multilineFlag().MatchString(pattern):
-			// Python's $ also matches before a last newline, which Go can say only if that is the only one.
-			if strings.Count(subject, "\n") > 1 {
-				panic(failf("$ is not supported on several lines that end in a newline").fix(`pass multiline=True, use \Z, or trim the text`))
+func (r regex) all() iter.Seq[*pyre.Match] {
+	return func(yield func(*pyre.Match) bool) {
+		for m, err := range r.Matches(r.call.text()) {
+			must(err)
+			if r.call.spend(10); !yield(m) {
+				return
 			}
-			return "(?m:$)"
-		case part == `\Z`:
-			return `\z`
-		case part[0] == '{':
-			return "{0" + part[1:]
-		case part[0] == '[':
-			return "[" + regexEscape().ReplaceAllStringFunc(part[1:], inClass)
-		case part == `\s` || !ascii && strings.ContainsAny(part, "dw"):
-			return "[" + members(part) + "]"
-		case part == `\S` || !ascii && strings.ContainsAny(part, "DW"):
-			return "[^" + members(part) + "]"
 		}
-		return inClass(part)
-	})
+	}
 }
 
-// match holds the start and end of each group, or -1.
-type match []int
-
-// find gives the first match at or after the byte at, or nil.
-func (r regex) find(at int) match {
-	if at == 0 {
-		return r.whole.FindStringSubmatchIndex(r.subject)
+// first is Python's search, or if anchored its match.
+func (r regex) first(anchored bool) *pyre.Match {
+	for m := range r.all() {
+		return choose(anchored && m.Start > 0, nil, m)
 	}
-	_, size := utf8.DecodeLastRuneInString(r.subject[:at])
-	m := r.after.FindStringSubmatchIndex(r.subject[at-size:])
-	if m == nil {
-		return nil
-	}
-	for i := range m {
-		m[i] += choose(m[i] < 0, 0, at-size)
-	}
-	return m[2:]
-}
-
-// atStart is Python's match, where find(0) is its search.
-func (r regex) atStart() match {
-	m := r.find(0)
-	return choose(m != nil && m[0] == 0, m, nil)
-}
-
-// findAll differs from Go's in that an empty match may follow another match.
-func (r regex) findAll() (matches []match) {
-	for m := r.find(0); m != nil; {
-		matches = append(matches, m)
-		limitItems(len(matches))
-		_, size := utf8.DecodeRuneInString(r.subject[m[1]:])
-		if m[0] == len(r.subject) {
-			break
-		}
-		m = r.find(m[1] + choose(m[0] == m[1], size, 0))
-	}
-	return matches
+	return nil
 }
 
 // group gives a group by name or number. One that took no part gives absent.
-func (r regex) group(m match, name string, absent value) value {
-	i := r.whole.SubexpIndex(name)
-	if number, numeric := parseInt(name, 10); numeric {
-		i = int(number)
-	}
-	switch {
-	case i < 0 || i > r.whole.NumSubexp():
-		panic(failf("the regular expression has no group %s", name))
-	case m[2*i] < 0:
-		return absent
-	}
-	return str(r.subject[m[2*i]:m[2*i+1]])
+func group(m *pyre.Match, name string, absent value) value {
+	text, matched, err := m.Group(name)
+	must(err)
+	return choose[value](matched, str(text), absent)
 }
 
 // groups gives all the groups, or the whole match if there are none.
-func (r regex) groups(m match, absent value) (groups []value) {
-	for i := min(1, r.whole.NumSubexp()); i <= r.whole.NumSubexp(); i++ {
-		groups = append(groups, r.group(m, text(integer(i)), absent))
+func (r regex) groups(m *pyre.Match, absent value) (groups []value) {
+	for i := min(1, r.Groups()); i <= r.Groups(); i++ {
+		groups = append(groups, group(m, strconv.Itoa(i), absent))
 	}
 	return groups
 }
 
-var replacementEscape = lazyPattern(`(?s)\\(?:g<(\w+)>|([1-9]\d?)|(.?))`)
-
 func regexReplace(c *call) value {
-	r, replacement := c.regexOn(c.text(), c.strArg(0), 2, 3), c.strOr(1, "")
 	var out strings.Builder
-	end := 0
-	for _, m := range r.findAll() {
-		out.WriteString(r.subject[end:m[0]])
-		out.WriteString(replaceFields(replacementEscape(), replacement, func(parts []string) string {
-			switch i := strings.Index(`abfnrtv\`, parts[3]); {
-			case parts[1]+parts[2] != "":
-				return text(r.group(m, parts[1]+parts[2], str("")))
-			case parts[3] == "" || i < 0 && strings.ContainsFunc(parts[3], isWordRune):
-				panic(failf("the escape %s in the replacement is not supported", parts[0]))
-			case i >= 0:
-				return "\a\b\f\n\r\t\v\\"[i : i+1]
-			}
-			return parts[0]
-		}))
-		limitText(out.Len())
-		end = m[1]
+	runes, end := []rune(c.text()), 0
+	for m := range c.regex(2, 3).all() {
+		limitText(out.Len() + strings.Count(c.strOr(1, ""), `\`)*(m.End-m.Start))
+		replacement, err := m.Substitute(c.strOr(1, ""))
+		must(err)
+		out.WriteString(string(runes[end:m.Start]) + replacement)
+		end = m.End
 	}
-	return str(out.String() + r.subject[end:])
+	return str(out.String() + string(runes[end:]))
+}
+
+func ansibleSearch(c *call) value {
+	wanted := c.rest
+	c.bind("regex_search", []string{"ignorecase?", "multiline?"}, arguments{named: c.named})
+	switch m := c.regex(1, 2).first(false); {
+	case m == nil:
+		return none{}
+	case len(wanted) == 0:
+		return str(m.Text())
+	default:
+		return newList(each(wanted, func(reference value) value {
+			return group(m, strings.Trim(strings.TrimPrefix(text(reference), `\g`), `\<>`), none{})
+		}))
+	}
+}
+
+func saltSearch(anchored bool) builtin {
+	return builtin{"rgx ignorecase? multiline?", func(c *call) value {
+		r := c.regex(1, 2)
+		if m := r.first(anchored); m != nil {
+			return tuple(r.groups(m, none{})...)
+		}
+		return none{}
+	}}
+}
+
+func findAll(c *call) value {
+	r, found := c.regex(2, 1), &list{}
+	for m := range r.all() {
+		groups := r.groups(m, str(""))
+		found.items = append(found.items, choose[value](len(groups) == 1, groups[0], tuple(groups...)))
+	}
+	return found
+}
+
+func regexTest(anchored bool) builtin {
+	return builtin{"pattern ignorecase? multiline?", func(c *call) value { return boolean(c.regex(1, 2).first(anchored) != nil) }}
 }
 
 func escapeRegex(s string) string {
@@ -182,11 +120,4 @@ func escapeRegex(s string) string {
 		out.WriteRune(r)
 	}
 	return out.String()
-}
-
-func regexTest(anchored bool) builtin {
-	return builtin{"pattern ignorecase? multiline?", func(c *call) value {
-		r := c.regexOn(c.text(), c.strArg(0), 1, 2)
-		return boolean(choose(anchored, r.atStart(), r.find(0)) != nil)
-	}}
 }

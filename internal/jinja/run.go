@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/pyre"
 )
 
 // Limits on one rendering, so that a runaway template ends in an error.
@@ -101,7 +102,7 @@ type run struct {
 	steps, depth int
 	globals      map[string]value // what has been taken from ctx; nil for a name it lacks
 	loaded       map[[2]string]*Template
-	regexes      map[string]regex
+	regexes      map[string]*pyre.Pattern
 }
 
 // scope is one level of a template's variables.
@@ -114,7 +115,7 @@ type scope struct {
 }
 
 func newRun(t *Template, ctx Context) *scope {
-	return &scope{run: &run{ctx: ctx, dialect: t.dialect, pos: t.pos, globals: map[string]value{}, regexes: map[string]regex{}}}
+	return &scope{run: &run{ctx: ctx, dialect: t.dialect, pos: t.pos, globals: map[string]value{}, regexes: map[string]*pyre.Pattern{}}}
 }
 
 func (s *scope) child() *scope { return &scope{run: s.run, parent: s, page: s.page, sealed: s.sealed} }

@@ -52,8 +52,8 @@ func grammar(dialect jinja.Dialect) map[string][]string {
 		"data":  `<lit>¦<real>¦nil¦[]¦{}¦[<data>, <data>, <data>]¦{'k': <data>, 'a b': <data>}¦[{'1': <data>}]`,
 
 		"unit":    `a¦l¦.¦\\w¦\\s¦\\d¦\\W¦[a-o]¦[^l ]¦[\\s,]¦(o|l)¦(.)`,
-		"repeat":  `¦¦*¦+¦?¦+?¦{1,2}`,
-		"pattern": `<unit><repeat>¦<pattern><pattern>¦^<pattern>¦<pattern>$¦(<pattern>)`,
+		"repeat":  `¦¦*¦+¦?¦+?¦*?¦{,2}`,
+		"pattern": `<unit><repeat>¦<pattern><pattern>¦^<pattern>¦<pattern>$¦(<pattern>)¦(?=<pattern>)¦(?<!<unit>)<pattern>¦\\b<pattern>¦<pattern>|<pattern>`,
 		"regex":   `{{ <word> | regex_replace('<pattern>', '[\\g<0>]', <flag>, <flag>) }}¦{{ <word> | regex_search('<pattern>') }}¦{{ <word> is match('<pattern>') }}`,
 	}
 	rules["dump"] = `{{ (<data>) | tojson }}¦` + map[jinja.Dialect]string{
