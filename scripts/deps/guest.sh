@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The Debian guests that test/guest boots. GUEST_SUITES names the releases.
 apt_install qemu-system-x86 qemu-utils ovmf mmdebstrap debian-archive-keyring e2fsprogs fdisk \
-	mtools dosfstools grub-common grub-pc-bin grub-efi-amd64-bin busybox-static cpio kmod xz-utils socat openssh-client
+	mtools dosfstools grub-common grub-pc-bin grub-efi-amd64-bin busybox-static cpio kmod xz-utils socat openssh-client gpg gpg-agent
 
 guest_digest() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-10; }
 

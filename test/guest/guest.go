@@ -39,8 +39,8 @@ type Boot struct {
 	Drives []Drive // at most four CDs
 	NICs   []NIC   // ens3, ens4 and so on
 
-	// Files are laid over the root filesystem before systemd starts. One that
-	// begins with "#!" is executable. Tree is a folder laid over it likewise.
+	// Files are laid over the root filesystem before systemd starts. A script
+	// or program is executable. Tree is a folder laid over it likewise.
 	Files map[string]string
 	Tree  string
 
@@ -77,6 +77,8 @@ type NIC struct {
 	// Reach lets the guest connect to some of the test's own servers: it maps an
 	// address:port on Net to a port on the host's loopback.
 	Reach map[string]int
+	// Wire joins the card to another guest's instead. It is this end's socket path, and the other's.
+	Wire [2]string
 }
 
 // Run boots a guest and fails the test unless it powers off, with its check

@@ -62,8 +62,9 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 		if drive.Disk {
 			access, device = "snapshot", fmt.Sprintf("virtio-blk-pci,addr=%#x", 0x11+i)
 		}
-		if i == 0 && b.FromDrive {
-			device += ",bootindex=0"
+		// OVMF leaves an IDE port switched off unless its drive is in the boot order.
+		if b.FromDrive && i == 0 || b.UEFI && !drive.Disk {
+			device += fmt.Sprintf(",bootindex=%d", i)
 		}
 		args = append(args,
 			"-drive", fmt.Sprintf("if=none,id=drive%d,format=raw,%s=on,file=%s", i, access, optionPath(t, drive.Path)),
@@ -83,6 +84,9 @@ func (n NIC) qemuArgs(index int) []string {
 	for address, port := range n.Reach {
 		network += fmt.Sprintf(",guestfwd=tcp:%s-cmd:socat - TCP:127.0.0.1:%d", address, port)
 	}
+	if n.Wire[0] != "" {
+		network = fmt.Sprintf("dgram,id=net%d,local.type=unix,local.path=%s,remote.type=unix,remote.path=%s", index, n.Wire[0], n.Wire[1])
+	}
 	mac := cmp.Or(n.MAC, fmt.Sprintf("52:54:00:12:34:%02x", 0x56+index))
 	return []string{"-netdev", network, "-device", fmt.Sprintf("virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", index, mac, 3+index)}
 }
@@ -99,7 +103,7 @@ func (b Boot) filesTar(t testing.TB) string {
 	writer := tar.NewWriter(&archive)
 	add := func(path, content string) {
 		header := &tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o644, Size: int64(len(content)), Format: tar.FormatGNU}
-		if strings.HasPrefix(content, "#!") {
+		if strings.HasPrefix(content, "#!") || strings.HasPrefix(content, "\x7fELF") {
 			header.Mode = 0o755
 		}
 		testkit.Must(t, writer.WriteHeader(header))
