@@ -190,6 +190,7 @@ func usesInventory(p *plan.Plan) bool {
 func (a *assembly) addSeedFiles() {
 	paths, seed := a.layout().Paths(), &a.Seed
 	if a.network != nil {
+		seed.RouteHook = a.network.RouteHook(a.layout())
 		a.add(a.Pos, paths.Network, tree.NewFile(0o600, a.network.Pack(a.layout(), &a.problems)))
 	}
 	if data, err := seed.PackVendorData(); !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {

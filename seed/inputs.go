@@ -103,7 +103,8 @@ func eachDrive(drives []*Drive, do func(*Drive)) {
 	_ = group.Wait()
 }
 
-func sourceDateEpoch(problems *diag.List) time.Time {
+// SourceDateEpoch is the newest time that a drive may hold.
+func SourceDateEpoch(problems *diag.List) time.Time {
 	const name, latest = "SOURCE_DATE_EPOCH", 4354819199 // the end of 2107, the last year that FAT has
 	text := os.Getenv(name)
 	if text == "" {

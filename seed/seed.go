@@ -66,7 +66,7 @@ type Drive struct {
 // Prepare reads and checks all that the request names. The job is nil if the problems hold an error.
 func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 	var problems diag.List
-	job := &Job{Request: request, epoch: sourceDateEpoch(&problems)}
+	job := &Job{Request: request, epoch: SourceDateEpoch(&problems)}
 	job.readSpec(&problems)
 	if len(job.Drives) > 0 {
 		job.placeOutputs(&problems)

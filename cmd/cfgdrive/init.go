@@ -55,6 +55,10 @@ func writeExample(c *cli.Context) error {
 	if c.Bool("json") {
 		return printJSON(map[string]string{"spec": path})
 	}
-	fmt.Printf("wrote %s and its inputs; next: cfgdrive build %s\n", path, path)
+	fmt.Printf("wrote %s and its inputs\n", path)
+	if needs := example.All[at].Needs; needs != "" {
+		fmt.Println("first:", needs)
+	}
+	fmt.Println("next: cfgdrive build", path)
 	return nil
 }

@@ -64,7 +64,7 @@ func smallFiles(b *testing.B, dir string, count, perFolder int) {
 	for i := range count {
 		data := make([]byte, 100+random.IntN(3000))
 		_, _ = source.Read(data)
-		files[fmt.Sprintf("tree/folder-%d/file-%x.yml", i/perFolder, random.Uint64())] = string(data)
+		files[fmt.Sprintf("tree/folder-%d/%x-file.yml", i/perFolder, random.Uint64())] = string(data)
 	}
 	testkit.WriteFiles(b, dir, files)
 }
