@@ -45,8 +45,19 @@ func compareText(before, after *Drive, at string, showSecrets bool) (detail, uni
 	case shown[0] == shown[1]:
 		return "only hidden values differ; --show-secrets shows them", "", nil
 	}
-	_, unified, _ = strings.Cut(string(diff.Diff("a/"+at, []byte(shown[0]), "b/"+at, []byte(shown[1]))), "\n")
+	if unified = unify(at, shown); shown != open && countChanged(unify(at, open)) > countChanged(unified) {
+		detail += ", hidden values too"
+	}
 	return detail, unified, nil
+}
+
+func unify(at string, texts [2]string) string {
+	_, unified, _ := strings.Cut(string(diff.Diff("a/"+at, []byte(texts[0]), "b/"+at, []byte(texts[1]))), "\n")
+	return unified
+}
+
+func countChanged(unified string) int {
+	return strings.Count(unified, "\n+") + strings.Count(unified, "\n-")
 }
 
 // text is a file as people would read it: user-data is taken out of its MIME, base64 and gzip.

@@ -42,12 +42,14 @@ func (w *walker) detectRockRidge(primary []byte) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	fields := dot.systemUse(0)
-	if len(fields) < 7 || string(fields[:6]) != "SP\x07\x01\xbe\xef" {
-		return false, nil
+	const xaSize = 14 // CD-ROM XA's own fields come first
+	for _, skip := range []int{0, xaSize} {
+		if fields := dot.systemUse(skip); len(fields) >= 7 && string(fields[:6]) == "SP\x07\x01\xbe\xef" {
+			w.suspSkip = max(skip, int(fields[6]))
+			return true, nil
+		}
 	}
-	w.suspSkip = int(fields[6])
-	return true, nil
+	return false, nil
 }
 
 func (w *walker) rockRidge(r storedRecord) (rock rockFields, err error) {

@@ -115,7 +115,12 @@ func jolietID(n *node, suffix string) string {
 	stem, extension := splitExtension(n)
 	var buffer, tailBuffer [2 * jolietLimit]byte
 	tail := appendJoliet(appendJoliet(tailBuffer[:0], suffix, jolietLimit), extension, jolietLimit)
-	return string(append(appendJoliet(buffer[:0], stem, jolietLimit-len(tail)/2), tail...))
+	id := append(appendJoliet(buffer[:0], stem, jolietLimit-len(tail)/2), tail...)
+	// Readers drop a last dot or space, which could make two names one.
+	if last := id[len(id)-2:]; last[0] == 0 && (last[1] == '.' || last[1] == ' ') {
+		last[1] = '_'
+	}
+	return string(id)
 }
 
 // appendJoliet appends text as UTF-16BE while id stays within limit units.

@@ -158,7 +158,8 @@ type Item struct {
 // Listing holds the items by path.
 type Listing map[string]Item
 
-func (l Listing) add(t testing.TB, at string, mode fs.FileMode, target string, content io.WriterTo) {
+// Add lists one entry.
+func (l Listing) Add(t testing.TB, at string, mode fs.FileMode, target string, content io.WriterTo) {
 	t.Helper()
 	if mode.IsRegular() {
 		hash := sha256.New()
@@ -174,7 +175,7 @@ func List(t testing.TB, root *tree.Entry) Listing {
 	t.Helper()
 	l := Listing{}
 	for at, entry := range root.All() {
-		l.add(t, at, entry.Mode, entry.Target, entry)
+		l.Add(t, at, entry.Mode, entry.Target, entry)
 	}
 	return l
 }
@@ -184,7 +185,7 @@ func ListVolume(t testing.TB, v *volume.Volume, image io.ReaderAt) Listing {
 	t.Helper()
 	l := Listing{}
 	for _, entry := range v.Entries {
-		l.add(t, entry.Path, entry.Mode, entry.Target, bufio.NewReader(entry.Open(image)))
+		l.Add(t, entry.Path, entry.Mode, entry.Target, bufio.NewReader(entry.Open(image)))
 	}
 	return l
 }
@@ -209,7 +210,7 @@ func ListFolder(t testing.TB, dir string) Listing {
 			mode |= 0o777
 			target, err = root.Readlink(at)
 		}
-		l.add(t, at, mode, target, bytes.NewReader(data))
+		l.Add(t, at, mode, target, bytes.NewReader(data))
 		return err
 	}))
 	return l

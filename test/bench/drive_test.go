@@ -1,0 +1,68 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"cfgdrive/test/testkit"
+)
+
+// raceReaders times extract and verify on a drive of dir/tree. The peers' verify
+// is kind to them: one hash of all the data, with no file written and no list compared.
+func raceReaders(b *testing.B, dir, what string, rounds int) {
+	b.Helper()
+	testkit.Cfgdrive(b, dir, packTree...)
+	race{work: "extract, " + what, dir: dir, ours: []string{"extract", "out.iso", "out"}, target: 2, rounds: rounds, remove: []string{"out"}, peers: []peer{
+		{"bsdtar", shell("mkdir out; exec bsdtar -xf out.iso -C out")},
+		{"xorriso", []string{"xorriso", "-osirrox", "on", "-indev", "out.iso", "-extract", "/", "out"}},
+	}}.run(b)
+	testkit.Run(b, dir, shell("rm -rf out; xorriso -md5 on -outdev sums.iso -map tree /tree")...)
+	race{work: "verify, " + what, dir: dir, ours: []string{"verify", "out.iso"}, target: 2, rounds: rounds, peers: []peer{
+		{"bsdtar and sha256sum", shell("bsdtar -xOf out.iso | sha256sum")},
+		{"xorriso with MD5", []string{"xorriso", "-md5", "on", "-indev", "sums.iso", "-check_md5_r", "FAILURE", "/"}},
+	}}.run(b)
+}
+
+func BenchmarkReadCfg01(b *testing.B) {
+	dir := b.TempDir()
+	cfg01Payload(b, dir)
+	testkit.Run(b, dir, "mv", "payload", "tree")
+	raceReaders(b, dir, "real cfg01 payload", 11)
+}
+
+func BenchmarkReadSmallFiles(b *testing.B) {
+	dir := b.TempDir()
+	smallFiles(b, dir, 20_000, 100)
+	raceReaders(b, dir, "20,000 small files", 5)
+}
+
+func BenchmarkReadLargeFiles(b *testing.B) {
+	dir := b.TempDir()
+	for i := range byte(4) {
+		writeRandom(b, filepath.Join(dir, "tree", fmt.Sprint("image", i)), 64<<20, i)
+	}
+	raceReaders(b, dir, "256 MiB in 4 files", 5)
+}
+
+func BenchmarkPackFAT(b *testing.B) {
+	dir := b.TempDir()
+	smallFiles(b, dir, 5_000, 100)
+	race{work: "FAT, 5,000 small files", dir: dir, ours: slices.Concat(packTree, []string{"--format", "vfat"}), rounds: 5, remove: []string{"out.iso"}, peers: []peer{
+		{"mkfs.vfat, mcopy, sync", shell("mkfs.vfat -C -n config-2 out.iso 20000; mcopy -s -i out.iso tree ::; sync out.iso")},
+	}}.run(b)
+}
+
+func BenchmarkPackBootable(b *testing.B) {
+	dir := b.TempDir()
+	writeRandom(b, filepath.Join(dir, "root/live/filesystem.squashfs"), 512<<20, 0)
+	testkit.WriteFiles(b, dir, map[string]string{"seed/user-data": "#cloud-config\n", "seed/meta-data": "instance-id: a\n"})
+	testkit.Run(b, dir, "grub-mkrescue", "-o", "base.iso", "root")
+	ours := []string{"build", "--boot", "base.iso", "--layout", "nocloud", "--hostname", "a", "-o", "out.iso"}
+	race{work: "Drive on a bootable base of 512 MiB", dir: dir, ours: ours, rounds: 5, remove: []string{"out.iso"}, peers: []peer{
+		{"xorriso, sync", shell("xorriso -indev base.iso -outdev out.iso -volid cidata -map seed / -boot_image any replay; sync out.iso")},
+	}}.run(b)
+}
