@@ -40,6 +40,7 @@ func (p *part) checkConfig(problems *diag.List) {
 	}
 	checkAccounts(root, &found)
 	checkNetworkKey(root, &found)
+	checkNames(root, &found)
 	slices.SortStableFunc(found, func(a, b *diag.Problem) int { return a.Line - b.Line })
 	*problems = append(*problems, found[:min(len(found), maxProblems)]...)
 	if len(found) > maxProblems {
@@ -102,6 +103,22 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil || len(items(pair.Value.Get("config"))) > 0 {
 				problem.Severity = diag.Error
 			}
+		}
+	}
+}
+
+// checkNames judges only the form of a time zone, since the builder's own list of them may differ from the node's.
+func checkNames(root *pyyaml.Node, problems *diag.List) {
+	if zone := root.Get("timezone"); isText(zone) && zone.Text != "" && zone.Text != "localtime" {
+		name := strings.TrimPrefix(strings.TrimPrefix(zone.Text, "posix/"), "right/")
+		if strings.Trim(name, hashDigits[1:]+"_+-") != "" || strings.EqualFold(name, "UTC") && name != "UTC" ||
+			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool { return word == "" || word[0] < 'A' || word[0] > 'Z' }) {
+			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).Fix("write it as in UTC or America/New_York; letter case matters")
+		}
+	}
+	for _, key := range []string{"hostname", "fqdn"} {
+		if name := root.Get(key); isText(name) && strings.ContainsAny(name.Text, " \t/:,") && !strings.Contains(name.Text, "{{") {
+			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).Fix("use letters, digits, hyphens and dots")
 		}
 	}
 }

@@ -112,7 +112,7 @@ users:
 		t.Errorf("got parts %s", got)
 	}
 	for _, text := range files {
-		if shown := onDrive.Text(); !strings.Contains(shown, text) || strings.Contains(shown, "hunter2") || len(problems) > 0 {
+		if shown := allText(onDrive, true); !strings.Contains(shown, text) || strings.Contains(shown, "hunter2") || len(problems) > 0 {
 			t.Errorf("want %q as it was, and no password, in\n%s%v", text, shown, problems)
 		}
 	}
@@ -188,7 +188,7 @@ func TestVendorData(t *testing.T) {
 				var problems diag.List
 				seed := Seed{Layout: layout, VendorData: LoadVendorData("v", []byte(text), &problems), RouteHook: append([]byte(nil), hook...)}
 				packed, err := seed.PackVendorData()
-				if got := ReadVendorData(layout, "packed", packed, &problems).Redacted(); !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
+				if got := allText(ReadVendorData(layout, "packed", packed, &problems).AsUserData(), true); !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
 					t.Errorf("%q for %s: %s %v %v", text, layout, packed, err, problems)
 				}
 			}

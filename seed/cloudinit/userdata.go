@@ -62,27 +62,6 @@ func (u *UserData) Parts() []Part {
 	return parts
 }
 
-// Text is the content of all parts, for people to read.
-func (u *UserData) Text() string { return u.show(func(p *part) string { return string(p.body) }) }
-
-// Redacted is Text with passwords, hashes, tokens and private keys hidden.
-func (u *UserData) Redacted() string { return u.show((*part).redacted) }
-
-func (u *UserData) show(text func(*part) string) string {
-	var out strings.Builder
-	for i, about := range u.Parts() {
-		if len(u.parts) > 1 {
-			fmt.Fprintf(&out, "--- %s (%s)\n", about.Name, about.Type)
-		}
-		if !utf8.Valid(u.parts[i].body) {
-			fmt.Fprintf(&out, "(%d bytes that are not text)\n", about.Size)
-		} else if body := text(u.parts[i]); body != "" {
-			out.WriteString(strings.TrimSuffix(body, "\n") + "\n")
-		}
-	}
-	return out.String()
-}
-
 // A loader takes one file apart.
 type loader struct {
 	mend     bool

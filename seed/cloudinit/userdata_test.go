@@ -46,6 +46,13 @@ func seedOf(s Seed, files ...string) (*Seed, diag.List) {
 	return &s, problems
 }
 
+func allText(u *UserData, showSecrets bool) (text string) {
+	for i := range u.Parts() {
+		text += u.PartText(i, showSecrets)
+	}
+	return text
+}
+
 // verdict holds problems to "" for none, or to a piece of their text that has the worst severity in it.
 func verdict(t *testing.T, input string, problems diag.List, want string) {
 	t.Helper()
@@ -94,6 +101,10 @@ var configVerdicts = map[string]string{
 	"password:":                        "error: password is empty",
 	"password: 0123":                   "error: password is read as an integer",
 	"password: 1234":                   "warning: password must be text",
+	"timezone: Etc/GMT+5":              "",
+	"timezone: utc":                    "error: timezone \"utc\" is not the name of a zone",
+	"timezone: America/New York":       "is not the name of a zone",
+	"hostname: lab 01":                 "error: hostname cannot be",
 	"hostname: 123":                    "error: hostname must be text",
 	"keyboard: {layout: no}":           "error: keyboard.layout: YAML 1.1 reads no as False",
 	"package_update: 'yes'":            "warning: package_update must be a boolean",
@@ -258,14 +269,14 @@ func TestSecretsAreFoundAndHidden(t *testing.T) {
 		"#!/bin/sh\ncat <<E\n" + b64("export A='aaaaaaaaaaaaaaa'\nPW_SECRET=hunter2") + "\nEND_OF_FILE\n":   true,
 	} {
 		seed, _ := seedOf(Seed{}, text)
-		shown := seed.UserData[0].Redacted()
+		shown := allText(seed.UserData[0], false)
 		if seed.HoldsSecrets() != plain || strings.Contains(shown, "ter2") || !strings.Contains(shown, "[hidden]") {
 			t.Errorf("%q: holds plain secrets %t, shown as\n%s", text, seed.HoldsSecrets(), shown)
 		}
 	}
 	const open = head + "# note\nssh_pwauth: true\nssh_authorized_keys: [" + goodKey + "]\nruncmd: ['TOKEN=$(cat /t) a']\n"
-	if seed, _ := seedOf(Seed{}, open); seed.HoldsSecrets() || seed.UserData[0].Redacted() != open {
-		t.Errorf("hid too much:\n%s", seed.UserData[0].Redacted())
+	if seed, _ := seedOf(Seed{}, open); seed.HoldsSecrets() || allText(seed.UserData[0], false) != open {
+		t.Errorf("hid too much:\n%s", allText(seed.UserData[0], false))
 	}
 }
 
@@ -279,7 +290,7 @@ func FuzzUserData(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		seed, problems := seedOf(Seed{Boothook: true, Launcher: true}, text)
-		seed.UserData[0].Redacted()
+		allText(seed.UserData[0], false)
 		if problems.Failed() {
 			return
 		}

@@ -106,9 +106,6 @@ func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
 	}
 }
 
-// Redacted is the text of its parts, with secrets hidden.
-func (v *VendorData) Redacted() string { return (&UserData{parts: v.parts()}).Redacted() }
-
 // PackVendorData gives the layout's vendor-data file, or nil if there is none.
 func (s *Seed) PackVendorData() ([]byte, error) {
 	v := cmp.Or(s.VendorData, &VendorData{})

@@ -47,7 +47,8 @@ var fileVerdicts = map[string]string{
 
 	"":                                 "error: not a network configuration",
 	"ethernets: {}":                    "add `version: 2`",
-	"version: '2'":                     "error: version must be the number",
+	"version: '2'":                     "",
+	"version: 3":                       "error: version must be the number",
 	"version: 1\nethernets: {}":        "error: ethernets belongs to version 2",
 	"version: 2\nethernet: {}":         `did you mean "ethernets"`,
 	"network:\nversion: 2":             "error: version stands beside network",
@@ -89,12 +90,14 @@ var fileVerdicts = map[string]string{
 	subnet("type: static, address: 192.0.2.10/32, gateway: 198.51.100.1"):       "warning: the gateway 198.51.100.1 is outside",
 	subnet("type: dhcp") + "  - {type: bond, name: b, bond_interfaces: [eth0]}": "error: an item of type bond needs params",
 
-	data("", `{"link": "b", "type": "ipv4_dhcp"}`):                            `error: link "b" is the id of no link`,
-	data("", `{"link": "a", "type": "ipv4_static"}`):                          "error: a network's type cannot be",
-	data("", staticNetwork+`, "gatway": "192.0.2.1"}`):                        `did you mean "gateway"`,
-	data(`, {"id": "eth1", "type": "phy"}`, ""):                               "error: link eth1 needs ethernet_mac_address or name",
-	data(`, {"id": "v", "type": "vlan", "vlan_link": "a", "vlan_id": 5}`, ""): "error: a VLAN needs vlan_mac_address",
-	`{"links": [], "services": [{"type": "ntp", "address": "192.0.2.5"}]}`:    "error: cloud-init takes every one of services for a name server",
+	data("", `{"link": "b", "type": "ipv4_dhcp"}`):                                           `error: link "b" is the id of no link`,
+	data("", `{"link": "a", "type": "ipv4_static"}`):                                         "error: a network's type cannot be",
+	data("", staticNetwork+`, "gatway": "192.0.2.1"}`):                                       `did you mean "gateway"`,
+	data(`, {"id": "b", "type": "phy", "name": null, "ethernet_mac_address": `+mac1+`}`, ""): "error: link b has an empty name",
+	data(`, {"id": "b", "type": "bond", "bond_links": ["a"], "bond_miimon": "n/a"}`, ""):     "error: a bond's miimon must be a number",
+	data(`, {"id": "eth1", "type": "phy"}`, ""):                                              "error: link eth1 needs ethernet_mac_address or name",
+	data(`, {"id": "v", "type": "vlan", "vlan_link": "a", "vlan_id": 5}`, ""):                "error: a VLAN needs vlan_mac_address",
+	`{"links": [], "services": [{"type": "ntp", "address": "192.0.2.5"}]}`:                   "error: cloud-init takes every one of services for a name server",
 }
 
 func TestFiles(t *testing.T) {

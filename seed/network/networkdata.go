@@ -71,6 +71,8 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 		r.problems.Errorf(kind.Pos, "a link of type %.20q is taken for a NIC", kind.Text).Fix("write bond or vlan")
 	case d.name == "" && value(n.Get("ethernet_mac_address")).Text == "":
 		r.problems.Errorf(n.Pos, "link %s needs ethernet_mac_address or name: its id does not find a NIC", d.id.Text)
+	case n.Get("name") != nil && d.name == "":
+		r.problems.Errorf(n.Get("name").Pos, "link %s has an empty name, which cloud-init would give to the NIC", d.id.Text).Fix("remove the key")
 	case d.name != "":
 		checkName(value(n.Get("name")), &r.problems)
 	}

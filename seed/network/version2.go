@@ -3,9 +3,9 @@ package network
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
-	"cfgdrive/internal/diag"
 	"cfgdrive/internal/pyyaml"
 )
 
@@ -54,10 +54,16 @@ func (r *reader) readVersion2() {
 				r.devices = append(r.devices, d)
 				r.readV2Device(d, pair.Value)
 			}
-		default: // Both netplan and cloud-init stop here.
-			if r.otherKey("the file", section.Key, strings.Join(v2Sections, " ")+" openvswitch config>ethernets"); key != "openvswitch" {
-				r.problems[len(r.problems)-1].Severity = diag.Error
+		case key == "openvswitch":
+			r.native = append(r.native, value(section.Key))
+			for _, patch := range r.items("ports", section.Value.Get("ports")) {
+				for _, end := range r.texts("a patch port", patch) {
+					r.devices = append(r.devices, &device{kind: other, id: end})
+				}
 			}
+		default:
+			r.problems.Errorf(section.Key.Pos, "unknown section %.60q, at which both netplan and cloud-init stop", key).
+				Fix("check its indentation: interfaces go under ethernets").Suggest(key, v2Sections)
 		}
 	}
 }
@@ -205,6 +211,10 @@ func (r *reader) addParameter(d *device, name string, n *pyyaml.Node) {
 	switch name {
 	case "mode":
 		r.oneOf("a bond's mode", n, bondModes)
+	case "miimon", "updelay", "downdelay", "arp_interval", "min_links":
+		if _, err := strconv.ParseFloat(n.Text, 64); err != nil {
+			r.problems.Errorf(n.Pos, "a bond's %s must be a number", name)
+		}
 	case "lacp_rate":
 		r.oneOf("a bond's LACP rate", n, "slow fast 0 1")
 	case "xmit_hash_policy":

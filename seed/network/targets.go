@@ -1,0 +1,107 @@
+package network
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/pyyaml"
+)
+
+func (w *writer) version1(devices []*device) *pyyaml.Node {
+	config := pyyaml.NewList()
+	for _, d := range devices {
+		entry := pyyaml.NewMap().Set("type", pyyaml.NewString(string(d.kind))).Set("name", pyyaml.NewString(w.names[d]))
+		if d.mac.Text != "" {
+			entry.Set("mac_address", pyyaml.NewString(d.mac.Text))
+		}
+		if d.mtu != 0 {
+			entry.Set("mtu", pyyaml.NewInt(d.mtu))
+		}
+		members := pyyaml.NewList()
+		for _, id := range d.members {
+			members.Items = append(members.Items, pyyaml.NewString(w.names[w.member(id)]))
+		}
+		if d.kind == vlan {
+			entry.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID))
+		} else if d.kind == bond {
+			entry.Set("bond_interfaces", members).Set("params", w.parameters(d, func(name string) string { return "bond-" + name }, pyyaml.NewMap()))
+		}
+		if subnets := w.subnets(d); len(subnets) > 0 {
+			entry.Set("subnets", pyyaml.NewList(subnets...))
+		}
+		if w.format == networkData && d.auto6 == "" && slices.ContainsFunc(d.addresses, func(a address) bool { return a.Addr().Is6() }) {
+			entry.Set("accept-ra", pyyaml.NewBool(false))
+		} else if d.auto6 == "dhcp6" || strings.HasSuffix(d.auto6, "stateful") {
+			entry.Set("accept-ra", pyyaml.NewBool(true))
+		}
+		config.Items = append(config.Items, entry)
+	}
+	if len(w.dns.servers) > 0 {
+		entry := pyyaml.NewMap().Set("type", pyyaml.NewString("nameserver")).Set("address", pyyaml.NewStrings(addrTexts(w.dns.servers)...))
+		if len(w.dns.search) > 0 {
+			entry.Set("search", pyyaml.NewStrings(w.dns.search...))
+		}
+		config.Items = append(config.Items, entry)
+	}
+	return pyyaml.NewMap().Set("version", pyyaml.NewInt(1)).Set("config", config)
+}
+
+func (w *writer) networkData(devices []*device) *pyyaml.Node {
+	links, networks, services := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewList()
+	for _, d := range devices {
+		links.Items = append(links.Items, w.link(d))
+		for _, subnet := range w.subnets(d) {
+			network := pyyaml.NewMap().Set("id", pyyaml.NewString(fmt.Sprint("network", len(networks.Items)))).Set("link", pyyaml.NewString(d.id.Text))
+			for _, pair := range subnet.Pairs {
+				network.Set(strings.Replace(pair.Key.Text, "address", "ip_address", 1), pair.Value)
+			}
+			at := slices.IndexFunc(networkTypes[:], func(types [2]string) bool { return types[1] == subnet.Get("type").Text })
+			networks.Items = append(networks.Items, network.Set("type", pyyaml.NewString(networkTypes[at][0])))
+		}
+	}
+	for _, server := range w.Nameservers() { // cloudbase-init and some renderers look only here.
+		services.Items = append(services.Items, pyyaml.NewMap().Set("type", pyyaml.NewString("dns")).Set("address", text(server)))
+	}
+	if len(w.dns.search) > 0 && len(services.Items) > 0 {
+		services.Items[0].Set("search", pyyaml.NewStrings(w.dns.search...))
+	}
+	return pyyaml.NewMap().Set("links", links).Set("networks", networks).Set("services", services)
+}
+
+func (w *writer) link(d *device) *pyyaml.Node {
+	link := pyyaml.NewMap().Set("id", pyyaml.NewString(d.id.Text)).Set("type", pyyaml.NewString(strings.Replace(string(d.kind), string(physical), "phy", 1)))
+	if d.kind == physical && d.name != "" {
+		link.Set("name", pyyaml.NewString(d.name))
+	}
+	if d.kind != vlan && d.mac.Text != "" {
+		link.Set("ethernet_mac_address", pyyaml.NewString(d.mac.Text))
+	}
+	if d.mtu != 0 {
+		link.Set("mtu", pyyaml.NewInt(d.mtu))
+	}
+	members := pyyaml.NewList()
+	for _, id := range d.members {
+		members.Items = append(members.Items, pyyaml.NewString(w.member(id).id.Text))
+	}
+	switch d.kind {
+	case bond:
+		w.parameters(d, func(name string) string { return "bond_" + name }, link.Set("bond_links", members))
+	case vlan:
+		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).Set("vlan_mac_address", w.inheritedMAC(d))
+	case physical, bridge, other:
+	}
+	return link
+}
+
+// inheritedMAC is the MAC that a VLAN gets from the devices below it. The key is required, but may be null.
+func (w *writer) inheritedMAC(d *device) *pyyaml.Node {
+	for range 4 {
+		if d.mac.Text != "" {
+			return pyyaml.NewString(d.mac.Text)
+		} else if len(d.members) > 0 {
+			d = w.member(d.members[0])
+		}
+	}
+	return &pyyaml.Node{}
+}
