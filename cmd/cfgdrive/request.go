@@ -38,7 +38,7 @@ func requestFlags(more ...cli.Flag) []cli.Flag {
 		&cli.BoolFlag{Name: "offline", Category: fetching, Usage: "use only the cache", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "locked", Category: fetching, Usage: "fail if the lock file is missing or stale", DisableDefaultText: true},
 		&cli.StringFlag{Name: "lock-file", Category: fetching, Usage: "the lock `FILE`", DefaultText: "drive.lock beside the spec"},
-		&cli.DurationFlag{Name: "fetch-timeout", Category: fetching, Usage: "give up on a server that is silent for this `DURATION`", DefaultText: "1m"},
+		&cli.DurationFlag{Name: "fetch-timeout", Category: fetching, Usage: "give up on a server that is silent for this `DURATION`", DefaultText: source.DefaultTimeout.String()},
 	), more...)
 }
 
