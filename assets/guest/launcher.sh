@@ -9,6 +9,7 @@ rm -f /var/lib/cloud/scripts/per-boot/zzzz-cfgdrive
 fail() {
 	line="cfgdrive: first boot failed at step \"launch\": $1"
 	echo "$line" >&2
+	echo "$1" >$run/hold
 	# /dev/console is only the last of the kernel's consoles.
 	consoles=$(cat /sys/class/tty/console/active) || true
 	for console in $consoles; do

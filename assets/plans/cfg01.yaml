@@ -55,7 +55,7 @@ steps:
   - name: model
     copy: {from: "{{ drive }}/mcp/model", to: "{{ RECLASS_ROOT }}", mode: "0700", owner: "root:root"}
   - name: minion config
-    file: {path: /etc/salt/minion.d/minion.conf, from: /root/minion.conf, substitute: true}
+    file: {path: /etc/salt/minion.d/minion.conf, from: /root/minion.conf, substitute: true, mode: "0644"}
   - name: gpg key
     when: exists(drive ~ '/mcp/gpg/salt_master_pillar.asc')
     gpg: {import: "{{ drive }}/mcp/gpg/salt_master_pillar.asc", home: /etc/salt/gpgkeys}

@@ -7,13 +7,13 @@ done-flag: /var/log/mcp/.bootstrap_done
 
 variables:
   SALT_MASTER_DEPLOY_IP: {type: address, default: 10.1.0.14}
-  APTLY_MINION_ID: {from: hostname, default: apt01.deploy-name.local}
+  APTLY_MINION_ID: apt01.deploy-name.local
 
 steps:
   - name: forget master key
     file: {path: /etc/salt/pki/minion/minion_master.pub, state: absent}
   - name: minion config
-    file: {path: /etc/salt/minion.d/minion.conf, from: /root/minion.conf, substitute: true}
+    file: {path: /etc/salt/minion.d/minion.conf, from: /root/minion.conf, substitute: true, mode: "0644"}
   - name: restart minion
     service: {name: salt-minion, state: restarted}
 

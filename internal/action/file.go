@@ -48,6 +48,7 @@ func (f *File) Run(_ context.Context, h *Host) error {
 		return f.folder(to)
 	}
 	var content string
+	mode := f.Mode
 	switch {
 	case f.Content != nil:
 		content = *f.Content
@@ -57,13 +58,16 @@ func (f *File) Run(_ context.Context, h *Host) error {
 			return err
 		}
 		content = string(data)
+		if source, err := os.Stat(f.From); err == nil && !exists(f.Path) { // A copy of a secret is one too.
+			mode = Mode{mode.Or(source.Mode().Perm() | 0o200), true}
+		}
 	case exists(f.Path):
 		return f.setAttributes(to)
 	}
 	if f.Substitute {
 		content = substitute(content, h)
 	}
-	return writeFile(f.Path, strings.NewReader(content), f.Mode, to)
+	return writeFile(f.Path, strings.NewReader(content), mode, to)
 }
 
 func (f *File) folder(to owner) error {

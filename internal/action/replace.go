@@ -12,17 +12,20 @@ import (
 
 // Replace changes text in a file. Text that already reads as the new text is left, so a repeat changes nothing.
 type Replace struct {
-	Path    string `plan:"path,required,absolute"`
-	Old     string `plan:"old"`
-	Pattern string `plan:"pattern"`
-	With    string `plan:"new"`
-	Whole   bool   `plan:"whole"` // not where it is part of a longer word or address
+	Path    string  `plan:"path,required,absolute"`
+	Old     string  `plan:"old"`
+	Pattern string  `plan:"pattern"`
+	With    *string `plan:"new"`
+	Whole   bool    `plan:"whole"` // not where it is part of a longer word or address
 }
 
 // Check implements Checker.
 func (r *Replace) Check() error {
 	if count(r.Old != "", r.Pattern != "") != 1 {
 		return errors.New("needs either `old` or `pattern`")
+	}
+	if r.With == nil {
+		return errors.New("needs `new`, which may be \"\"")
 	}
 	if _, err := regexp.Compile(r.Pattern); err != nil {
 		return BadField("pattern", "%v", err)
@@ -44,14 +47,14 @@ func (r *Replace) Run(context.Context, *Host) error {
 
 func (r *Replace) apply(text string) string {
 	var result strings.Builder
-	copied := 0
+	with, copied := *r.With, 0
 	for _, match := range regexp.MustCompile("(?m)"+r.Pattern+regexp.QuoteMeta(r.Old)).FindAllStringIndex(text, -1) {
 		start, end := match[0], match[1]
 		// Is the match inside text that an earlier attempt put there?
-		reach := max(len(r.With)-(end-start), 0)
-		replaced := reach > 0 && strings.Contains(text[max(start-reach, 0):min(end+reach, len(text))], r.With)
+		reach := max(len(with)-(end-start), 0)
+		replaced := reach > 0 && strings.Contains(text[max(start-reach, 0):min(end+reach, len(text))], with)
 		if !replaced && (!r.Whole || standsAlone(text[:start], text[end:])) {
-			result.WriteString(text[copied:start] + r.With)
+			result.WriteString(text[copied:start] + with)
 			copied = end
 		}
 	}

@@ -28,7 +28,7 @@ import (
 	"cfgdrive/internal/plan"
 )
 
-// Places on a node. The launcher in assets/guest writes the last four.
+// Places on a node. The launcher in assets/guest writes the last five.
 const (
 	LogPath     = "/var/log/cfgdrive-agent.log"
 	journalPath = action.StateDir + "/journal.json"
@@ -36,6 +36,7 @@ const (
 
 	launchedPlanPath = action.StateDir + "/plan.yaml"
 	launchedIDPath   = action.StateDir + "/drive-id"
+	holdPath         = "/run/cfgdrive/hold" // there until the launcher has run; it holds its failure
 	programPath      = "/usr/local/bin/cfgdrive-agent"
 	unitPath         = "/etc/systemd/system/cfgdrive-agent.service"
 )
@@ -64,6 +65,7 @@ type run struct {
 	boot     string
 	rebooted bool // the run carries on from an earlier boot
 	journal  *journal
+	ruledOut []int // the numbers of the steps that this run skips from the start
 	env      *envfile.Env
 	host     *action.Host
 	secrets  []string

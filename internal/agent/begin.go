@@ -48,9 +48,10 @@ func (r *run) begin(ctx context.Context) error {
 	if news != "" && r.journal.next() > 0 {
 		r.note("starting over with " + news)
 	}
+	resumes := r.journal != nil && news == "" && !r.Force && r.From == ""
 	r.arrange(news)
 	r.host.SaltMayBeStarting = r.rebooted && r.saltHasRun()
-	if next := r.journal.next(); next > 0 && r.From == "" {
+	if next := r.journal.next(); next >= 0 && resumes {
 		r.note(fmt.Sprintf("resuming at step %q", r.plan.Steps[next].Name))
 	}
 	return r.journal.save()
@@ -151,9 +152,9 @@ func (r *run) arrange(news string) {
 		switch record := &j.Steps[i+1]; {
 		case isOver(*record):
 		case i+1 < first && len(step.Defines) == 0:
-			record.State, record.Detail = console.Skipped, "it comes before --from"
+			r.ruleOut(record, "it comes before --from")
 		case slices.ContainsFunc(r.Skip, step.Is):
-			record.State, record.Detail = console.Skipped, "--skip"
+			r.ruleOut(record, "--skip")
 		default:
 			needsDrive = needsDrive || step.ReadsDrive
 		}
@@ -161,8 +162,13 @@ func (r *run) arrange(news string) {
 	if _, err := os.Stat(action.DriveDir); needsDrive && (err != nil || j.Steps[0].State == console.Skipped) {
 		j.Steps[0].State, j.Steps[0].Detail = console.Pending, ""
 	} else if !needsDrive && !isOver(j.Steps[0]) {
-		j.Steps[0].State, j.Steps[0].Detail = console.Skipped, plan.NoDriveNeeded
+		r.ruleOut(&j.Steps[0], plan.NoDriveNeeded)
 	}
+}
+
+func (r *run) ruleOut(record *console.Line, why string) {
+	record.State, record.Seconds, record.Detail = console.Skipped, 0, why
+	r.ruledOut = append(r.ruledOut, record.Number)
 }
 
 func (r *run) saltHasRun() bool {

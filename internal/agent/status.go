@@ -42,13 +42,15 @@ func ReadStatus() (Status, error) {
 	// An agent may start or end while the journal is read.
 	running := isLocked()
 	j, err := readJournal()
-	if j == nil {
+	launchFailure, noHold := os.ReadFile(holdPath)
+	if len(launchFailure) > 0 && !running && (j == nil || j.Boot != bootID()) {
+		return Status{State: console.Failed, Step: "launch", Detail: console.OneLine(string(launchFailure)), Steps: []console.Line{}, settled: true}, err
+	} else if j == nil {
 		return Status{State: console.Pending, Steps: []console.Line{}}, err
 	}
 	running = running || isLocked()
 	_, noUnit := os.Stat(unitPath)
-	_, noHold := os.Stat("/run/cfgdrive/hold")
-	willResume := noHold == nil || noUnit == nil && j.Boot != bootID()
+	willResume := (noHold == nil || noUnit == nil) && j.Boot != bootID()
 	s := Status{
 		Plan: j.Plan, PlanHash: j.PlanHash, Drive: cmp.Or(j.Launched, j.Drive), State: j.State, Detail: j.Detail,
 		Steps: append([]console.Line{}, j.Steps...), settled: !running && (j.State == console.Done || !willResume && j.State != console.Rebooting),

@@ -27,8 +27,13 @@ func (r *run) takeSteps(ctx context.Context) error {
 	if r.rebooted {
 		r.waitAgain(ctx)
 	}
-	for i := j.next(); i >= 0; i = j.next() {
-		step := r.plan.Steps[i]
+	for i, step := range r.plan.Steps {
+		if slices.Contains(r.ruledOut, i+1) {
+			r.say(j.Steps[i])
+		}
+		if isOver(j.Steps[i]) {
+			continue
+		}
 		err := r.takeStep(ctx, i)
 		if ctx.Err() != nil && err != nil {
 			r.note(fmt.Sprintf("interrupted at step %q; resume with `%s`", step.Name, r.command()))
@@ -181,7 +186,7 @@ func (r *run) waitAgain(ctx context.Context) {
 
 // prepareReboot clears up before a plan's last step. Before any other, it sees that a run begun by hand will carry on.
 func (r *run) prepareReboot(ctx context.Context, step *plan.Step) error {
-	if step == r.plan.Steps[len(r.plan.Steps)-1] {
+	if !slices.ContainsFunc(r.journal.Steps[r.plan.Find(step.Name)+1:], func(later console.Line) bool { return !isOver(later) }) {
 		return cmp.Or(os.RemoveAll(action.DriveDir), syncDisks())
 	}
 	if r.AtBoot {

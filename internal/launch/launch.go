@@ -23,7 +23,6 @@ func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
 		return nil
 	}
 	script := "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + quote(driveID) + "\n"
-	// With a plan an empty env is written too, to replace that of an earlier drive.
 	script += "env_path=" + quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
 	if hasPlan {
 		script += printer("launcher", guest.Launcher) + printer("agent_unit", guest.AgentUnit) + guest.Boothook

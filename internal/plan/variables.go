@@ -132,7 +132,9 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 func (p *Plan) Secrets(env *envfile.Env, scope jinja.Context) (secrets []string) {
 	for _, given := range env.Vars() {
 		secrets = append(secrets, envfile.Credentials(given.Name, given.Value)...)
-		if given.Pos.File != "" && !p.declares(given.Name) && len(given.Value) >= 6 && !strings.HasPrefix(given.Value, "/") {
+		_, notAddress := netip.ParseAddr(given.Value)
+		plain := len(given.Value) < 6 || notAddress == nil || strings.HasPrefix(given.Value, "/")
+		if given.Pos.File != "" && !p.declares(given.Name) && !plain {
 			secrets = append(secrets, given.Value)
 		}
 	}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-apt_install python3-venv python3-yaml python3-reclass reclass gnupg apt-utils iproute2 rsync jq gettext-base procps
+apt_install python3-venv python3-yaml python3-reclass reclass gnupg apt-utils iproute2 rsync jq gettext-base procps wget git
 
 # salt_release VERSION DIR - Salt's own package. It sees Debian's reclass, which its adapters import.
 salt_release() {
