@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"cfgdrive/internal/jinja"
 	"cfgdrive/internal/pyyaml"
 )
 
@@ -93,13 +92,16 @@ func (h *Host) ReadPillar(ctx context.Context, keys ...string) (*pyyaml.Node, er
 	if err == nil && masked(answer) { // Only releases that mask take this argument.
 		answer, err = h.saltCall(ctx, append(args, "unmask=True")...)
 	}
-	found, parseErr := jinja.ParseJSON("the pillar", answer)
+	found := new(pyyaml.Node)
+	if document, err := pyyaml.ParseJSON("the pillar", answer); err == nil {
+		found = document.Root
+	}
 	switch {
-	case parseErr == nil && !isUnset(found.Get("_errors")):
+	case !isUnset(found.Get("_errors")):
 		return nil, errors.New("the pillar did not render; the master's log says why")
 	case err != nil:
 		return nil, err
-	case parseErr != nil || found.Kind != pyyaml.Map:
+	case found.Kind != pyyaml.Map:
 		return nil, errors.New("salt-call gave no pillar")
 	case masked(answer):
 		return nil, Permanent(errors.New("the pillar's values are masked, even with unmask=True"))

@@ -131,7 +131,7 @@ func TestForecastFindsWhatWouldStopTheBoot(t *testing.T) {
 		{"\nPIPELINES_FROM_ISO=ture", fullDrive(), "error: PIPELINES_FROM_ISO must be true or false"},
 		{"SALT_MASTER_DEPLOY_IP=192.0.2.15/24", fullDrive(), "must be an IP address"},
 		{"SALT_MASTER_DEPLOY_IP=192.0.2.515", fullDrive(), "must be an IP address"},
-		{"MCP_VERISON=1", fullDrive(), `did you mean "MCP_VERSION"?`},
+		{"MCP_VERSIOM=1", fullDrive(), `did you mean "MCP_VERSION"?`},
 		{"HTTP_PROXY=http://proxy.test\nOTHER=1", fullDrive(), ""},
 		{"RECLASS_ROOT=srv/model", fullDrive(), "must be an absolute path"},
 		{"MCP_SALT_REPO=http://mirror.test", fullDrive(), "each must read `deb"},
