@@ -73,7 +73,25 @@ func (d *Drive) Inspect(showSecrets bool) Summary {
 }
 
 func (d *Drive) inspectSeed(s *Summary, showSecrets bool) {
-	problems, paths, hashes := &s.Problems, d.seedFiles(), d.checkListing(&s.Problems)
+	seed, config := d.Seed(&s.Problems)
+	if seed.MetaData != nil {
+		s.InstanceID, s.Hostname = seed.MetaData.InstanceID, seed.MetaData.Hostname
+	}
+	for _, userData := range seed.UserData {
+		s.UserData, s.Env = describeParts(userData, showSecrets)
+	}
+	if seed.VendorData != nil {
+		s.VendorData, _ = describeParts(seed.VendorData.AsUserData(), showSecrets)
+	}
+	if config != nil {
+		s.Network = append(s.Network, config.Summary()...)
+	}
+	seed.Check(&s.Problems)
+}
+
+// Seed reads and checks each file that cloud-init would. What the drive lacks is nil.
+func (d *Drive) Seed(problems *diag.List) (seed cloudinit.Seed, config *network.Config) {
+	paths, hashes := d.seedFiles(), d.checkListing(problems)
 	read := func(at string) (name string, data []byte, found bool) {
 		i, found := d.volume.Index(d.resolve(at))
 		if !found {
@@ -91,23 +109,20 @@ func (d *Drive) inspectSeed(s *Summary, showSecrets bool) {
 		}
 		return name, data, !problems.Add(d.pos(), err)
 	}
-	seed := cloudinit.Seed{Layout: d.Layout}
+	seed.Layout = d.Layout
 	if name, data, found := read(paths.MetaData); found {
 		seed.MetaData = cloudinit.ReadMetaData(d.Layout, name, data, problems)
-		s.InstanceID, s.Hostname = seed.MetaData.InstanceID, seed.MetaData.Hostname
 	}
 	if name, data, found := read(paths.UserData); found {
 		seed.UserData = append(seed.UserData, cloudinit.ReadUserData(name, data, problems))
-		s.UserData, s.Env = describeParts(seed.UserData[0], showSecrets)
 	}
 	if name, data, found := read(paths.VendorData); found {
 		seed.VendorData = cloudinit.ReadVendorData(d.Layout, name, data, problems)
-		s.VendorData, _ = describeParts(seed.VendorData.AsUserData(), showSecrets)
 	}
 	if name, data, found := read(paths.Network); found {
-		s.Network = append(s.Network, network.Read(d.Layout, name, data, problems).Summary()...)
+		config = network.Read(d.Layout, name, data, problems)
 	}
-	seed.Check(problems)
+	return seed, config
 }
 
 // checkAbsent catches an optional file that is there under a name that cloud-init does not read.
