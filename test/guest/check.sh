@@ -1,10 +1,13 @@
 # shellcheck shell=bash
 # What a check script starts with. $BOOTS counts this disk's boots, from 1.
 
+export PAGER=cat
+
 # fact NAME COMMAND... - report the command's output, errors included, for Result.Fact.
 fact() {
 	printf '<<<%s\n' "$1"
-	"${@:2}" 2>&1
+	"${@:2}" >/run/fact 2>&1 # On the port itself, a program would use colours and a pager.
+	cat /run/fact
 	printf '\n>>>%s\n' "$1"
 }
 
