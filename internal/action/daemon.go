@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 )
@@ -156,32 +157,32 @@ func (d *Daemon) Run(ctx context.Context, h *Host) error {
 }
 
 // maxRestarts is how often a daemon may exit before it is healthy.
-const maxRestarts = 5
+const maxRestarts = 10
 
 func (d *Daemon) awaitHealth(ctx context.Context, h *Host, name string) error {
 	waiting, stop := context.WithCancel(ctx)
-	defer stop()
-	healthy := make(chan error, 1)
-	go func() { healthy <- d.Health.Run(waiting, h) }()
-	for {
-		select {
-		case err := <-healthy:
-			if err != nil {
-				return err
-			}
-			// The answer may have come from another program that holds the port.
-			if state, restarts := unitState(ctx, h, name); state != "active" {
-				return fmt.Errorf("the health check passes, but %s is %s after %d restarts", name, state, restarts)
-			}
-			return nil
-		case <-time.After(5 * time.Second):
-			if state, restarts := unitState(ctx, h, name); state == "failed" || state == "inactive" || restarts >= maxRestarts {
-				stop()
-				<-healthy
-				return errors.New(name + " exits before it is healthy")
-			}
+	var watcher sync.WaitGroup
+	var dead bool
+	watcher.Go(func() {
+		for !dead && sleep(waiting, 5*time.Second) {
+			state, restarts := unitState(waiting, h, name)
+			dead = state == "failed" || state == "inactive" || restarts >= maxRestarts
 		}
+		stop()
+	})
+	err := d.Health.Run(waiting, h)
+	stop()
+	switch watcher.Wait(); {
+	case dead:
+		return errors.New(name + " exits before it is healthy")
+	case err != nil:
+		return err
 	}
+	// The answer may have come from another program that holds the port.
+	if state, _ := unitState(ctx, h, name); state != "active" {
+		return fmt.Errorf("the health check passes, but %s is not running", name)
+	}
+	return nil
 }
 
 func unitState(ctx context.Context, h *Host, name string) (state string, restarts int) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -53,7 +54,7 @@ func driveReader(drive fs.FS) jinja.Reader {
 	return func(file string) ([]byte, error) {
 		name, onDrive := OnDrive(file)
 		if !onDrive {
-			return nil, fs.ErrNotExist
+			return nil, errOnTheNode
 		}
 		opened, err := drive.Open(name)
 		if err != nil {
@@ -69,14 +70,29 @@ func isOffDrive(file string) bool {
 	return !onDrive
 }
 
+// loader keeps the search for an included file on the drive, if it starts there. That of `content` starts at the drive's top.
+func (t *Template) loader(read jinja.Reader) jinja.Loader {
+	return func(from, name string) (string, string, error) {
+		if t.Content != nil && from == t.Content.Pos.File {
+			from = DriveDir + "/content"
+		}
+		return jinja.Reader(func(file string) ([]byte, error) {
+			if isOffDrive(file) && !isOffDrive(from) && !path.IsAbs(name) {
+				return nil, fs.ErrNotExist
+			}
+			return read(file)
+		}).Load(from, name)
+	}
+}
+
 // CheckDrive implements DriveChecker. It parses the template and the files that it names.
 func (t *Template) CheckDrive(drive fs.FS) error {
 	read := driveReader(drive)
 	vars, err := read.Vars(slices.DeleteFunc(slices.Clone(t.Context), isOffDrive)...)
 	var template *jinja.Template
-	if err == nil && !isOffDrive(t.From) {
+	if err == nil && (t.Content != nil || !isOffDrive(t.From)) {
 		if template, _, err = t.parse(read, jinja.Overlay(vars, t.Vars)); err == nil {
-			return namedAsOnDrive(template.CheckFiles(read))
+			return namedAsOnDrive(template.CheckFiles(t.loader(read)))
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) { // The plan's own check knows whether the step is sure to run.
@@ -87,11 +103,8 @@ func (t *Template) CheckDrive(drive fs.FS) error {
 
 // Rehearse renders the template at build time, as far as it does not depend on the node.
 func (t *Template) Rehearse(drive fs.FS, scope jinja.Context) error {
-	if t.Content == nil && isOffDrive(t.From) || slices.ContainsFunc(t.Context, isOffDrive) {
-		return nil
-	}
 	_, err := t.render(driveReader(drive), scope, func(string) (*pyyaml.Node, error) { return nil, errOnTheNode })
-	if errors.Is(err, errOnTheNode) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, errOnTheNode) {
 		return nil
 	}
 	return namedAsOnDrive(err)
@@ -104,7 +117,7 @@ func namedAsOnDrive(err error) error {
 		problems = append(problems, problem)
 	}
 	for _, problem := range problems {
-		problem.File, problem.Message = strings.TrimPrefix(problem.File, DriveDir+"/"), strings.ReplaceAll(problem.Message, DriveDir+"/", "")
+		problem.File, problem.Message = strings.TrimPrefix(problem.File, DriveDir+"/"), strings.NewReplacer(DriveDir+"/", "", DriveDir, "the drive's top").Replace(problem.Message)
 	}
 	return err
 }
@@ -162,7 +175,7 @@ func (t *Template) render(read jinja.Reader, scope jinja.Context, node func(name
 	}
 	vars := jinja.Overlay(scope.Vars, given)
 	vars.Pairs = slices.DeleteFunc(vars.Pairs, func(pair pyyaml.Pair) bool { return isLayered(pair.Key.Text) })
-	return template.Render(jinja.Context{Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: read.Load, Lookup: func(name string) (*pyyaml.Node, error) {
+	return template.Render(jinja.Context{Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: t.loader(read), Lookup: func(name string) (*pyyaml.Node, error) {
 		if isLayered(name) {
 			found, err := node(name)
 			return jinja.Overlay(found, given.Get(name)), err

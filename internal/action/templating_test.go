@@ -89,6 +89,13 @@ func TestTemplateSeesItsVariablesThePlanAndTheNode(t *testing.T) {
 	b.holds("old", 0o640, "n1.lab Linux Plan9 ['pool'] 1 {'m1.lab': ['192.0.2.9']} {'n1.lab': ['192.0.2.1']}")
 }
 
+func TestTemplateCanAskSaltForThePillar(t *testing.T) {
+	b := newBench(t, map[string]string{"bin/salt-call": "#!/bin/sh\necho '{\"local\": {\"a\": 1, \"b\": 1}}'\n"})
+	t.Setenv("PATH", b.at("bin"))
+	b.run(&Template{Content: pyyaml.NewString("{{ pillar }}"), To: b.at("out"), SaltPillar: true, Vars: b.yaml("pillar: {b: 2}")})
+	b.holds("out", 0o600, "{'a': 1, 'b': 2}")
+}
+
 func TestPatchesAddUpAndAreNotRepeated(t *testing.T) {
 	b := newBench(t, map[string]string{"c.yaml": "l: [a]\n"})
 	testkit.Must(t, os.Chmod(b.at("c.yaml"), 0o640))

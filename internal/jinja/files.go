@@ -16,7 +16,7 @@ import (
 // Reader reads the files that templates and their contexts are kept in.
 type Reader func(file string) ([]byte, error)
 
-// Load is a Context's Load. It looks for name beside the file from, as Ansible
+// Load is a Loader. It looks for name beside the file from, as Ansible
 // does, and then in each folder above, which finds Salt's "formula/map.jinja".
 func (read Reader) Load(from, name string) (file, text string, err error) {
 	anchored := path.IsAbs(name) || strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../")
@@ -128,13 +128,16 @@ func usesSalt(text string) bool {
 	return false
 }
 
-// CheckFiles parses every file that t names in so many words, and those that they name.
-func (t *Template) CheckFiles(read Reader) error {
+// CheckFiles parses every file that t names in so many words, and those that they name. An absolute path is left for the node.
+func (t *Template) CheckFiles(load Loader) error {
 	var problems diag.List
 	seen := map[string]bool{t.pos.File: true}
 	for queue := []*Template{t}; len(queue) > 0; queue = queue[1:] {
 		for _, reference := range queue[0].files {
-			file, text, err := read.Load(reference.pos.File, reference.name)
+			if path.IsAbs(reference.name) {
+				continue
+			}
+			file, text, err := load(reference.pos.File, reference.name)
 			if reference.optional && errors.Is(err, fs.ErrNotExist) || problems.Add(reference.pos, err) || seen[file] {
 				continue
 			}

@@ -44,10 +44,12 @@ type Context struct {
 	// Lookup, if set, is asked once for a name that is in neither Vars nor
 	// Funcs. It returns nil for a name it does not know. Its error is kept as a Func's is.
 	Lookup func(name string) (*pyyaml.Node, error)
-	// Load, if set, reads a file that the template in the file from includes or imports.
-	// It returns the file's own name, for messages and as the next from.
-	Load func(from, name string) (file, text string, err error)
+	Load   Loader // nil if no other file may be read
 }
+
+// Loader reads a file that the template in the file from includes or imports.
+// It returns the file's own name, for messages and as the next from.
+type Loader func(from, name string) (file, text string, err error)
 
 // Template is a parsed template or expression.
 type Template struct {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf16"
-
-	"cfgdrive/internal/pyyaml"
 )
 
 // jsonStyle holds the options of Python's json.dumps.
@@ -93,13 +91,4 @@ func (style jsonStyle) quote(out *strings.Builder, s string) {
 		}
 	}
 	out.WriteByte('"')
-}
-
-// ParseJSON reads JSON, keeping the order of keys.
-func ParseJSON(file string, data []byte) (*pyyaml.Node, error) {
-	document, err := pyyaml.ParseJSON(file, data)
-	if err != nil {
-		return nil, err
-	}
-	return document.Root, nil
 }

@@ -119,8 +119,10 @@ func (p *Pattern) next(runes []rune, last *regexp2.Match) (*regexp2.Match, error
 
 // Search returns the first match in text, or nil. A search that backtracks for seconds finds nothing.
 func (p *Pattern) Search(text string) *Match {
-	for match := range p.Matches(text) {
-		return match
+	for match, err := range p.Matches(text) {
+		if err == nil {
+			return match
+		}
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ steps:
     on-failure: warn
     daemon:
       name: crash
-      command: [sh, -c, "echo no such flag; sleep 1; exit 1"]
+      command: [sh, -c, "echo no such flag; sleep 0.5; exit 1"]
       service: {RestartSec: 100ms, StartLimitInterval: 0}
       health: {tcp: "127.0.0.1:1"}
   - name: stop crashing
