@@ -1,11 +1,9 @@
 package manifest
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"strconv"
 )
 
@@ -55,25 +53,4 @@ func appendString(text []byte, s string) []byte {
 		}
 	}
 	return append(append(append(text, '"'), s...), '"')
-}
-
-// Parse reads a manifest. It refuses one that is damaged, or lists a path that could leave a drive.
-func Parse(data []byte) (*Manifest, error) {
-	var m Manifest
-	err := json.Unmarshal(data, &m)
-	body := data[:bytes.LastIndexByte(data[:max(len(data)-1, 0)], '\n')+1]
-	switch {
-	case m.Format > Version:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", Path, m.Format, Version)
-	case err != nil:
-		return nil, fmt.Errorf("%s is damaged: %w", Path, err)
-	case string(data[len(body):]) != fmt.Sprintf(lastLine, sha256.Sum256(body)):
-		return nil, fmt.Errorf("%s is damaged: it does not match its own checksum", Path)
-	}
-	for _, entry := range m.Entries {
-		if !fs.ValidPath(entry.Path) || entry.Path == "." {
-			return nil, fmt.Errorf("%s is damaged: it lists the path %q", Path, entry.Path)
-		}
-	}
-	return &m, nil
 }

@@ -10,6 +10,8 @@ func sample() *Manifest {
 	return &Manifest{Format: Version, ID: "id", Plan: "cfg01", Sources: []Source{{Path: ModelPath, Commit: "c0ffee"}}, Entries: []Entry{
 		{Path: "mcp", Type: Dir, Mode: 0o700},
 		{Path: "mcp/\"é\\\n", Type: File, Mode: 0o644, Size: 3, SHA256: "abc"},
+		{Path: "mcp/plain, é}", Type: File, Mode: 0o755, Size: 1 << 40, SHA256: "def"},
+		{Path: "mcp/plain link", Type: Link, Mode: 0o777, Target: "../a"},
 		{Path: "mcp/link", Type: Link, Mode: 0o777, Target: "../\t"},
 	}}
 }

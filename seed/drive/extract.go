@@ -102,6 +102,7 @@ type extraction struct {
 	hashes   []string
 	children map[string][]int
 	spare    chan struct{} // a place for each extra goroutine
+	granted  uint32
 	fail     context.CancelCauseFunc
 }
 
@@ -111,6 +112,7 @@ func (x *extraction) run(ctx context.Context) error {
 		return err
 	}
 	defer top.Close()
+	x.granted = grantedIn(x.dir)
 	ctx, x.fail = context.WithCancelCause(ctx)
 	defer x.fail(nil)
 	x.fill(ctx, descriptor(top.Fd()), "")
@@ -178,19 +180,19 @@ func (x *extraction) make(ctx context.Context, folder descriptor, i int) (err er
 func (x *extraction) makeFolder(ctx context.Context, parent descriptor, name string, entry *volume.Entry) error {
 	// Discs often have read-only folders, whose owner could not remove what is in them.
 	perm := uint32(entry.Mode.Perm() | 0o700)
-	if err := unix.Mkdirat(int(parent), name, 0o700); err != nil {
+	if err := unix.Mkdirat(int(parent), name, perm); err != nil {
 		return err
 	}
-	folder, err := parent.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
+	folder, err := parent.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	x.fill(ctx, folder, entry.Path)
-	return folder.finish(perm)
+	return x.finish(folder, perm)
 }
 
 func (x *extraction) makeFile(ctx context.Context, folder descriptor, name string, entry *volume.Entry, hash string) error {
-	file, err := folder.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	file, err := folder.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(entry.Mode.Perm()))
 	if err != nil {
 		return err
 	}
@@ -198,32 +200,27 @@ func (x *extraction) makeFile(ctx context.Context, folder descriptor, name strin
 	if err == nil && hash != "" && !matches(got, hash) {
 		err = x.changed(entry.Path)
 	}
-	return cmp.Or(err, file.finish(uint32(entry.Mode.Perm())))
+	return cmp.Or(err, x.finish(file, uint32(entry.Mode.Perm())))
 }
 
-// descriptor is an open file without os.File's poller and finalizer, which would double the system calls spent on a small one.
-type descriptor int
-
-func (d descriptor) open(name string, flags int) (descriptor, error) {
-	for {
-		fd, err := unix.Openat(int(d), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
-		if !errors.Is(err, unix.EINTR) {
-			return descriptor(fd), err
-		}
+// finish closes a new entry, and gives it the permissions that the umask took.
+func (x *extraction) finish(made descriptor, perm uint32) (err error) {
+	if perm&^x.granted != 0 {
+		err = unix.Fchmod(int(made), perm)
 	}
+	return cmp.Or(err, unix.Close(int(made)))
 }
 
-func (d descriptor) Write(p []byte) (done int, err error) {
-	for done < len(p) {
-		n, err := unix.Write(int(d), p[done:])
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return done, err
-		}
-		done += max(n, 0)
+// grantedIn finds out which permissions new entries get, since the umask cannot be read without being changed.
+func grantedIn(dir string) uint32 {
+	probe := filepath.Join(dir, "probe")
+	if os.Mkdir(probe, 0o777) != nil {
+		return 0
 	}
-	return done, nil
-}
-
-func (d descriptor) finish(perm uint32) error {
-	return cmp.Or(unix.Fchmod(int(d), perm), unix.Close(int(d)))
+	defer os.Remove(probe)
+	info, err := os.Lstat(probe)
+	if err != nil {
+		return 0
+	}
+	return uint32(info.Mode().Perm())
 }

@@ -23,7 +23,9 @@ type walker struct {
 	visited  map[int64]bool // folders, by offset
 	budget   int64          // bytes of folders and continuation areas that the image can still hold
 	suspSkip int            // bytes before the Rock Ridge fields of each record
-	area     cachedBlock
+
+	window   []byte // the last read
+	windowAt int64
 }
 
 func newWalker(image io.ReaderAt, h *Header) *walker {
@@ -91,8 +93,8 @@ func (w *walker) list(queue []storedFolder, parts []storedRecord) ([]storedFolde
 	if rock.relocated {
 		return queue, nil
 	}
-	name := string(rock.name)
-	if rock.name == nil {
+	name := rock.name
+	if name == "" {
 		name = w.storedName(first)
 	}
 	entry, err := w.entry(parts, &rock)
@@ -163,23 +165,41 @@ func (w *walker) extent(r storedRecord) (volume.Extent, error) {
 	return extent, nil
 }
 
+// read returns bytes that last until the next read. It reads ahead while the image is being read in order, as folders mostly lie.
+func (w *walker) read(extent volume.Extent) ([]byte, error) {
+	const ahead = 64 << 10
+	start := extent.Offset - w.windowAt
+	if start < 0 || start+extent.Size > int64(len(w.window)) {
+		size := extent.Size
+		if start >= 0 && start <= int64(len(w.window))+SectorSize {
+			size = max(size, min(ahead, w.size-extent.Offset))
+		}
+		w.window, w.windowAt, start = slices.Grow(w.window[:0], int(size))[:size], extent.Offset, 0
+		if err := volume.ReadFull(w.image, w.window, extent.Offset); err != nil {
+			w.window = nil
+			return nil, err
+		}
+	}
+	return w.window[start:][:extent.Size], nil
+}
+
 // records reads a folder. Its first record is the folder's own.
 func (w *walker) records(dir storedFolder) ([]storedRecord, error) {
 	if w.budget -= dir.Size; w.budget < 0 {
 		return nil, volume.Damagedf("its folders overlap at /%s", dir.path)
 	}
-	data := make([]byte, dir.Size)
-	if err := volume.ReadFull(w.image, data, dir.Offset); err != nil {
+	data, err := w.read(dir.Extent)
+	if err != nil {
 		return nil, err
 	}
-	var records []storedRecord
+	records := make([]storedRecord, 0, 8)
 	for block := range slices.Chunk(data, SectorSize) {
 		for len(block) > 0 && block[0] != 0 {
 			length := int(block[0])
 			if length <= recordName || length > len(block) || block[recordNameLen] == 0 || recordName+int(block[recordNameLen]) > length {
 				return nil, volume.Damagedf("the folder /%s holds a broken record", dir.path)
 			}
-			records, block = append(records, block[:length]), block[length:]
+			records, block = append(records, slices.Clone(block[:length])), block[length:]
 		}
 		// Linux would show the folder without the records that follow a zeroed length.
 		if slices.ContainsFunc(block[:min(len(block), recordName)], func(b byte) bool { return b != 0 }) {
@@ -220,9 +240,9 @@ func (w *walker) storedName(r storedRecord) string {
 }
 
 func decodeUCS2(data []byte) string {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = binary.BigEndian.Uint16(data[2*i:])
+	units := make([]uint16, 0, maxRecord/2)
+	for ; len(data) >= 2; data = data[2:] {
+		units = append(units, binary.BigEndian.Uint16(data))
 	}
 	return string(utf16.Decode(units))
 }

@@ -15,7 +15,7 @@ const maxContinuations = 32
 
 // rockFields is what Rock Ridge adds to a directory record.
 type rockFields struct {
-	name       []byte
+	name       string
 	mode       uint32 // as in stat(2); 0 if not given
 	modTime    time.Time
 	target     []byte
@@ -25,12 +25,6 @@ type rockFields struct {
 	compressed bool
 
 	next volume.Extent // the continuation area
-}
-
-// cachedBlock spares reading again the block that neighbours' continuation areas share.
-type cachedBlock struct {
-	offset int64
-	data   []byte
 }
 
 func (w *walker) detectRockRidge(primary []byte) (bool, error) {
@@ -80,13 +74,7 @@ func (w *walker) continuation(area volume.Extent) ([]byte, error) {
 	if w.budget -= area.Size; w.budget < 0 || start+area.Size > SectorSize || area.Offset+area.Size > w.size {
 		return nil, volume.Damagedf("a Rock Ridge continuation area is out of bounds")
 	}
-	if w.area.data == nil || w.area.offset != area.Offset-start {
-		w.area = cachedBlock{area.Offset - start, make([]byte, SectorSize)}
-		if err := volume.ReadFull(w.image, w.area.data, w.area.offset); err != nil {
-			return nil, err
-		}
-	}
-	return w.area.data[start : start+area.Size], nil
+	return w.read(area)
 }
 
 // parse takes in one area of fields and reports whether they are sound.
@@ -125,7 +113,7 @@ func (rock *rockFields) take(signature string, body []byte) (sound bool) {
 		rock.compressed = true
 	case "NM":
 		if sound = len(body) > 0; sound {
-			rock.name = append(rock.name, body[1:]...)
+			rock.name += string(body[1:])
 		}
 	case "SL":
 		return len(body) > 0 && rock.takeLink(body[1:])

@@ -65,7 +65,7 @@ func Truncated(has, needs int64) error {
 
 // Add lists entry under name in the folder dir, which is "" for the root. It returns the path.
 func (v *Volume) Add(dir, name string, entry Entry) (string, error) {
-	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") {
+	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") || strings.Contains(name, "\x00") {
 		return "", Damagedf("the folder /%s holds the name %q", dir, name)
 	}
 	if entry.Path = name; dir != "" {
@@ -79,6 +79,9 @@ func (v *Volume) Add(dir, name string, entry Entry) (string, error) {
 	}
 	if v.index[entry.Path] = len(v.Entries); len(v.index) == len(v.Entries) {
 		return "", Damagedf("it holds %q twice", entry.Path)
+	}
+	if len(v.Entries) == cap(v.Entries) { // append would grow a long list by only a quarter, and copy it often.
+		v.Entries = slices.Grow(v.Entries, 2*len(v.Entries))
 	}
 	v.Entries = append(v.Entries, entry)
 	return entry.Path, nil

@@ -11,8 +11,7 @@ import (
 	"cfgdrive/test/testkit"
 )
 
-// raceReaders times extract and verify on a drive of dir/tree. The peers' verify
-// is kind to them: one hash of all the data, with no file written and no list compared.
+// raceReaders times extract and verify on a drive of dir/tree.
 func raceReaders(b *testing.B, dir, what string, rounds int) {
 	b.Helper()
 	testkit.Cfgdrive(b, dir, packTree...)
@@ -20,11 +19,15 @@ func raceReaders(b *testing.B, dir, what string, rounds int) {
 		{"bsdtar", shell("mkdir out; exec bsdtar -xf out.iso -C out")},
 		{"xorriso", []string{"xorriso", "-osirrox", "on", "-indev", "out.iso", "-extract", "/", "out"}},
 	}}.run(b)
-	testkit.Run(b, dir, shell("rm -rf out; xorriso -md5 on -outdev sums.iso -map tree /tree")...)
-	race{work: "verify, " + what, dir: dir, ours: []string{"verify", "out.iso"}, target: 2, rounds: rounds, peers: []peer{
-		{"bsdtar and sha256sum", shell("bsdtar -xOf out.iso | sha256sum")},
-		{"xorriso with MD5", []string{"xorriso", "-md5", "on", "-indev", "sums.iso", "-check_md5_r", "FAILURE", "/"}},
-	}}.run(b)
+	testkit.Run(b, dir, shell("find tree -type f -exec sha256sum {} + >sums; xorriso -md5 on -outdev sums.iso -map tree /tree")...)
+	verify := race{work: "verify, " + what, dir: dir, ours: []string{"verify", "out.iso"}, target: 2, rounds: rounds, remove: []string{"out"}, peers: []peer{
+		{"bsdtar, sha256sum -c", shell("mkdir out; cd out; bsdtar -xf ../out.iso; sha256sum --quiet -c ../sums")},
+		{"xorriso's own MD5 check", []string{"xorriso", "-md5", "on", "-indev", "sums.iso", "-check_md5_r", "FAILURE", "/"}},
+	}}
+	verify.run(b)
+	verify.work, verify.target = "The same beside one hash of all the data, which names no file", 0
+	verify.peers = []peer{{"bsdtar into sha256sum", shell("bsdtar -xOf out.iso | sha256sum")}}
+	verify.run(b)
 }
 
 func BenchmarkReadCfg01(b *testing.B) {
