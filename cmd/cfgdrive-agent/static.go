@@ -8,5 +8,12 @@
 
 package main
 
-// #cgo LDFLAGS: -static
+/*
+#cgo LDFLAGS: -static
+#include <netdb.h>
+
+// These keep out libc's resolver, of which the linker would warn.
+int getaddrinfo(const char *node, const char *service, const struct addrinfo *hints, struct addrinfo **found) { return EAI_FAIL; }
+void freeaddrinfo(struct addrinfo *found) {}
+*/
 import "C"

@@ -6,17 +6,17 @@ import (
 	"bufio"
 	"cmp"
 	"compress/bzip2"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-getter/v2"
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
@@ -28,7 +28,7 @@ const archiveFormats = "tar.gz tar.bz2 tar.xz tar.zst tgz tbz2 txz tzst tar zip 
 
 // An archive may unpack to maxRatio times its size, or to freeBytes if that is more.
 const (
-	freeBytes  = 1 << 30
+	freeBytes  = 512 << 20
 	maxRatio   = 200
 	maxEntries = 500_000
 	maxDepth   = 128
@@ -57,7 +57,7 @@ func unpack(ctx context.Context, archive, format, dest string) error {
 	if err != nil {
 		return err
 	}
-	u := &unpacker{ctx: ctx, limit: max(freeBytes, maxRatio*info.Size()), folders: map[string]bool{".": true}}
+	u := &unpacker{ctx: ctx, limit: max(freeBytes, maxRatio*info.Size())}
 	err = u.unpack(file, info.Size(), format, dest)
 	_, explained := errors.AsType[*diag.Problem](err)
 	if _, ofDisk := errors.AsType[*fs.PathError](err); err == nil || explained || ofDisk {
@@ -69,7 +69,7 @@ func unpack(ctx context.Context, archive, format, dest string) error {
 type unpacker struct {
 	ctx            context.Context
 	root           *os.Root
-	folders        map[string]bool
+	folders, files map[string]bool
 	entries        int
 	written, limit int64
 }
@@ -81,21 +81,21 @@ func (u *unpacker) unpack(file *os.File, size int64, format, dest string) error 
 	}
 	defer stream.Close()
 	// Counting the stream also covers tar's headers and what follows its end.
-	var streamed int64
-	limited := &io.LimitedReader{R: watchedReader{stream, func(n int, _ error) { streamed += int64(n) }}, N: u.limit + 1}
+	limited := &io.LimitedReader{R: stream, N: u.limit + 1}
 	if !holdsTree(format) {
-		err = writeFile(u.ctx, dest, 0o644, limited)
+		err = writeFile(u.ctx, dest, limited)
 	} else if err = os.Mkdir(dest, 0o755); err == nil {
 		if u.root, err = os.OpenRoot(dest); err != nil {
 			return err
 		}
 		defer u.root.Close()
+		u.folders, u.files = map[string]bool{".": true}, map[string]bool{}
 		if format == "zip" {
 			return u.unzip(file, size)
 		}
 		err = u.untar(limited)
 	}
-	if streamed > u.limit {
+	if limited.N == 0 {
 		return u.tooLarge()
 	}
 	return err
@@ -134,8 +134,7 @@ func (u *unpacker) untar(stream io.Reader) error {
 				return failf("the archive is empty")
 			}
 			// The compressor's checksum comes after the last entry.
-			_, err = getter.Copy(u.ctx, io.Discard, stream)
-			return err
+			return pour(u.ctx, io.Discard, stream)
 		}
 		if err != nil {
 			return err
@@ -156,6 +155,13 @@ func (u *unpacker) unzip(file *os.File, size int64) error {
 	if err != nil {
 		return err
 	}
+	// The table of contents lets a zip be refused before anything is written.
+	declared := unpacker{limit: u.limit}
+	for _, member := range archive.File {
+		if err := declared.count(sizeOf(member)); err != nil {
+			return err
+		}
+	}
 	for _, member := range archive.File {
 		if err := u.addZipped(member); err != nil {
 			return err
@@ -164,13 +170,15 @@ func (u *unpacker) unzip(file *os.File, size int64) error {
 	return nil
 }
 
+func sizeOf(member *zip.File) int64 { return int64(min(member.UncompressedSize64, math.MaxInt64)) }
+
 func (u *unpacker) addZipped(member *zip.File) error {
 	content, err := member.Open()
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	e := entry{name: member.Name, mode: member.Mode(), size: int64(min(member.UncompressedSize64, 1<<62)), content: content}
+	e := entry{name: member.Name, mode: member.Mode(), size: sizeOf(member), content: content}
 	const unix, macOS = 3, 19
 	if system := member.CreatorVersion >> 8; system != unix && system != macOS {
 		// Windows has no modes, and its PowerShell writes backslashes.
@@ -218,9 +226,17 @@ func (u *unpacker) add(e entry) error {
 	if err := u.folder(path.Dir(name)); err != nil {
 		return err
 	}
+	if u.files[name] { // As with tar, a later entry replaces an earlier one.
+		if e.hardLink && path.Clean(e.target) == name {
+			return nil
+		}
+		if err := u.root.Remove(name); err != nil {
+			return err
+		}
+	}
 	err := u.create(name, e)
-	if errors.Is(err, fs.ErrExist) { // As with tar, a later entry replaces an earlier one.
-		return cmp.Or(u.root.Remove(name), u.create(name, e))
+	if u.files[name] = true; errors.Is(err, fs.ErrExist) {
+		return failf("the cache's disk ignores letter case, so %q clashes with another entry", name).Fix("name another folder with --cache")
 	}
 	return err
 }
@@ -260,11 +276,8 @@ func (u *unpacker) create(name string, e entry) error {
 	case e.hardLink:
 		target := path.Clean(e.target)
 		info, err := u.root.Lstat(target)
-		if err != nil || info.IsDir() || !isInside(e.target) || !u.folders[path.Dir(target)] {
+		if err != nil || !u.files[target] {
 			return failf("the archive's entry %q is a hard link to %q, which is no file in it", e.name, e.target)
-		}
-		if target == name {
-			return nil
 		}
 		// On a drive, each name takes its own space.
 		return cmp.Or(u.count(info.Size()), u.root.Link(target, name))
@@ -277,6 +290,5 @@ func (u *unpacker) create(name string, e entry) error {
 	if err != nil {
 		return err
 	}
-	_, err = getter.Copy(u.ctx, file, e.content)
-	return cmp.Or(err, file.Chmod(e.mode.Perm()|0o400), file.Close())
+	return cmp.Or(pour(u.ctx, file, e.content), file.Chmod(e.mode.Perm()|0o400), file.Close())
 }

@@ -102,6 +102,7 @@ func (c cache) scratch(ctx context.Context, path string) (dir string, release fu
 type tree struct {
 	path       string
 	submodules map[string]string
+	sha256     string // of a file, if it is known already
 }
 
 // tree returns the intact tree of this name and key, which fill makes at path if there is none.

@@ -139,7 +139,7 @@ func TestArchivesThatAreRefused(t *testing.T) {
 		"through.zip":  {zipOf(t, special(tar.TypeSymlink, "out", outside), file("out/x", "x")), "which is a link"},
 		"hard.tar":     {tarOf(t, special(tar.TypeLink, "x", s.Dir+"/up.tar")), "hard link"},
 		"device.tar":   {tarOf(t, special(tar.TypeFifo, "pipe", "")), "device or a pipe"},
-		"huge.tar":     {tarOf(t, huge), "limit of 1024 MiB"},
+		"huge.tar":     {tarOf(t, huge), "limit of 512 MiB"},
 		"deep.tar":     {tarOf(t, file(strings.Repeat("d/", maxDepth)+"x", "x")), "deeper than the limit"},
 		"empty.tar":    {"", "empty"},
 		"short.tgz":    {sound[:len(sound)-4], "not a sound tgz archive"},
@@ -158,13 +158,16 @@ func TestArchivesThatAreRefused(t *testing.T) {
 func TestAStreamCannotExpandWithoutLimit(t *testing.T) {
 	t.Parallel()
 	zeros := strings.Repeat("\x00", 1<<20)
-	for format, text := range map[string]string{"gz": zeros, "tgz": tarOf(t, file("a", "a")) + zeros} {
+	for format, text := range map[string]string{"gz": zeros, "tgz": tarOf(t, file("a", "a")) + zeros, "zip": zipOf(t, file("a", zeros))} {
+		if format != "zip" {
+			text = compressed(t, "gz", text)
+		}
 		dir := t.TempDir()
-		testkit.WriteFiles(t, dir, files{"packed": compressed(t, "gz", text)})
+		testkit.WriteFiles(t, dir, files{"packed": text})
 		packed, err := os.Open(filepath.Join(dir, "packed"))
 		testkit.Must(t, err)
-		u := &unpacker{ctx: t.Context(), limit: 1 << 19, folders: map[string]bool{".": true}}
-		equal(t, strings.Contains(fmt.Sprint(u.unpack(packed, 0, format, filepath.Join(dir, "out"))), "limit"), true)
+		u := &unpacker{ctx: t.Context(), limit: 1 << 19}
+		equal(t, strings.Contains(fmt.Sprint(u.unpack(packed, int64(len(text)), format, filepath.Join(dir, "out"))), "limit"), true)
 		packed.Close()
 	}
 }

@@ -142,7 +142,7 @@ func TestPinsThatUpstreamHasLost(t *testing.T) {
 	refused(t, empty, Files, git.Address, "history was rewritten")
 	refused(t, empty, Files, download.Address, "checksum is now")
 	equal(t, testkit.ReadFile(t, fetchAll(t, warm, download)[0].Path), "one")
-	equal(t, testkit.ReadFile(t, fetch(t, Options{Cache: warm.Cache}, Files, download.Address).Path), "two")
+	equal(t, testkit.ReadFile(t, fetch(t, Options{Cache: warm.Cache, Timeout: warm.Timeout}, Files, download.Address).Path), "two")
 }
 
 func TestADamagedCacheIsMended(t *testing.T) {
@@ -154,12 +154,16 @@ func TestADamagedCacheIsMended(t *testing.T) {
 	dir := fetch(t, options, Checkout, s.URL+"/a.git").Path
 	want := snapshot(t, dir)
 	for _, damage := range []string{
-		"printf b >a", "rm a", "chmod -x run", "touch extra", "echo { >../../seal.json",
+		"printf b >a; touch -t 200001010000 a", "rm a", "chmod -x run", "touch extra", "echo { >../../seal.json",
 		"find ../../../.. -type d -empty -delete",
 	} {
 		testkit.Run(t, dir, "sh", "-c", damage)
 		sameFiles(t, snapshot(t, fetch(t, options, Checkout, s.URL+"/a.git").Path), want)
 	}
+	testkit.WriteFiles(t, s.Dir, files{"a.txt": "good"})
+	options = lock(t, newCache(t), Request{Address: s.URL + "/a.txt", Use: Files})
+	testkit.Run(t, "", "sh", "-c", `printf evil >"$0"; touch -t 200001010000 "$0"`, fetch(t, options, Files, s.URL+"/a.txt").Path)
+	equal(t, testkit.ReadFile(t, fetch(t, options, Files, s.URL+"/a.txt").Path), "good")
 	refused(t, Options{Cache: options.Cache, Offline: true}, Checkout, s.URL+"/b.git", "not in the cache")
 }
 

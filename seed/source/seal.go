@@ -6,12 +6,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/hashicorp/go-getter/v2"
+	"strconv"
 )
 
 const (
@@ -29,10 +27,10 @@ type seal struct {
 
 func writeSeal(ctx context.Context, entry string, t tree) (err error) {
 	s := seal{Submodules: t.submodules}
-	if s.Content, err = fingerprint(ctx, t.path, true); err != nil {
+	if s.Content, err = t.fingerprint(ctx, true); err != nil {
 		return err
 	}
-	if s.Times, err = fingerprint(ctx, t.path, false); err != nil {
+	if s.Times, err = t.fingerprint(ctx, false); err != nil {
 		return err
 	}
 	return writeJSON(filepath.Join(entry, sealFile), s)
@@ -44,11 +42,11 @@ func unseal(ctx context.Context, entry, name string) (_ tree, intact bool) {
 		return tree{}, false
 	}
 	found := tree{path: filepath.Join(entry, contentDir, name), submodules: s.Submodules}
-	times, err := fingerprint(ctx, found.path, false)
+	times, err := found.fingerprint(ctx, false)
 	if err != nil || times == s.Times {
 		return found, err == nil
 	}
-	if content, err := fingerprint(ctx, found.path, true); err != nil || content != s.Content {
+	if content, err := found.fingerprint(ctx, true); err != nil || content != s.Content {
 		return tree{}, false
 	}
 	s.Times = times
@@ -56,13 +54,13 @@ func unseal(ctx context.Context, entry, name string) (_ tree, intact bool) {
 	return found, true
 }
 
-func fingerprint(ctx context.Context, root string, content bool) (string, error) {
+func (t tree) fingerprint(ctx context.Context, content bool) (string, error) {
 	sum := sha256.New()
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(t.path, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(sum, "%s\x00%d\x00", path[len(root):], entry.Type())
+		fmt.Fprintf(sum, "%s\x00%d\x00", path[len(t.path):], entry.Type())
 		if entry.IsDir() {
 			return ctx.Err()
 		}
@@ -77,21 +75,14 @@ func fingerprint(ctx context.Context, root string, content bool) (string, error)
 		}
 		// Only the owner's execute bit reaches a drive; a umask may change the others.
 		fmt.Fprintf(sum, "%o %d\x00", info.Mode()&0o100, info.Size())
-		if content {
-			return copyFile(ctx, sum, path)
+		mark := t.sha256
+		if !content {
+			mark = strconv.FormatInt(info.ModTime().UnixNano(), 10)
+		} else if mark == "" {
+			mark, err = hashFile(ctx, path)
 		}
-		fmt.Fprintf(sum, "%d\x00", info.ModTime().UnixNano())
-		return nil
+		fmt.Fprintf(sum, "%s\x00", mark)
+		return err
 	})
 	return hex.EncodeToString(sum.Sum(nil)), err
-}
-
-func copyFile(ctx context.Context, to io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = getter.Copy(ctx, to, file)
-	return err
 }

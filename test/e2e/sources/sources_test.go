@@ -188,7 +188,9 @@ func TestCtrlCInMidTransfer(t *testing.T) {
 		case <-midway:
 		}
 		testkit.Must(t, cmd.Process.Signal(syscall.SIGINT))
-		<-ended
+		if <-ended == nil {
+			t.Fatal("the build succeeded")
+		}
 		s.failed(cmd, out.String(), "interrupted", "")
 	}
 }
