@@ -1,7 +1,135 @@
 package main
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/seed/lab"
+	"cfgdrive/seed/spec"
+)
 
 func runCommand() *cli.Command {
-	return &cli.Command{Name: "run", ArgsUsage: "[SPEC|IMAGE]"}
+	const machine, watching = "Virtual machine", "Watching first boot"
+	flags := requestFlags(strictFlag(), jsonFlag(),
+		&cli.StringFlag{Name: "image", Category: machine, Usage: "boot this cloud image, a qcow2 or raw `DISK`, which is left untouched"},
+		&cli.StringFlag{Name: "memory", Category: machine, Usage: "the memory's `SIZE`", Value: "2G"},
+		&cli.IntFlag{Name: "cpus", Category: machine, Usage: "the `NUMBER` of CPUs", Value: 2},
+		&cli.StringFlag{Name: "disk-size", Category: machine, Usage: "grow the disk to this `SIZE`"},
+		&cli.StringFlag{Name: "keep-disk", Category: machine, Usage: "keep the disk's changes in this new qcow2 `FILE`"},
+		&cli.BoolFlag{Name: "uefi", Category: machine, Usage: "boot by UEFI, not BIOS", DisableDefaultText: true},
+		&cli.StringFlag{Name: "accel", Category: machine, Usage: "the `ACCELERATOR`: kvm, hvf or tcg", DefaultText: "the best that works"},
+		&cli.StringFlag{Name: "network", Category: machine, Usage: "the first NIC's `NETWORK`: user, isolated, bridge:NAME or none", Value: "user"},
+		&cli.StringSliceFlag{Name: "nic", Category: machine, Usage: "the next NIC's `NETWORK`, and then perhaps ,mac=MAC"},
+		&cli.IntFlag{Name: "ssh-port", Category: machine, Usage: "forward SSH from this `PORT` on loopback", DefaultText: "a free one"},
+		&cli.BoolFlag{Name: "wait", Category: watching, Usage: "stop the guest at first boot's verdict, and exit with it", DisableDefaultText: true},
+		&cli.DurationFlag{Name: "timeout", Category: watching, Usage: "stop the guest after this `DURATION`", DefaultText: "with --wait 30m, or 4h for a plan"},
+		&cli.BoolFlag{Name: "console", Category: watching, Usage: "show the whole serial console", DisableDefaultText: true},
+		&cli.StringFlag{Name: "console-log", Category: watching, Usage: "keep the console in this `FILE`", DefaultText: "HOSTNAME-console.log"},
+		&cli.StringFlag{Name: "junit", Category: watching, Usage: "write the steps to this JUnit `FILE`"},
+	)
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "boot a cloud image with a drive under QEMU",
+		ArgsUsage: "[SPEC|IMAGE]",
+		Description: "A spec or flags are built first, as by build; that drive is thrown away unless --output is given.\n\n" +
+			"cfgdrive run drive.yaml --image cloud.qcow2\n" +
+			"cfgdrive run cfg01-config.iso --image day01.qcow2 --memory 8G --nic isolated --wait --junit report.xml",
+		Flags:  flags,
+		Action: runVM,
+	}
+}
+
+func runVM(c *cli.Context) error {
+	vm, err := readVM(c)
+	if err == nil {
+		err = chooseDrive(c, &vm)
+	}
+	if err != nil {
+		return err
+	}
+	vm.Progress = func(line string) {
+		if !c.Bool("quiet") {
+			fmt.Fprintln(os.Stderr, line)
+		}
+	}
+	if c.Bool("console") {
+		vm.Console = os.Stderr
+	}
+	vm.Started = func(result lab.Result) {
+		vm.Progress(fmt.Sprintf("booting %s with %s; the console is in %s", vm.Image, result.Accelerator, result.ConsoleLog))
+		if result.SSH != "" && c.Bool("json") {
+			vm.Progress(result.SSH)
+		} else if result.SSH != "" {
+			fmt.Println(result.SSH)
+		}
+	}
+	result, err := lab.Run(c.Context, vm)
+	switch {
+	case result == nil:
+		return err
+	case c.Bool("json"):
+		err = cmp.Or(printJSON(result), err)
+	case result.Err() == nil && !c.Bool("quiet"):
+		fmt.Println("first boot done")
+	}
+	var problems diag.List
+	problems.Add(diag.Pos{}, result.Err())
+	problems.Add(diag.Pos{}, err)
+	return problems.Err()
+}
+
+func readVM(c *cli.Context) (vm lab.VM, err error) {
+	vm = lab.VM{
+		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"), Arch: c.String("arch"), Accel: c.String("accel"),
+		UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"), Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
+		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
+	}
+	switch {
+	case vm.Image == "":
+		return vm, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
+	case vm.CPUs < 1:
+		return vm, usagef(c, "--cpus must be 1 or more")
+	case vm.SSHPort < 0 || vm.SSHPort > 65535:
+		return vm, usagef(c, "--ssh-port must be from 1 to 65535")
+	case vm.Timeout < 0:
+		return vm, usagef(c, "--timeout must be above 0")
+	case !slices.Contains([]string{"", "kvm", "hvf", "tcg"}, vm.Accel):
+		return vm, usagef(c, "--accel must be kvm, hvf or tcg")
+	case !slices.Contains([]string{"", "amd64", "arm64"}, vm.Arch):
+		return vm, usagef(c, "--arch must be amd64 or arm64")
+	}
+	if vm.Memory, err = lab.ParseSize(c.String("memory")); err != nil || vm.Memory < 64<<20 {
+		return vm, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
+	}
+	if vm.DiskSize, err = lab.ParseSize(c.String("disk-size")); err != nil && c.IsSet("disk-size") {
+		return vm, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
+	}
+	for _, text := range append([]string{c.String("network")}, c.StringSlice("nic")...) {
+		nic, err := lab.ParseNIC(text)
+		if err != nil {
+			return vm, usagef(c, "the network %q: %v", text, err)
+		}
+		vm.NICs = append(vm.NICs, nic)
+	}
+	return vm, needArgs(c, 0, 1)
+}
+
+func chooseDrive(c *cli.Context, vm *lab.VM) error {
+	if path := c.Args().First(); lab.IsDrive(path) {
+		for _, name := range c.LocalFlagNames() {
+			if _, isKey := spec.Define(spec.Key(name)); isKey && name != "arch" {
+				return usagef(c, "--%s is for building a drive, and %s is built already", name, path)
+			}
+		}
+		vm.Drive = path
+		return nil
+	}
+	request, err := readRequest(c)
+	vm.Request, vm.Report = &request, func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
+	return err
 }
