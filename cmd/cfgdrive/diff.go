@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/internal/progress"
 	"cfgdrive/seed/drive"
 )
 
@@ -38,7 +39,10 @@ func diffDrives(c *cli.Context) error {
 		return err
 	}
 	defer after.Close()
+	meter := progress.Start("comparing")
+	before.Progress, after.Progress = meter, meter
 	difference, err := drive.Diff(c.Context, before, after, c.Bool("show-secrets"))
+	meter.Stop()
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/internal/progress"
 	"cfgdrive/seed/drive"
 )
 
@@ -27,7 +28,9 @@ func extractDrive(c *cli.Context) error {
 		return err
 	}
 	defer d.Close()
+	d.Progress = progress.Start("extracting")
 	result := d.Extract(c.Context, c.Args().Get(1))
+	d.Progress.Stop()
 	if result.Problems.Failed() && c.Err() != nil {
 		return c.Err()
 	}

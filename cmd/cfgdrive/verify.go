@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/progress"
 	"cfgdrive/seed/drive"
 )
 
@@ -27,7 +28,9 @@ func verifyDrive(c *cli.Context) error {
 	path := c.Args().First()
 	if d, err := drive.Open(path); !verdict.Problems.Add(diag.Pos{}, err) {
 		defer d.Close()
+		d.Progress = progress.Start("verifying")
 		verdict = d.Verify(c.Context)
+		d.Progress.Stop()
 	}
 	switch {
 	case c.Err() != nil:

@@ -58,7 +58,7 @@ func join(t testing.TB, base *Base, root *tree.Entry) []byte {
 
 func TestAddressesFollowTheBootImage(t *testing.T) {
 	var problems diag.List
-	base := Open(makeBase(t, nil), Options{Label: "cidata", KernelArgs: []string{"new"}}, &problems)
+	base := Open(makeBase(t, map[string]string{"check.cfg": "linux /checked rd.live.check quiet\n"}), Options{Label: "cidata", KernelArgs: []string{"new"}}, &problems)
 	testkit.Must(t, problems.Err())
 	defer base.Close()
 	drive := trees.Of(t, map[string]string{"user-data": "text"})
@@ -81,8 +81,8 @@ func TestAddressesFollowTheBootImage(t *testing.T) {
 			t.Errorf("the %s points at %d, not %d", what, got, at)
 		}
 	}
-	if !bytes.Contains(image, []byte("linux /live/vmlinuz new\n")) {
-		t.Error("the menu lacks the argument")
+	if !bytes.Contains(image, []byte("linux /live/vmlinuz new\n")) || !bytes.Contains(image, []byte("linux /checked quiet new\n")) {
+		t.Error("a menu was not mended")
 	}
 
 	table, err := partition.Read(whole)

@@ -3,14 +3,13 @@ package boot
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
-	"crypto/sha256"
 	"fmt"
 	"io"
-	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/fat"
@@ -48,7 +47,7 @@ func (m *mender) mendAll() (map[string][]byte, error) {
 	for _, file := range b.catalog.files[1:] {
 		old := file.data
 		if file.platform != platformEFI {
-			m.checkProgram("the BIOS boot image", old)
+			m.checkProgram("the BIOS boot image", slices.Concat(old, unpackGRUB(old)))
 		} else if file.data, err = m.mendEFIImage(old); err != nil {
 			return nil, err
 		}
@@ -96,12 +95,16 @@ func (m *mender) refuse(format string, args ...any) {
 	m.problems.Errorf(m.base.pos(), format, args...).Fix(secondMedia)
 }
 
+// mediaCheck has Fedora and its kin hold the whole image against a sum, and halt when that fails.
+var mediaCheck = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m) rd\.live\.check(?:=1)?(\s|$)`) })
+
 func (m *mender) mendMenu(name, text string) string {
 	m.menus = append(m.menus, text)
 	text, doubt := m.label.mend(text)
 	if doubt != "" {
 		m.refuse("the label must become %s, and %s uses the old one in a way that cfgdrive cannot mend: %s", m.label.new, name, doubt)
 	}
+	text = mediaCheck().ReplaceAllString(text, "$1")
 	if len(m.args) == 0 {
 		return text
 	}
@@ -188,35 +191,4 @@ func (m *mender) mendEFIPartition(extent volume.Extent) ([]byte, error) {
 		return nil, err
 	}
 	return m.mendEFIImage(data)
-}
-
-// mendChecksums keeps right the lists with which a live system checks its medium.
-func (m *mender) mendChecksums(changed map[string][]byte) error {
-	digests := func(data []byte) [2]string {
-		return [2]string{fmt.Sprintf("%x", md5.Sum(data)), fmt.Sprintf("%x", sha256.Sum256(data))}
-	}
-	for _, name := range []string{"md5sum.txt", "MD5SUMS", "sha256sum.txt", "SHA256SUMS"} {
-		list := m.base.volume.Find(name)
-		if list == nil || !list.Mode.IsRegular() || list.Size > maxBootImage || len(changed) == 0 {
-			continue
-		}
-		text, err := readAll(list, m.base.image)
-		if err != nil {
-			return err
-		}
-		for _, at := range slices.Sorted(maps.Keys(changed)) {
-			data, err := readAll(m.base.volume.Find(at), m.base.image)
-			if err != nil {
-				return err
-			}
-			now := digests(changed[at])
-			for i, old := range digests(data) {
-				for _, between := range []string{"  ", "  ./", " *", " *./"} {
-					text = bytes.ReplaceAll(text, []byte(old+between+at+"\n"), []byte(now[i]+between+at+"\n"))
-				}
-			}
-		}
-		changed[name] = text
-	}
-	return nil
 }

@@ -49,6 +49,7 @@ func (d *Drive) copy(ctx context.Context, w io.Writer, entry *volume.Entry) (sum
 			return sum{}, cmp.Or(err, ctx.Err())
 		}
 		left -= int64(len(chunk))
+		d.Progress.Add(int64(len(chunk)))
 	}
 	p.hash.Sum(p.sum[:0])
 	return p.sum, nil

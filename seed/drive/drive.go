@@ -17,6 +17,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/progress"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/volume"
 )
@@ -46,6 +47,7 @@ type Drive struct {
 	Layout   cloudinit.Layout   // by the label if that names one, else by the files; "" if neither does
 	Bootable bool               // it has an El Torito catalog
 	Manifest *manifest.Manifest // nil on another tool's drive
+	Progress *progress.Meter    // set it to have the reading of files shown
 
 	volume     *volume.Volume
 	file       *os.File

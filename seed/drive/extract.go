@@ -46,15 +46,15 @@ func (d *Drive) Extract(ctx context.Context, dir string) Extracted {
 		parent := entry.Path[:max(strings.LastIndexByte(entry.Path, '/'), 0)]
 		x.children[parent] = append(x.children[parent], i)
 	}
+	result.Files, result.Bytes = d.count()
+	d.Progress.Stage("extracting", result.Bytes)
 	undo, err := prepare(dir)
 	if err == nil {
 		if err = x.run(ctx); err != nil {
 			undo()
 		}
 	}
-	if !result.Problems.Add(d.pos(), err) {
-		result.Files, result.Bytes = d.count()
-	}
+	result.Problems.Add(d.pos(), err)
 	return result
 }
 

@@ -24,6 +24,8 @@ type Verdict struct {
 // and that every entry is as the manifest lists it. Open has checked the structure.
 func (d *Drive) Verify(ctx context.Context) Verdict {
 	v := Verdict{Hashed: d.Manifest != nil, Problems: diag.List{}}
+	v.Files, v.Bytes = d.count()
+	d.Progress.Stage("verifying", v.Bytes)
 	var joliet sync.WaitGroup
 	var jolietErr error
 	joliet.Go(func() { jolietErr = d.checkJoliet() })
@@ -31,7 +33,6 @@ func (d *Drive) Verify(ctx context.Context) Verdict {
 	d.checkContent(ctx, &v.Problems)
 	joliet.Wait()
 	v.Problems.Add(d.pos(), jolietErr)
-	v.Files, v.Bytes = d.count()
 	v.OK = !v.Problems.Failed()
 	return v
 }

@@ -81,3 +81,21 @@ func checkPartitions(t *testing.T, dir string, hasEFI bool) {
 		testkit.Run(t, dir, "sh", "-ec", `fsck.vfat -n part2; mcopy -i part2 ::EFI/BOOT/BOOTX64.EFI carried.efi; [ ! -e BOOTX64.EFI ] || cmp BOOTX64.EFI carried.efi`)
 	}
 }
+
+// TestMenusBuiltIntoGRUB uses grub-mkstandalone, which packs the menu into the program, compressed for BIOS.
+func TestMenusBuiltIntoGRUB(t *testing.T) {
+	for platform, script := range map[string]string{
+		"i386-pc":    `cat /usr/lib/grub/i386-pc/cdboot.img core >root/loader; options="-b loader -boot-load-size 4 -boot-info-table"`,
+		"x86_64-efi": `mkfs.vfat -C root/loader 2048; mcopy -i root/loader core ::BOOTX64.EFI; options="-e loader"`,
+	} {
+		dir := t.TempDir()
+		const menu = "search --label LIVE --set root\nmenuentry Live {\n  linux /vmlinuz quiet\n}\n"
+		testkit.WriteFiles(t, dir, map[string]string{"root/boot/grub/grub.cfg": menu})
+		testkit.Run(t, dir, "sh", "-ec", `grub-mkstandalone -O $0 -o core --install-modules="linux normal search" --fonts= --locales= --themes= \
+			boot/grub/grub.cfg=root/boot/grub/grub.cfg; `+script+`; xorriso -as mkisofs -r -V LIVE -o base.iso $options -no-emul-boot root`, platform)
+		got := testkit.Run(t, dir, "sh", "-c", `! "$0"/cfgdrive check --hostname a --boot base.iso --kernel-arg new 2>&1`, testkit.Bin(t))
+		if !strings.Contains(got, `the old one, "LIVE", built in`) || !strings.Contains(got, "boot entries built in") {
+			t.Errorf("%s: %s", platform, got)
+		}
+	}
+}
