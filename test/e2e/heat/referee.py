@@ -3,11 +3,13 @@
 No stack is created. A config's id stands for its text, where Heat would ask its database.
 """
 import json
+import logging
 import sys
 import warnings
 from email.mime.multipart import MIMEMultipart
 
 warnings.simplefilter("ignore")
+logging.disable()
 
 from heat.common import identifier, template_format
 from heat.engine import environment, function, stk_defn, template
@@ -23,6 +25,7 @@ def user_data(text, parameters):
         return stack.resource_definition(name)._properties
 
     if "c" in stack.enabled_rsrc_names():
+        function.validate(properties("c"))
         config = function.resolve(properties("c"))
         if "parts" in config:
             parts = []
