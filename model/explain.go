@@ -28,7 +28,7 @@ type Step struct {
 	Chain  []string `json:"chain"`
 }
 
-// Explain traces a key such as "_param:cluster_name". It adds the node's problems
+// Explain traces a key such as "_param:cluster_name". It adds the node's errors
 // to the list, and explains what it can in spite of them; nil if nothing.
 func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 	f, problem := m.nodeFile(name)
@@ -39,7 +39,8 @@ func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 	e := newEvaluator(m.lineageOf(f))
 	defer e.release()
 	e.render()
-	*problems = append(*problems, (&Report{Findings: group(e.findings)}).Problems()...)
+	errors := slices.DeleteFunc(e.findings, func(f *Finding) bool { return !f.isError() })
+	*problems = append(*problems, (&Report{Findings: group(errors)}).Problems()...)
 	path := m.settings.split(strings.TrimSuffix(strings.TrimPrefix(key, m.settings.reference.open), m.settings.reference.close))
 	if holder, depth := e.descend(e.root, path, true); depth < len(path) {
 		problem := problems.Errorf(diag.Pos{}, "node %s has no parameter %s", name, key)

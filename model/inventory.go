@@ -1,6 +1,7 @@
 package model
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 // A survey is one export of every node in an environment.
 type survey struct {
 	nodes   []string
-	values  []*pyyaml.Node // nil where the node lacks the export
+	values  []*pyyaml.Node            // nil where the node lacks the export
+	holders map[pyyaml.Identity][]int // the places in nodes that have each scalar
 	failure *diag.Problem
 	unsure  bool // service classes were left out
 }
@@ -82,8 +84,8 @@ func (q *query) exports() (paths [][]string) {
 
 func (q *query) answer(surveys []*survey, others []*pyyaml.Node) *pyyaml.Node {
 	names, values := pyyaml.NewList(), pyyaml.NewMap()
-	for n, name := range surveys[0].nodes {
-		chosen := true
+	for n := range q.candidates(surveys, others) {
+		name, chosen := surveys[0].nodes[n], true
 		for i, t := range q.tests {
 			export := surveys[i].values[n]
 			if holds := export != nil && export.Equal(others[i]) != t.unequal; t.or {
@@ -104,14 +106,35 @@ func (q *query) answer(surveys []*survey, others []*pyyaml.Node) *pyyaml.Node {
 	return values
 }
 
+// candidates gives the places of the nodes that may pass the tests, so that a query by value need not look at all.
+func (q *query) candidates(surveys []*survey, others []*pyyaml.Node) iter.Seq[int] {
+	for i, t := range slices.Backward(q.tests) {
+		if t.or {
+			break
+		} else if !t.unequal && others[i].IsScalar() {
+			return slices.Values(surveys[i].holders[others[i].Identity()])
+		}
+	}
+	return func(yield func(int) bool) {
+		for n := 0; n < len(surveys[0].nodes) && yield(n); {
+			n++
+		}
+	}
+}
+
 func (m *Model) survey(export []string, environment string, ignoreErrors bool) *survey {
 	peers := make([]survey, len(m.names))
 	inParallel(len(peers), func(i int) { peers[i] = m.surveyNode(m.nodes[m.names[i]], export, environment, ignoreErrors) })
-	all := &survey{}
+	all := &survey{holders: map[pyyaml.Identity][]int{}}
 	for _, peer := range peers {
 		all.nodes, all.values = append(all.nodes, peer.nodes...), append(all.values, peer.values...)
 		if all.unsure = all.unsure || peer.unsure; all.failure == nil {
 			all.failure = peer.failure
+		}
+	}
+	for n, exported := range all.values {
+		if exported != nil && exported.IsScalar() {
+			all.holders[exported.Identity()] = append(all.holders[exported.Identity()], n)
 		}
 	}
 	return all

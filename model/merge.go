@@ -8,6 +8,9 @@ import (
 	"cfgdrive/internal/pyyaml"
 )
 
+// mergeCost is the memory that a merge takes besides its items, in bytes.
+const mergeCost = 1024
+
 // An operand is a layer of a key, and what that layer came to.
 type operand struct{ layer, value *value }
 
@@ -133,7 +136,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 	for _, o := range run {
 		total += len(o.value.items)
 	}
-	if !e.spend(total*valueSize, at) {
+	if !e.spend(mergeCost+total*valueSize, at) {
 		return unknown
 	}
 	out := e.newContainer(run[0].value.kind, at.parent, at.key, total)

@@ -63,11 +63,11 @@ func (d *Document) setPairs(node *Node, pairs []Pair, merged int) {
 	if len(pairs) <= 16 && haveDistinctTextKeys(pairs) {
 		return
 	}
-	index := make(map[identity]int, len(pairs))
+	index := make(map[Identity]int, len(pairs))
 	own := make([]bool, len(pairs))
 	node.Pairs = pairs[:0]
 	for i, pair := range pairs {
-		id := pair.Key.identity()
+		id := pair.Key.Identity()
 		at, seen := index[id]
 		if !seen {
 			index[id], own[len(node.Pairs)], node.Pairs = len(node.Pairs), i >= merged, append(node.Pairs, pair)

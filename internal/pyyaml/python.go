@@ -148,33 +148,34 @@ func (n *Node) number() (string, bool) {
 	}
 }
 
-// An identity is the same for scalars that Python holds equal, such as 1, 1.0 and true.
-type identity struct {
+// Identity is a map key that is the same for scalars that Python holds equal, such as 1, 1.0 and true.
+type Identity struct {
 	kind Kind
 	text string
 }
 
-func (n *Node) identity() identity {
+// Identity gives that of a scalar.
+func (n *Node) Identity() Identity {
 	if number, ok := n.number(); ok {
-		return identity{Int, number}
+		return Identity{Int, number}
 	}
-	return identity{n.Kind, n.Str()}
+	return Identity{n.Kind, n.Str()}
 }
 
 // Equal is Python's ==.
 func (n *Node) Equal(other *Node) bool {
 	switch {
 	case n.IsScalar() && other.IsScalar():
-		return n.identity() == other.identity()
+		return n.Identity() == other.Identity()
 	case n.Kind != other.Kind || len(n.Pairs) != len(other.Pairs):
 		return false
 	}
-	values := make(map[identity]*Node, len(n.Pairs))
+	values := make(map[Identity]*Node, len(n.Pairs))
 	for _, pair := range n.Pairs {
-		values[pair.Key.identity()] = pair.Value
+		values[pair.Key.Identity()] = pair.Value
 	}
 	for _, pair := range other.Pairs {
-		if value := values[pair.Key.identity()]; value == nil || !value.Equal(pair.Value) {
+		if value := values[pair.Key.Identity()]; value == nil || !value.Equal(pair.Value) {
 			return false
 		}
 	}
