@@ -4,6 +4,14 @@ run:
 linters:
   enable: [bodyclose, errorlint, gocognit, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
+    errcheck:
+      # These return the problem that they have recorded, only so that a hint can be chained on.
+      exclude-functions:
+        - (*cfgdrive/internal/diag.List).Errorf
+        - (*cfgdrive/internal/diag.List).Warnf
+        - (*cfgdrive/internal/diag.List).Notef
+        - (*cfgdrive/internal/diag.Problem).Fix
+        - (*cfgdrive/internal/diag.Problem).Suggest
     gocognit:
       min-complexity: 35
   exclusions:

@@ -59,8 +59,7 @@ func (j *Job) readEnv(d *Drive) *envfile.Env {
 	env := j.inputs.envs.get(strings.Join(paths, "\x00"), &d.problems, func(problems *diag.List) *envfile.Env {
 		var env envfile.Env
 		for _, file := range d.Settings[spec.EnvFile] {
-			j.inputs.note(file)
-			if raw, err := textfile.ReadBytes(file.Path()); !problems.Add(file.Pos, err) {
+			if raw, ok := j.inputs.readFile(file, problems); ok {
 				env.Parse(file.Path(), raw, problems)
 			}
 		}

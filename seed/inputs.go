@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"cfgdrive/seed/boot"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/network"
+	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
 	"cfgdrive/seed/tree"
 )
@@ -82,13 +84,26 @@ func (s *shared[V]) file(in *inputs, setting spec.Value, problems *diag.List, pa
 		return none
 	}
 	return s.get(setting.Path(), problems, func(problems *diag.List) V {
-		in.note(setting)
-		raw, err := textfile.ReadBytes(setting.Path())
-		if problems.Add(setting.Pos, err) {
-			return none
+		if raw, ok := in.readFile(setting, problems); ok {
+			return parse(setting.Path(), raw, problems)
 		}
-		return parse(setting.Path(), raw, problems)
+		return none
 	})
+}
+
+func (in *inputs) readFile(setting spec.Value, problems *diag.List) (raw []byte, ok bool) {
+	in.note(setting)
+	raw, err := textfile.ReadBytes(setting.Path())
+	// What was given for a path may be a secret, so these two are not echoed.
+	switch {
+	case err != nil && source.IsRemote(setting.Text):
+		problems.Errorf(setting.Pos, "this takes a local file, not the address %s", source.Redact(setting.Text)).Fix("download it first")
+	case err != nil && strings.Contains(setting.Text, "\n"):
+		problems.Errorf(setting.Pos, "this takes the path of a file, not its content").Fix("save the text in a file, and name that")
+	default:
+		problems.Add(setting.Pos, err)
+	}
+	return raw, err == nil
 }
 
 func eachDrive(drives []*Drive, do func(*Drive)) {
