@@ -3,9 +3,13 @@ export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
 WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
 ALL_TAGS = e2e,full,bench,conformance
 
-.PHONY: test deps e2e e2e-full conformance bench lint clean
+.PHONY: example test deps e2e e2e-full conformance bench lint clean
 
 include install.mk
+
+example: build
+	[ -d example ] || $(BIN)/cfgdrive init cfg01 example
+	$(BIN)/cfgdrive build example/drive.yaml -o example/cfg01.iso
 
 test: build
 	$(WITH_BIN) go test -count=1 ./...
