@@ -75,7 +75,7 @@ func (b *Base) readHybrid(m *mender, problems *diag.List) (err error) {
 // Write writes root, which Merge made, to an empty image and returns its size.
 func (b *Base) Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options iso.Options) (int64, error) {
 	systemArea := bytes.Clone(b.systemArea)
-	options.Boot = &iso.Boot{Hybrid: b.table != nil, Base: b.header}
+	options.Boot = &iso.Boot{Hybrid: b.table != nil, FullSize: b.fullSize, Base: b.header}
 	for _, file := range b.catalog.files {
 		entry := tree.NewLateFile(0o444)
 		if file.path != "" {
@@ -90,9 +90,6 @@ func (b *Base) Write(ctx context.Context, image io.WriterAt, root *tree.Entry, o
 			options.Boot.Files[i].Late = false // Seal is not to fill it.
 			b.catalog.files[i].relocateMBR(b.systemArea, systemArea, sectors[i])
 		}
-	}
-	for _, p := range b.carried {
-		options.Boot.Trailer += roundUp(p.content.Size(), partitionAlignment)
 	}
 	size, err := iso.Write(ctx, image, root, options)
 	if err == nil {
@@ -112,8 +109,16 @@ func (f *bootFile) relocateMBR(old, moved []byte, sector int64) {
 	}
 }
 
+// fullSize adds to the filesystem's size the partitions that follow it and the GPT's backup.
+func (b *Base) fullSize(size int64) int64 {
+	for _, p := range b.carried {
+		size += roundUp(p.content.Size(), partitionAlignment)
+	}
+	return roundUp(size+partition.BackupSize, cylinder)
+}
+
 func (b *Base) writePartitions(ctx context.Context, image io.WriterAt, end int64) (int64, error) {
-	table := *b.table
+	table, size := *b.table, b.fullSize(end)
 	table.Partitions = slices.Clone(table.Partitions)
 	table.Partitions[0].Extent = volume.Extent{Offset: iso.PartitionOffset, Size: end - iso.PartitionOffset}
 	var places []tree.Placement
@@ -123,7 +128,6 @@ func (b *Base) writePartitions(ctx context.Context, image io.WriterAt, end int64
 		places = append(places, tree.Placement{File: tree.NewFileFrom(0o444, p.content, p.content.Size()), Offset: end})
 		end += roundUp(p.Size, partitionAlignment)
 	}
-	size := roundUp(end+partition.BackupSize, cylinder)
 	if _, err := image.WriteAt([]byte{0}, size-1); err != nil {
 		return 0, err
 	}

@@ -2,7 +2,10 @@ package drive_test
 
 import (
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -223,6 +226,18 @@ func TestFailedExtractLeavesNothing(t *testing.T) {
 		}
 	}
 	trees.Same(t, trees.ListFolder(t, outside), nil)
+}
+
+func TestIronicTextAsPeopleSaveIt(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := io.WriteString(packer, testkit.ReadFile(t, write(t, drive.ISO, "cidata", sealed(t, tree.NewDir(0o755)))))
+	testkit.Must(t, cmp.Or(err, packer.Close()))
+	text, dir := base64.StdEncoding.EncodeToString(packed.Bytes()), t.TempDir()
+	for _, saved := range []string{text, "\ufeff" + text[:76] + "\r\n" + text[76:] + " \r\n", "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+		testkit.WriteFiles(t, dir, map[string]string{"drive": saved})
+		testkit.Must(t, verify(t, filepath.Join(dir, "drive")))
+	}
 }
 
 func TestOpenSaysWhatIsNoDrive(t *testing.T) {

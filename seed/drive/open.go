@@ -1,7 +1,6 @@
 package drive
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
@@ -11,8 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/fat"
 	"cfgdrive/seed/iso"
 	"cfgdrive/seed/partition"
@@ -43,17 +44,15 @@ func (d *Drive) open() error {
 }
 
 func (d *Drive) openImage(image *io.SectionReader) (err error) {
-	start := make([]byte, 16)
+	start := make([]byte, 64)
 	n, _ := image.ReadAt(start, 0)
-	text := strings.TrimLeft(string(start[:n]), "\ufeff \t\r\n")
-	switch {
-	case strings.HasPrefix(text, "H4sI"): // gzip's first bytes, in base64
-		rest := bufio.NewReader(io.NewSectionReader(image, int64(n-len(text)), image.Size()))
-		image, err = unpack(base64.NewDecoder(base64.StdEncoding, rest))
+	switch start = start[:n]; {
+	case bytes.HasPrefix(bytes.TrimSpace(textfile.Clean(start)), []byte("H4sI")): // gzip's first bytes, in base64
+		image, err = decodeIronic(image)
 		d.Format = Ironic
-	case strings.HasPrefix(text, "\x1f\x8b\x08"):
+	case bytes.HasPrefix(start, []byte("\x1f\x8b\x08")):
 		image, err = unpack(image)
-	case strings.HasPrefix(text, "QFI\xfb"):
+	case bytes.HasPrefix(start, []byte("QFI\xfb")):
 		return fmt.Errorf("%w but a qcow2 disk; `qemu-img convert -O raw` makes an image of it", ErrNotADrive)
 	}
 	if err != nil {
@@ -68,6 +67,15 @@ func (d *Drive) openImage(image *io.SectionReader) (err error) {
 		d.Format = format
 	}
 	return err
+}
+
+func decodeIronic(file io.Reader) (*io.SectionReader, error) {
+	text, err := io.ReadAll(io.LimitReader(file, 3*maxIronic)) // enough for base64 saved as UTF-16
+	if err != nil {
+		return nil, err
+	}
+	digits := slices.DeleteFunc(textfile.Clean(text), func(c byte) bool { return c == ' ' || c == '\t' })
+	return unpack(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(digits)))
 }
 
 func unpack(packed io.Reader) (*io.SectionReader, error) {

@@ -20,8 +20,8 @@ type Boot struct {
 	Place func(sectors []int64)
 	// Hybrid makes the same files a filesystem at PartitionOffset too, for a partition to expose.
 	Hybrid bool
-	// Trailer is how many bytes the caller appends. The volume claims them, so that a copy of it has them.
-	Trailer int64
+	// FullSize gives the size that the caller will extend a hybrid image to. The volume claims it all, so that a copy of it is whole.
+	FullSize func(size int64) int64
 	// Base gives the volume its publisher and its dates, which boot loaders search for as its UUID.
 	Base *Header
 }

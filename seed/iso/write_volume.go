@@ -36,7 +36,10 @@ func (h *hierarchy) pathTable(order binary.AppendByteOrder) (table []byte) {
 func (v *view) descriptors(sectors, filesStart int64, options Options) []byte {
 	var bootRecord []byte
 	if boot := options.Boot; boot != nil && v.origin == 0 {
-		sectors, bootRecord = sectors+sectorsFor(boot.Trailer), newDescriptor(bootDescriptor)
+		if boot.Hybrid {
+			sectors = boot.FullSize(sectors*SectorSize) / SectorSize
+		}
+		bootRecord = newDescriptor(bootDescriptor)
 		copy(bootRecord[7:], elTorito)
 		binary.LittleEndian.PutUint32(bootRecord[71:], uint32(filesStart))
 	}
