@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"cfgdrive/test/guest"
 	"cfgdrive/test/testkit"
@@ -60,7 +59,7 @@ func seedsAndRunsItsPlan(t *testing.T, kind, layout string, how way) {
 		t.Parallel()
 		got := guest.Run(t, guest.Boot{
 			Drives: []guest.Drive{{Path: filepath.Join(build(t, kind, layout), "node.iso"), Disk: how.disk}}, FromDrive: true, UEFI: how.uefi,
-			NICs: []guest.NIC{{}}, Timeout: 8 * time.Minute,
+			NICs: []guest.NIC{{}},
 			Check: `fact datasource datasource; fact hostname hostname; fact cmdline cat /proc/cmdline
 				fact seeded cat /root/seeded; fact mark cat /root/mark; fact status cloud-init status
 				fact open su nobody -s /bin/sh -c 'cd /dev/medium; find . -type f -readable 2>/dev/null | cut -d/ -f2 | sort -u'`,
