@@ -3,6 +3,7 @@
 set -eu
 venv=$1
 ln -sf "$venv/bin/salt-call" "$venv/bin/salt-key" /usr/local/sbin/
+rm -f /usr/local/sbin/reclass
 printf '#!%s\nfrom reclass.cli import main\nmain()\n' "$venv/bin/python" >/usr/local/sbin/reclass
 chmod +x /usr/local/sbin/reclass
 for daemon in salt-master salt-minion; do
