@@ -19,9 +19,10 @@ import (
 // the checked copy in DriveDir that later steps read, so that they need no disc.
 type Drive struct {
 	Source
-	Holds   string        `plan:"holds"` // what tells the disc from others, if no launcher has named it
-	Only    []string      `plan:"only"`
-	Timeout time.Duration `plan:"timeout,raw"`
+	Holds   string         `plan:"holds"` // what tells the disc from others, if no launcher has named it
+	Only    []string       `plan:"only"`
+	Timeout time.Duration  `plan:"timeout,raw"`
+	Retry   *time.Duration `plan:"retry"`
 
 	// Launched is the id of the drive that the launcher installed the plan from, if any.
 	Launched string
@@ -70,7 +71,7 @@ func (d *Drive) Run(ctx context.Context, h *Host) error {
 	if d.URL != "" {
 		patience = 10 * time.Minute
 	}
-	return h.Retry(ctx, patience, func(ctx context.Context) error {
+	return h.Retry(ctx, *cmp.Or(d.Retry, &patience), func(ctx context.Context) error {
 		found, err := d.eachDisc(ctx, h, func(dir string) (bool, error) {
 			if !d.isOurs(dir) {
 				return false, nil

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"cfgdrive/test/testkit"
 )
@@ -65,10 +66,11 @@ func TestWait(t *testing.T) {
 	twice(t, h, &Wait{TCP: server.Listener.Addr().String()})
 	twice(t, h, &Wait{Command: []string{"echo", "up"}, HTTP: HTTP{Contains: "up"}})
 	for want, wait := range map[string]*Wait{
-		"certificate":                 {HTTP: HTTP{URL: url}},
-		url + ": HTTP 401":            {HTTP: HTTP{URL: url, CA: ca}},
-		`HTTP 200, but without "ok"`:  {HTTP: HTTP{URL: url, CA: ca, TokenFile: dir + "/token", Contains: "ok"}},
-		`not print "up", but: "down"`: {Command: []string{"echo", `"down"`}, HTTP: HTTP{Contains: "up"}},
+		"sleep: stopped at its deadline": {Command: []string{"sleep", "999"}, ProbeTimeout: time.Millisecond},
+		"certificate":                    {HTTP: HTTP{URL: url}},
+		url + ": HTTP 401":               {HTTP: HTTP{URL: url, CA: ca}},
+		`HTTP 200, but without "ok"`:     {HTTP: HTTP{URL: url, CA: ca, TokenFile: dir + "/token", Contains: "ok"}},
+		`not print "up", but: "down"`:    {Command: []string{"echo", `"down"`}, HTTP: HTTP{Contains: "up"}},
 	} {
 		wantError(t, wait.Run(t.Context(), h), want)
 	}

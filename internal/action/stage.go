@@ -98,8 +98,9 @@ func (d *Drive) manifestOf(ctx context.Context, disc string) (*manifest.Manifest
 		return manifest.Parse(data)
 	}
 	contents, id := new(manifest.Manifest), sha256.New()
-	err := fs.WalkDir(os.DirFS(disc), ".", func(name string, found fs.DirEntry, err error) error {
-		if err = errors.Join(err, ctx.Err()); err != nil || name == "." || !d.Takes(name) {
+	err := filepath.WalkDir(disc, func(path string, found fs.DirEntry, err error) error {
+		name, inside := strings.CutPrefix(path, disc+"/")
+		if err = errors.Join(err, ctx.Err()); err != nil || !inside || !d.Takes(name) {
 			return err
 		}
 		entry, err := describe(disc, name, found)

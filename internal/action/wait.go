@@ -2,6 +2,7 @@ package action
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,6 +23,8 @@ type Wait struct {
 	HTTP
 	TCP     string   `plan:"tcp"`
 	Command []string `plan:"command"`
+
+	ProbeTimeout time.Duration `plan:"probe-timeout"`
 }
 
 // Check implements Checker.
@@ -43,11 +46,11 @@ const ProbeLimit = 30 * time.Second
 
 // Run implements Action.
 func (w *Wait) Run(ctx context.Context, h *Host) error {
-	switch {
+	switch limit := cmp.Or(w.ProbeTimeout, ProbeLimit); {
 	case w.URL != "":
-		return h.Poll(ctx, ProbeLimit, w.Probe)
+		return h.Poll(ctx, limit, w.Probe)
 	case w.TCP != "":
-		return h.Poll(ctx, ProbeLimit, func(ctx context.Context) error {
+		return h.Poll(ctx, limit, func(ctx context.Context) error {
 			connection, err := new(net.Dialer).DialContext(ctx, "tcp", w.TCP)
 			if err != nil {
 				return err
@@ -55,7 +58,7 @@ func (w *Wait) Run(ctx context.Context, h *Host) error {
 			return connection.Close()
 		})
 	}
-	return h.Poll(ctx, 4*ProbeLimit, func(ctx context.Context) error {
+	return h.Poll(ctx, cmp.Or(w.ProbeTimeout, 4*ProbeLimit), func(ctx context.Context) error {
 		out, err := h.Output(ctx, w.Command...)
 		if err == nil && !strings.Contains(out, w.Contains) {
 			return fmt.Errorf("%s does not print %q, but: %s", w.Command[0], w.Contains, lastLine(out))

@@ -15,6 +15,7 @@ func TestCfg01OnTheHost(t *testing.T) {
 	m := cfg01Node(t, map[string]string{
 		"/var/lib/jenkins/.ssh/known_hosts":                           "gerrit ssh-rsa KEPT\ncfg01,192.0.2.15 ssh-rsa OLD\n",
 		"/usr/share/salt-formulas/reclass/service/two-words/init.yml": "",
+		disc + "/mcp/model/latin-\xe9/file":                           "",
 		disc + "/mcp/model/classes/service/linux/init.yml":            "own\n",
 	}, script.Rule{Call: "GET /", Status: 403}, script.Rule{Call: "maas admin notification delete 4", Status: 2, Stderr: "gone"})
 	out := m.Agent(0, runCfg01...)
