@@ -48,7 +48,7 @@ func ansibleFilters() table {
 		}},
 		"extract": {"container morekeys?", func(c *call) value {
 			v := c.item(c.args[0], c.subject)
-			for _, key := range flatten([]value{c.or(1, none{})}, 1, true, 0) {
+			for _, key := range flatten([]value{c.or(1, none{})}, 1, true, walk{}) {
 				v = c.item(v, key)
 			}
 			return v
@@ -133,7 +133,7 @@ func comment(c *call) value {
 }
 
 func combine(c *call) value {
-	layers := flatten(append([]value{c.subject}, c.rest...), 1, true, 0)
+	layers := flatten(append([]value{c.subject}, c.rest...), 1, true, walk{})
 	c.bind("combine", []string{"recursive?", "list_merge?"}, arguments{named: c.named})
 	lists := map[string]func(base, over []value) []value{
 		"replace":    replaceList,
@@ -148,8 +148,8 @@ func combine(c *call) value {
 	}
 	result := &dict{}
 	for _, layer := range slices.Backward(layers) {
-		if !equal(layer, result, 0) {
-			result = merge(as[*dict](layer), result, c.flag(0), lists, 0)
+		if !equal(layer, result, walk{}) {
+			result = merge(as[*dict](layer), result, c.flag(0), lists, walk{})
 		}
 	}
 	return result

@@ -52,7 +52,7 @@ func (s *scope) invoke(callee value, args arguments) value {
 
 func goFunction(name string, supplied Func) value {
 	return builtin{"*", func(c *call) value {
-		result, err := supplied(toNode(newList(c.rest), c.pos, 0).Items)
+		result, err := supplied(toNode(newList(c.rest), c.pos, walk{}).Items)
 		must(err)
 		return fromNode(result)
 	}}.bound(name, none{})
@@ -130,7 +130,10 @@ type call struct {
 func (b namedBuiltin) apply(s *scope, subject value, args arguments) value {
 	params, lenient := strings.CutPrefix(b.params, "!")
 	if !lenient {
-		s.weigh(defined(subject))
+		defined(subject)
+	}
+	if is[str](subject) && !lenient {
+		s.weigh(subject)
 	}
 	c := &call{scope: s, subject: subject}
 	if params != "" || args.positional != nil || args.named != nil {

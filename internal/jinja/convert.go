@@ -48,7 +48,7 @@ func fromScalar(n *pyyaml.Node) value {
 	}
 }
 
-func toNode(v value, pos diag.Pos, depth int) *pyyaml.Node {
+func toNode(v value, pos diag.Pos, level walk) *pyyaml.Node {
 	n := &pyyaml.Node{Pos: pos}
 	switch v := v.(type) {
 	case none:
@@ -61,12 +61,12 @@ func toNode(v value, pos diag.Pos, depth int) *pyyaml.Node {
 	case *list:
 		n.Kind = pyyaml.List
 		for _, item := range v.items {
-			n.Items = append(n.Items, toNode(item, pos, deeper(depth)))
+			n.Items = append(n.Items, toNode(item, pos, level.deeper()))
 		}
 	case *dict:
 		n.Kind = pyyaml.Map
 		for key, item := range v.all() {
-			n.Pairs = append(n.Pairs, pyyaml.Pair{Key: toNode(key, pos, deeper(depth)), Value: toNode(item, pos, deeper(depth))})
+			n.Pairs = append(n.Pairs, pyyaml.Pair{Key: toNode(key, pos, level.deeper()), Value: toNode(item, pos, level.deeper())})
 		}
 	default:
 		n.Kind, n.Text = pyyaml.String, text(v)
@@ -102,11 +102,11 @@ func text(v value) string {
 // repr is Python's repr().
 func repr(v value) string {
 	var out strings.Builder
-	writeRepr(&out, v, 0)
+	writeRepr(&out, v, walk{})
 	return out.String()
 }
 
-func writeRepr(out *strings.Builder, v value, depth int) {
+func writeRepr(out *strings.Builder, v value, level walk) {
 	limitText(out.Len())
 	switch v := defined(v).(type) {
 	case none:
@@ -128,16 +128,16 @@ func writeRepr(out *strings.Builder, v value, depth int) {
 		out.WriteString(choose(v.kind == tupleKind, "(", "["))
 		for i, item := range v.items {
 			out.WriteString(choose(i > 0, ", ", ""))
-			writeRepr(out, item, deeper(depth))
+			writeRepr(out, item, level.deeper())
 		}
 		out.WriteString(choose(v.kind == tupleKind, choose(len(v.items) == 1, ",)", ")"), "]"))
 	case *dict:
 		out.WriteString("{")
 		for i, key := range v.keys {
 			out.WriteString(choose(i > 0, ", ", ""))
-			writeRepr(out, key, deeper(depth))
+			writeRepr(out, key, level.deeper())
 			out.WriteString(": ")
-			writeRepr(out, v.values[i], deeper(depth))
+			writeRepr(out, v.values[i], level.deeper())
 		}
 		out.WriteString("}")
 	case *function:

@@ -75,34 +75,47 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 	return result
 }
 
-// valueSet holds values of any type. Lists and maps, which cannot be hashed, are searched for.
-type valueSet struct {
-	hashed dict
-	others []value
+// valueSet holds values of any type, in buckets by their fingerprint.
+type valueSet map[value][]value
+
+// fingerprint is the same for equal values, and mostly differs for others. It looks one level into a list or map.
+func fingerprint(v value) value {
+	var parts []string
+	switch v := defined(v).(type) {
+	case *list:
+		parts = scalarTexts(v.items)
+	case *dict:
+		parts = scalarTexts(v.values)
+	default:
+		return hashKey(v)
+	}
+	slices.Sort(parts)
+	return tupleKey(strings.Join(parts, ","))
 }
 
-func (s *valueSet) has(v value) bool {
-	if is[*list](defined(v)) || is[*dict](v) {
-		return indexOf(s.others, v) >= 0
+func scalarTexts(items []value) (texts []string) {
+	for _, item := range items {
+		if is[str](item) || isNumber(item) {
+			texts = append(texts, text(hashKey(item)))
+		}
 	}
-	return s.hashed.get(v) != nil
+	return texts
 }
+
+func (s valueSet) has(v value) bool { return indexOf(s[fingerprint(v)], v) >= 0 }
 
 // add reports whether v is new.
-func (s *valueSet) add(v value) bool {
-	switch {
-	case s.has(v):
-		return false
-	case is[*list](v) || is[*dict](v):
-		s.others = append(s.others, v)
-	default:
-		s.hashed.set(v, v)
+func (s valueSet) add(v value) bool {
+	key := fingerprint(v)
+	isNew := indexOf(s[key], v) < 0
+	if isNew {
+		s[key] = append(s[key], v)
 	}
-	return true
+	return isNew
 }
 
 func unique(items []value, key func(value) value) []value {
-	var seen valueSet
+	seen := valueSet{}
 	return keep(items, func(v value) bool { return seen.add(key(v)) })
 }
 
@@ -218,7 +231,7 @@ func groupBy(c *call) value {
 	var groups []value
 	var members *list
 	for _, item := range sorted(c.items(), key, false) {
-		if members == nil || !equal(key(members.items[0]), key(item), 0) {
+		if members == nil || !equal(key(members.items[0]), key(item), walk{}) {
 			members = &list{}
 			groups = append(groups, &list{tupleKind, []value{c.attributeOrDefault(item), members}, []string{"grouper", "list"}})
 		}

@@ -22,7 +22,7 @@ func sharedFilters() table {
 		"regex_replace": {"pattern replacement? ignorecase? multiline?", regexReplace},
 		"flatten": {"levels? skip_nulls?", func(c *call) value {
 			// Salt's second argument is the opposite one, preserve_nulls.
-			return newList(flatten(c.items(), c.intOr(0, maxItems), choose(c.dialect == Salt, !c.flag(1), c.flagOr(1, true)), 0))
+			return newList(flatten(c.items(), c.intOr(0, maxItems), choose(c.dialect == Salt, !c.flag(1), c.flagOr(1, true)), walk{}))
 		}},
 		"union":                setFilter(func(_, _ bool) bool { return true }),
 		"intersect":            setFilter(func(inA, inB bool) bool { return inA && inB }),
@@ -64,12 +64,12 @@ func decodeBase64(s string) string {
 	return string(data)
 }
 
-func flatten(items []value, levels int, skipNulls bool, depth int) (flat []value) {
+func flatten(items []value, levels int, skipNulls bool, level walk) (flat []value) {
 	for _, item := range items {
 		switch {
 		case skipNulls && (is[none](item) || item == str("None") || item == str("null")):
 		case is[*list](item) && levels > 0:
-			flat = append(flat, flatten(iterate(item), levels-1, skipNulls, deeper(depth))...)
+			flat = append(flat, flatten(iterate(item), levels-1, skipNulls, level.deeper())...)
 		default:
 			flat = append(flat, item)
 		}
@@ -78,8 +78,8 @@ func flatten(items []value, levels int, skipNulls bool, depth int) (flat []value
 	return flat
 }
 
-func setOf(items []value) *valueSet {
-	set := &valueSet{}
+func setOf(items []value) valueSet {
+	set := valueSet{}
 	for _, item := range items {
 		set.add(item)
 	}
@@ -128,12 +128,12 @@ func product(c *call) value {
 }
 
 // merge gives base with over laid on it. Maps are merged too if deep, and two lists give what lists makes of them.
-func merge(base, over *dict, deep bool, lists func(base, over []value) []value, depth int) *dict {
+func merge(base, over *dict, deep bool, lists func(base, over []value) []value, level walk) *dict {
 	result := base.clone()
 	for key, v := range over.all() {
 		switch old := base.get(key); {
 		case deep && is[*dict](old) && is[*dict](v):
-			v = merge(as[*dict](old), as[*dict](v), deep, lists, deeper(depth))
+			v = merge(as[*dict](old), as[*dict](v), deep, lists, level.deeper())
 		case is[*list](old) && is[*list](v):
 			v = newList(lists(iterate(old), iterate(v)))
 		}

@@ -91,7 +91,7 @@ func (t *Template) Render(ctx Context) (text string, err error) {
 func (t *Template) Value(ctx Context) (node *pyyaml.Node, err error) {
 	s := newRun(t, ctx)
 	defer catch(&s.pos, &err)
-	return toNode(s.value(t), t.pos, 0), nil
+	return toNode(s.value(t), t.pos, walk{}), nil
 }
 
 func (s *scope) value(t *Template) value {

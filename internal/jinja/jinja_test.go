@@ -109,6 +109,7 @@ func TestRenderingLeavesTheContextAlone(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	const doubling = "{% set n = namespace(a=[], b=[]) %}{% for i in range(99) %}{% set n.a = [n.a] * 2 %}{% set n.b = [n.b] * 2 %}{% endfor %}{{ n.a == n.b }}"
 	files := map[string]string{"self": "{% include 'self' %}", "bad": "\n\n{{ nope }}", "child": "{% extends 'child' %}"}
 	ctx := jinja.Context{Vars: vars(t, "d: {name: x}"), Load: func(_, name string) (string, string, error) {
 		if text, ok := files[name]; ok {
@@ -144,11 +145,12 @@ func TestRefusals(t *testing.T) {
 		"{% extends 'child' %}":                          "extends itself",
 		"{% macro m() %}{{ m() }}{% endmacro %}{{m()}}":  "without end",
 		"{% set l = [] %}{% do l.append(l) %}{{ l }}":    "holds itself",
-		"{{ 2 ** 64 }}":                                  "past 64 bits",
-		"{{ 'ab' * 10 ** 12 }}":                          "limit of 64 MiB",
-		"{{ range(10 ** 12) | length }}":                 "limit of 1048576 items",
-		"{{ " + strings.Repeat("(", 9999):                "this tag has no }}",
-		"{{ " + strings.Repeat("-", 9999) + "1 }}":       "nested deeper",
+		doubling:                                   "5000000 parts",
+		"{{ 2 ** 64 }}":                            "past 64 bits",
+		"{{ 'ab' * 10 ** 12 }}":                    "limit of 64 MiB",
+		"{{ range(10 ** 12) | length }}":           "limit of 1048576 items",
+		"{{ " + strings.Repeat("(", 9999):          "this tag has no }}",
+		"{{ " + strings.Repeat("-", 9999) + "1 }}": "nested deeper",
 	} {
 		if got, err := render(source, jinja.Salt, ctx); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %q, %v; want %s", source, got, err, want)

@@ -18,26 +18,26 @@ func (style jsonStyle) encode(v value) string {
 		style.comma, style.colon = choose(style.indent < 0, ", ", ","), ": "
 	}
 	var out strings.Builder
-	style.write(&out, v, 0)
+	style.write(&out, v, walk{})
 	return out.String()
 }
 
-func (style jsonStyle) write(out *strings.Builder, v value, depth int) {
+func (style jsonStyle) write(out *strings.Builder, v value, level walk) {
 	limitText(out.Len())
 	switch v := v.(type) {
 	case str:
 		style.quote(out, string(v))
 	case *list:
-		style.members(out, "[]", v.items, depth, func(item value) { style.write(out, item, deeper(depth)) })
+		style.members(out, "[]", v.items, level.depth, func(item value) { style.write(out, item, level.deeper()) })
 	case *dict:
 		keys := v.keys
 		if style.sorted {
 			keys = sorted(keys, func(key value) value { return key }, false)
 		}
-		style.members(out, "{}", keys, depth, func(key value) {
+		style.members(out, "{}", keys, level.depth, func(key value) {
 			style.quote(out, jsonScalar(key))
 			out.WriteString(style.colon)
-			style.write(out, v.get(key), deeper(depth))
+			style.write(out, v.get(key), level.deeper())
 		})
 	default:
 		out.WriteString(jsonScalar(v))

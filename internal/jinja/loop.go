@@ -116,7 +116,7 @@ func (l *loop) field(name string) value {
 		return builtin{"*", func(c *call) value {
 			before := l.lastChanged
 			l.lastChanged = tuple(c.rest...)
-			return boolean(before == nil || !equal(before, l.lastChanged, 0))
+			return boolean(before == nil || !equal(before, l.lastChanged, walk{}))
 		}}.bound("loop.changed", l)
 	}
 	return nil

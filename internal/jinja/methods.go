@@ -52,7 +52,7 @@ func orElse(v, fallback value) value {
 var listMethods = sync.OnceValue(func() table {
 	// A change makes a new slice, unless it only appends, so that a loop in progress keeps its items.
 	change := func(params string, run func(c *call, items []value) []value) builtin {
-		return builtin{"!" + params, func(c *call) value {
+		return builtin{params, func(c *call) value {
 			l := as[*list](c.subject)
 			l.items = run(c, l.items)
 			limitItems(len(l.items))
@@ -78,7 +78,7 @@ var listMethods = sync.OnceValue(func() table {
 		"copy":  {"", func(c *call) value { return newList(slices.Clone(c.items())) }},
 		"index": {"item", func(c *call) value { return integer(mustIndex(c)) }},
 		"count": {"item", func(c *call) value {
-			return integer(len(keep(c.items(), func(v value) bool { return equal(v, c.args[0], 0) })))
+			return integer(len(keep(c.items(), func(v value) bool { return equal(v, c.args[0], walk{}) })))
 		}},
 		"pop": {"index?", func(c *call) value {
 			l, i := as[*list](c.subject), c.intOr(0, -1)
@@ -94,7 +94,7 @@ var listMethods = sync.OnceValue(func() table {
 })
 
 func mustIndex(c *call) int {
-	i := indexOf(c.items(), c.args[0])
+	i := indexOf(iterate(c.weigh(c.subject)), c.args[0])
 	if i < 0 {
 		panic(failf("%s is not in the list", repr(c.args[0])))
 	}

@@ -143,7 +143,7 @@ func (r *run) compare(operator string, a, b value) bool {
 	r.tolerate(b)
 	switch operator {
 	case "==", "!=":
-		return equal(a, b, 0) == (operator == "==")
+		return equal(a, b, walk{}) == (operator == "==")
 	case "in", "not in":
 		r.weigh(b)
 		return contains(b, a) == (operator == "in")
@@ -155,7 +155,7 @@ func (r *run) compare(operator string, a, b value) bool {
 	return strings.Contains(operator, "<=>"[sign+1:sign+2])
 }
 
-func equal(a, b value, depth int) bool {
+func equal(a, b value, level walk) bool {
 	switch {
 	case isInteger(a) && isInteger(b):
 		return toInt(a) == toInt(b)
@@ -164,10 +164,10 @@ func equal(a, b value, depth int) bool {
 	case a == b:
 		return true
 	case sameListKind(a, b):
-		return slices.EqualFunc(iterate(a), iterate(b), func(x, y value) bool { return equal(x, y, deeper(depth)) })
+		return slices.EqualFunc(iterate(a), iterate(b), func(x, y value) bool { return equal(x, y, level.deeper()) })
 	case is[*dict](a) && is[*dict](b):
 		for key, v := range as[*dict](a).all() {
-			if other := as[*dict](b).get(key); other == nil || !equal(v, other, deeper(depth)) {
+			if other := as[*dict](b).get(key); other == nil || !equal(v, other, level.deeper()) {
 				return false
 			}
 		}
@@ -176,9 +176,9 @@ func equal(a, b value, depth int) bool {
 	return isUndefined(a) && isUndefined(b)
 }
 
-func order(a, b value) int { return orderAt(a, b, 0) }
+func order(a, b value) int { return orderAt(a, b, walk{}) }
 
-func orderAt(a, b value, depth int) int {
+func orderAt(a, b value, level walk) int {
 	switch {
 	case isInteger(a) && isInteger(b):
 		return cmp.Compare(toInt(a), toInt(b))
@@ -188,10 +188,10 @@ func orderAt(a, b value, depth int) int {
 		return cmp.Compare(text(a), text(b))
 	case sameListKind(a, b):
 		return slices.CompareFunc(iterate(a), iterate(b), func(x, y value) int {
-			if equal(x, y, depth) {
+			if equal(x, y, level) {
 				return 0
 			}
-			return orderAt(x, y, deeper(depth))
+			return orderAt(x, y, level.deeper())
 		})
 	}
 	panic(failf("%s and %s cannot be put in order", defined(a).typeName(), defined(b).typeName()).fix("convert one, as with `| int`"))
@@ -210,5 +210,5 @@ func contains(container, item value) bool {
 }
 
 func indexOf(items []value, item value) int {
-	return slices.IndexFunc(items, func(v value) bool { return equal(v, item, 0) })
+	return slices.IndexFunc(items, func(v value) bool { return equal(v, item, walk{}) })
 }

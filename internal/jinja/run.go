@@ -13,8 +13,9 @@ const (
 	maxText    = 64 << 20 // bytes in one text
 	maxItems   = 1 << 20  // items in one list
 	maxSteps   = 20_000_000
-	maxDepth   = 5000 // expressions and statements being evaluated inside one another
-	maxNesting = 200  // levels of brackets or tags in a template, or of lists and maps in a value
+	maxParts   = 5_000_000 // in one value, counting a list each time that it is held
+	maxDepth   = 5000      // expressions and statements being evaluated inside one another
+	maxNesting = 200       // levels of brackets or tags in a template, or of lists and maps in a value
 )
 
 // failure is the panic that ends a parse or a rendering.
@@ -85,12 +86,20 @@ func limitItems(count int) {
 	}
 }
 
-// deeper counts one more level of a value that is being walked.
-func deeper(depth int) int {
-	if depth >= maxNesting {
-		panic(failf("a value holds itself, or is nested deeper than the limit of %d levels", maxNesting))
+// walk bounds a walk through a value, which may hold itself, or one list many times over. The zero walk is at the top.
+type walk struct {
+	depth  int
+	visits *int
+}
+
+func (w walk) deeper() walk {
+	if w.visits == nil {
+		w.visits = new(int)
 	}
-	return depth + 1
+	if *w.visits++; w.depth >= maxNesting || *w.visits > maxParts {
+		panic(failf("a value holds itself, or is past the limit of %d levels or %d parts", maxNesting, maxParts))
+	}
+	return walk{w.depth + 1, w.visits}
 }
 
 // run is the state of one rendering.
@@ -233,7 +242,7 @@ func (r *run) weigh(v value) value {
 		r.spend(len(v) >> 8)
 	case *list:
 		limitItems(len(v.items))
-		r.spend(len(v.items) >> 4)
+		r.spend(len(v.items) >> 6)
 	}
 	return v
 }

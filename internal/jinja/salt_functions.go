@@ -80,7 +80,7 @@ func extendList(base, over []value) []value { return slices.Concat(base, without
 func mergeDefault(c *call, found value) value {
 	switch fallback := c.args[1]; {
 	case c.flag(2) && is[*dict](fallback) && is[*dict](found):
-		return merge(as[*dict](fallback), as[*dict](found), true, choose(c.flag(3), extendList, replaceList), 0)
+		return merge(as[*dict](fallback), as[*dict](found), true, choose(c.flag(3), extendList, replaceList), walk{})
 	case c.flag(2) && is[*list](fallback) && is[*list](found):
 		return newList(extendList(iterate(fallback), iterate(found)))
 	}
@@ -96,7 +96,7 @@ func matchesGlob(pattern, name string) bool {
 
 func filterBy(c *call, source string) value {
 	choices, result := as[*dict](c.args[0]), value(none{})
-	for _, actual := range flatten([]value{orElse(traverse(c.saltData(source), c.or(1, str("os_family")), ":"), &list{})}, 1, false, 0) {
+	for _, actual := range flatten([]value{orElse(traverse(c.saltData(source), c.or(1, str("os_family")), ":"), &list{})}, 1, false, walk{}) {
 		i := slices.IndexFunc(choices.keys, func(key value) bool { return matchesGlob(text(key), text(actual)) })
 		if i >= 0 && is[none](result) {
 			result = choices.values[i]
@@ -109,7 +109,7 @@ func filterBy(c *call, source string) value {
 		if is[none](base) || is[none](over) {
 			return choose(is[none](base), over, base)
 		}
-		return merge(as[*dict](base), as[*dict](over), true, replaceList, 0)
+		return merge(as[*dict](base), as[*dict](over), true, replaceList, walk{})
 	}
 	if c.given(4) {
 		result = overlay(orElse(choices.get(c.args[4]), none{}), result)

@@ -22,7 +22,7 @@ func comparisonTest(operator string) builtin {
 
 func jinjaTests() table {
 	remainder := func(c *call, divisor value, wanted integer) value {
-		return boolean(equal(binary("%", c.subject, divisor), wanted, 0))
+		return boolean(equal(binary("%", c.subject, divisor), wanted, walk{}))
 	}
 	known := func(tables func(Dialect) table) builtin {
 		return builtin{"", func(c *call) value { return boolean(tables(c.dialect)[c.str()].run != nil) }}

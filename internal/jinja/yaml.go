@@ -23,7 +23,8 @@ type yamlWriter struct {
 
 // yamlPlace is where a value stands.
 type yamlPlace struct {
-	indent, depth         int // the indent is -1 at the top
+	indent                int // -1 at the top
+	level                 walk
 	inFlow, isKey, mapped bool
 }
 
@@ -62,7 +63,7 @@ func (w *yamlWriter) indentTo(indent int) {
 }
 
 func (w *yamlWriter) value(v value, at yamlPlace) {
-	inner := yamlPlace{indent: max(at.indent, 0) + w.step, depth: deeper(at.depth), inFlow: at.inFlow}
+	inner := yamlPlace{indent: max(at.indent, 0) + w.step, level: at.level.deeper(), inFlow: at.inFlow}
 	switch v := v.(type) {
 	case str:
 		w.text(string(v), at, inner.indent)
