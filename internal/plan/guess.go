@@ -110,8 +110,8 @@ func (g *guesser) Ask(function string, args []string) (bool, error) {
 func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
 	found, ok := g.facts[name]
 	if !ok && slices.Contains(inventory.Names, name) {
-		found, ok = g.inventoryFact(name), true
-		g.facts[name] = found
+		g.learnInventory()
+		found, ok = g.facts[name]
 	}
 	switch {
 	case !ok || found.value != nil:
@@ -123,12 +123,16 @@ func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
 	return nil, errUnknown
 }
 
-func (g *guesser) inventoryFact(name string) fact {
+// learnInventory reads the file once for all its names, as it grows with the fleet.
+func (g *guesser) learnInventory() {
+	var vars *pyyaml.Node
 	if g.known.Drive != nil {
 		_, absent := fs.Stat(g.known.Drive, manifest.FleetPath)
 		if hosts, err := inventory.Read(g.known.Drive); err == nil && absent == nil {
-			return fact{value: hosts.Vars().Get(name)}
+			vars = hosts.Vars()
 		}
 	}
-	return fact{causes: []string{name}}
+	for _, name := range inventory.Names {
+		g.facts[name] = fact{value: vars.Get(name), causes: []string{name}}
+	}
 }
