@@ -84,8 +84,8 @@ func (r *run) follow(v, path value) value {
 		return r.item(v, path)
 	}
 	for part := range strings.SplitSeq(string(dotted), ".") {
-		if index, numeric := parseInt(part, 10); numeric && isDigit(part[0]) {
-			v = r.item(v, index)
+		if isNumeral(part) {
+			v = r.item(v, integer(atoi(part)))
 		} else {
 			v = r.item(v, str(part))
 		}

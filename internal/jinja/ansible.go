@@ -134,7 +134,7 @@ func comment(c *call) value {
 
 func combine(c *call) value {
 	layers := flatten(append([]value{c.subject}, c.rest...), 1, true, walk{})
-	c.bind("combine", []string{"recursive?", "list_merge?"}, arguments{named: c.named})
+	c.bind("combine", "recursive? list_merge?", arguments{named: c.named})
 	lists := map[string]func(base, over []value) []value{
 		"replace":    replaceList,
 		"keep":       func(base, _ []value) []value { return slices.Clone(base) },

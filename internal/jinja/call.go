@@ -137,15 +137,18 @@ func (b namedBuiltin) apply(s *scope, subject value, args arguments) value {
 	}
 	c := &call{scope: s, subject: subject}
 	if params != "" || args.positional != nil || args.named != nil {
-		c.bind(b.name, strings.Fields(params), args)
+		c.bind(b.name, params, args)
 	}
 	return s.weigh(b.run(c))
 }
 
-func (c *call) bind(name string, params []string, args arguments) {
+func (c *call) bind(name string, params string, args arguments) {
 	c.rest, c.named = args.positional, args.named.clone()
-	for _, param := range params {
+	c.args = slices.Grow(c.args, strings.Count(params, " ")+1)
+	var takesRest, takesNamed bool
+	for param := range strings.FieldsSeq(params) {
 		if param[0] == '*' {
+			takesRest, takesNamed = takesRest || param == "*", param == "**"
 			continue
 		}
 		param, optional := strings.CutSuffix(param, "?")
@@ -160,10 +163,10 @@ func (c *call) bind(name string, params []string, args arguments) {
 		}
 		c.args = append(c.args, v)
 	}
-	if len(c.rest) > 0 && !slices.Contains(params, "*") {
+	if len(c.rest) > 0 && !takesRest {
 		panic(failf("%s takes %d arguments at most", name, len(c.args)))
 	}
-	if len(c.named.keys) > 0 && !slices.Contains(params, "**") {
+	if len(c.named.keys) > 0 && !takesNamed {
 		panic(failf("the argument %s of %s is unknown, given twice or not supported", c.named.keys[0], name))
 	}
 }

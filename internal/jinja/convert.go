@@ -23,7 +23,7 @@ func fromTree(n *pyyaml.Node, scalar func(*pyyaml.Node) value) value {
 		}
 		return l
 	case n.Kind == pyyaml.Map:
-		d := &dict{}
+		d := &dict{keys: make([]value, 0, len(n.Pairs)), values: make([]value, 0, len(n.Pairs))}
 		for _, pair := range n.Pairs {
 			d.set(fromNode(pair.Key), fromTree(pair.Value, scalar))
 		}

@@ -23,6 +23,7 @@ func findFilter(pos diag.Pos, dialect Dialect, name string) namedBuiltin {
 }
 
 func valueFilters() table {
+	htmlSafe := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`, "'", `\u0027`)
 	return table{
 		"default": {"!default_value? boolean?", func(c *call) value {
 			if isUndefined(c.subject) || c.flag(1) && !truth(c.subject) {
@@ -39,7 +40,7 @@ func valueFilters() table {
 		}},
 		"tojson": {"indent?", func(c *call) value {
 			encoded := jsonStyle{indent: c.intOr(0, -1), sorted: true, ascii: true}.encode(c.subject)
-			return str(strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`, "'", `\u0027`).Replace(encoded))
+			return str(htmlSafe.Replace(encoded))
 		}},
 		"filesizeformat": {"binary?", fileSize},
 	}.withAliases("d", "default")

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -63,14 +64,15 @@ func reversed(items []value) []value {
 }
 
 func sorted(items []value, key func(value) value, descending bool) []value {
-	keyed := make([][2]value, len(items))
-	for i, item := range items {
-		keyed[i] = [2]value{key(item), item}
+	keys, places := each(items, key), make([]int, len(items))
+	for i := range places {
+		places[i] = i
 	}
-	slices.SortStableFunc(keyed, func(a, b [2]value) int { return order(a[0], b[0]) * choose(descending, -1, 1) })
+	// Ties go by place, which is quicker than a stable sort.
+	slices.SortFunc(places, func(a, b int) int { return cmp.Or(order(keys[a], keys[b])*choose(descending, -1, 1), a-b) })
 	result := make([]value, len(items))
-	for i, pair := range keyed {
-		result[i] = pair[1]
+	for i, place := range places {
+		result[i] = items[place]
 	}
 	return result
 }
@@ -141,8 +143,9 @@ func (c *call) sortKey(caseSensitive, attribute int) func(value) value {
 }
 
 func sortFilter(c *call) value {
-	keys := func(v value) value { return tuple(c.sortKey(1, 2)(v)) }
-	if paths, ok := c.args[2].(str); ok {
+	key := c.sortKey(1, 2)
+	keys := func(v value) value { return tuple(defined(key(v))) } // In a tuple, equal values need have no order.
+	if paths, ok := c.args[2].(str); ok && strings.Contains(string(paths), ",") {
 		keys = func(v value) value {
 			return tuple(each(strList(strings.Split(string(paths), ",")).items, func(path value) value {
 				return foldCase(defined(c.follow(v, path)), c.flag(1))
@@ -214,7 +217,7 @@ func mapFilter(c *call) value {
 		filter := findFilter(diag.Pos{}, c.dialect, string(as[str](c.rest[0])))
 		return c.lazy(each(c.itemsOrNone(), func(v value) value { return filter.apply(c.scope, v, arguments{c.rest[1:], c.named}) }))
 	}
-	c.bind("map", []string{"attribute", "default?"}, arguments{named: c.named})
+	c.bind("map", "attribute default?", arguments{named: c.named})
 	return c.lazy(each(c.itemsOrNone(), c.attributeOrDefault))
 }
 
@@ -230,9 +233,10 @@ func groupBy(c *call) value {
 	key := func(v value) value { return foldCase(c.attributeOrDefault(v), c.flag(2)) }
 	var groups []value
 	var members *list
+	var current value
 	for _, item := range sorted(c.items(), key, false) {
-		if members == nil || !equal(key(members.items[0]), key(item), walk{}) {
-			members = &list{}
+		if next := key(item); members == nil || !equal(current, next, walk{}) {
+			members, current = &list{}, next
 			groups = append(groups, &list{tupleKind, []value{c.attributeOrDefault(item), members}, []string{"grouper", "list"}})
 		}
 		members.items = append(members.items, item)

@@ -22,13 +22,18 @@ var (
 
 // replaceFields replaces each match of pattern by what fill makes of its groups.
 func replaceFields(pattern *regexp.Regexp, s string, fill func(groups []string) string) string {
-	size := 0
-	return pattern.ReplaceAllStringFunc(s, func(field string) string {
-		filled := fill(pattern.FindStringSubmatch(field))
-		size += len(filled)
-		limitText(size)
-		return filled
-	})
+	var out strings.Builder
+	groups, end := make([]string, pattern.NumSubexp()+1), 0
+	for _, at := range pattern.FindAllStringSubmatchIndex(s, -1) {
+		for i := range groups {
+			groups[i] = s[max(at[2*i], 0):max(at[2*i+1], 0)]
+		}
+		out.WriteString(s[end:at[0]])
+		out.WriteString(fill(groups))
+		limitText(out.Len())
+		end = at[1]
+	}
+	return out.String() + s[end:]
 }
 
 // layout is what both of Python's format languages can ask for.
@@ -180,7 +185,10 @@ func (l layout) number(v value) string {
 }
 
 func (l layout) digits(v value) string {
-	base := map[string]int{"b": 2, "o": 8, "d": 10, "x": 16, "X": 16}[l.verb]
+	base := 0
+	if i := strings.Index("bodxX", l.verb); i >= 0 && l.verb != "" {
+		base = [...]int{2, 8, 10, 16, 16}[i]
+	}
 	switch {
 	case l.verb == "s", l.precision >= 0 && (base != 0 || l.verb == ""), l.prefixed && base == 0, l.grouping != "" && base != 0 && base != 10:
 		panic(failf("this format is not supported for %s", defined(v).typeName()))

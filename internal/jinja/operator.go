@@ -180,12 +180,12 @@ func order(a, b value) int { return orderAt(a, b, walk{}) }
 
 func orderAt(a, b value, level walk) int {
 	switch {
+	case is[str](a) && is[str](b):
+		return strings.Compare(text(a), text(b))
 	case isInteger(a) && isInteger(b):
 		return cmp.Compare(toInt(a), toInt(b))
 	case isNumber(a) && isNumber(b):
 		return cmp.Compare(toFloat(a), toFloat(b))
-	case is[str](a) && is[str](b):
-		return cmp.Compare(text(a), text(b))
 	case sameListKind(a, b):
 		return slices.CompareFunc(iterate(a), iterate(b), func(x, y value) int {
 			if equal(x, y, level) {

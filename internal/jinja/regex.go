@@ -75,7 +75,7 @@ func regexReplace(c *call) value {
 
 func ansibleSearch(c *call) value {
 	wanted := c.rest
-	c.bind("regex_search", []string{"ignorecase?", "multiline?"}, arguments{named: c.named})
+	c.bind("regex_search", "ignorecase? multiline?", arguments{named: c.named})
 	switch m := c.regex(1, 2).first(false); {
 	case m == nil:
 		return none{}

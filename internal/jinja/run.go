@@ -118,7 +118,7 @@ type run struct {
 type scope struct {
 	*run
 	parent *scope
-	vars   map[string]value
+	vars   dict
 	page   *page
 	sealed bool // the context's variables are out of sight
 }
@@ -129,16 +129,11 @@ func newRun(t *Template, ctx Context) *scope {
 
 func (s *scope) child() *scope { return &scope{run: s.run, parent: s, page: s.page, sealed: s.sealed} }
 
-func (s *scope) set(name string, v value) {
-	if s.vars == nil {
-		s.vars = map[string]value{}
-	}
-	s.vars[name] = v
-}
+func (s *scope) set(name string, v value) { s.vars.set(str(name), v) }
 
 func (s *scope) lookup(name string) value {
 	for level := s; level != nil; level = level.parent {
-		if v, ok := level.vars[name]; ok {
+		if v := level.vars.get(str(name)); v != nil {
 			return v
 		}
 	}

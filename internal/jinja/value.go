@@ -144,10 +144,27 @@ func hashKey(key value) value {
 	return key
 }
 
+// smallDict is the most keys that are searched for, not indexed. Most maps of a context are that small.
+const smallDict = 8
+
+func (d *dict) find(key value) int {
+	if name, ok := key.(str); ok && d.index == nil {
+		return slices.IndexFunc(d.keys, func(k value) bool { text, ok := k.(str); return ok && text == name })
+	}
+	hashed := hashKey(key)
+	if d.index == nil {
+		return slices.IndexFunc(d.keys, func(k value) bool { return hashKey(k) == hashed })
+	}
+	if i, ok := d.index[hashed]; ok {
+		return i
+	}
+	return -1
+}
+
 // get gives nil for a missing key.
 func (d *dict) get(key value) value {
 	if d != nil {
-		if i, ok := d.index[hashKey(key)]; ok {
+		if i := d.find(key); i >= 0 {
 			return d.values[i]
 		}
 	}
@@ -155,15 +172,19 @@ func (d *dict) get(key value) value {
 }
 
 func (d *dict) set(key, v value) *dict {
-	hashed := hashKey(defined(key))
-	if i, ok := d.index[hashed]; ok {
+	if i := d.find(defined(key)); i >= 0 {
 		d.values[i] = v
 		return d
 	}
-	if d.index == nil {
-		d.index = map[value]int{}
+	d.keys, d.values = append(d.keys, key), append(d.values, v)
+	if len(d.keys) > smallDict {
+		if d.index == nil {
+			d.index = map[value]int{}
+		}
+		for i := len(d.index); i < len(d.keys); i++ {
+			d.index[hashKey(d.keys[i])] = i
+		}
 	}
-	d.index[hashed], d.keys, d.values = len(d.keys), append(d.keys, key), append(d.values, v)
 	return d
 }
 
