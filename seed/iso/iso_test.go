@@ -177,3 +177,10 @@ func FuzzRead(f *testing.F) {
 		holdsItsPromises(t, image)
 	})
 }
+
+func TestCutByLinux(t *testing.T) {
+	whole, cut := "a/"+strings.Repeat("n", 253), "a/"+strings.Repeat("é", 127)
+	if got := CutByLinux(trees.Of(t, map[string]string{whole: "", cut: ""})); !slices.Equal(got, []string{cut}) {
+		t.Error(got)
+	}
+}
