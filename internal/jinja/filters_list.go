@@ -28,7 +28,7 @@ func listFilters() table {
 		"items":      {"", func(c *call) value { return c.lazy(as[*dict](c.subject).pairs()) }},
 		"join":       {"d? attribute?", func(c *call) value { return str(join(each(c.items(), c.getter(1)), text(c.or(0, str(""))))) }},
 		"sort":       {"reverse? case_sensitive? attribute?", sortFilter},
-		"unique":     {"case_sensitive? attribute?", func(c *call) value { return c.lazy(unique(c.items(), c.sortKey(0, 1))) }},
+		"unique":     {"case_sensitive? attribute?", func(c *call) value { return newList(unique(c.items(), c.pickKey())) }},
 		"reverse": {"", func(c *call) value {
 			if is[str](c.subject) {
 				return str(reverseText(c.text()))
@@ -77,50 +77,6 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 	return result
 }
 
-// valueSet holds values of any type, in buckets by their fingerprint.
-type valueSet map[value][]value
-
-// fingerprint is the same for equal values, and mostly differs for others. It looks one level into a list or map.
-func fingerprint(v value) value {
-	var parts []string
-	switch v := defined(v).(type) {
-	case *list:
-		parts = scalarTexts(v.items)
-	case *dict:
-		parts = scalarTexts(v.values)
-	default:
-		return hashKey(v)
-	}
-	slices.Sort(parts)
-	return tupleKey(strings.Join(parts, ","))
-}
-
-func scalarTexts(items []value) (texts []string) {
-	for _, item := range items {
-		if is[str](item) || isNumber(item) {
-			texts = append(texts, text(hashKey(item)))
-		}
-	}
-	return texts
-}
-
-func (s valueSet) has(v value) bool { return indexOf(s[fingerprint(v)], v) >= 0 }
-
-// add reports whether v is new.
-func (s valueSet) add(v value) bool {
-	key := fingerprint(v)
-	isNew := indexOf(s[key], v) < 0
-	if isNew {
-		s[key] = append(s[key], v)
-	}
-	return isNew
-}
-
-func unique(items []value, key func(value) value) []value {
-	seen := valueSet{}
-	return keep(items, func(v value) bool { return seen.add(key(v)) })
-}
-
 // getter follows the attribute that argument i names, if it is given.
 func (c *call) getter(i int) func(value) value {
 	return func(v value) value {
@@ -138,13 +94,14 @@ func foldCase(v value, sensitive bool) value {
 	return v
 }
 
-func (c *call) sortKey(caseSensitive, attribute int) func(value) value {
-	return func(v value) value { return foldCase(c.getter(attribute)(v), c.flag(caseSensitive)) }
+// pickKey serves unique, min and max, which in Salt mind letter case.
+func (c *call) pickKey() func(value) value {
+	return func(v value) value { return foldCase(c.getter(1)(v), c.flagOr(0, c.dialect == Salt)) }
 }
 
 func sortFilter(c *call) value {
-	key := c.sortKey(1, 2)
-	keys := func(v value) value { return tuple(defined(key(v))) } // In a tuple, equal values need have no order.
+	// In a tuple, equal values need have no order.
+	keys := func(v value) value { return tuple(foldCase(defined(c.getter(2)(v)), c.flag(1))) }
 	if paths, ok := c.args[2].(str); ok && strings.Contains(string(paths), ",") {
 		keys = func(v value) value {
 			return tuple(each(strList(strings.Split(string(paths), ",")).items, func(path value) value {
@@ -172,20 +129,14 @@ func endItem(index integer) builtin {
 	return builtin{"", func(c *call) value { return orElse(itemOf(newList(iterate(c.subject)), index), noItem(c)) }}
 }
 
-type picker func([]value, func(a, b value) int) value
-
-func extreme(pick picker) builtin {
+func extreme(pick func([]value, func(a, b value) int) value) builtin {
 	return builtin{"case_sensitive? attribute?", func(c *call) value {
-		key := c.sortKey(0, 1)
-		return extremeOf(c, pick, func(a, b value) int { return order(key(a), key(b)) })
+		items, key := c.items(), c.pickKey()
+		if len(items) == 0 {
+			return noItem(c)
+		}
+		return pick(items, func(a, b value) int { return order(key(a), key(b)) })
 	}}
-}
-
-func extremeOf(c *call, pick picker, compare func(a, b value) int) value {
-	if length(c.subject) == 0 {
-		return noItem(c)
-	}
-	return pick(c.items(), compare)
 }
 
 // itemsOrNone is items for the filters that take any false value as an empty list.

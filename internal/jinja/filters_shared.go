@@ -78,28 +78,6 @@ func flatten(items []value, levels int, skipNulls bool, level walk) (flat []valu
 	return flat
 }
 
-func setOf(items []value) valueSet {
-	set := valueSet{}
-	for _, item := range items {
-		set.add(item)
-	}
-	return set
-}
-
-// setFilter keeps the order of first appearance.
-func setFilter(wanted func(inA, inB bool) bool) builtin {
-	return builtin{"other", func(c *call) value {
-		a, b := c.items(), iterate(c.args[0])
-		inA, inB, seen := setOf(a), setOf(b), setOf(nil)
-		return newList(keep(slices.Concat(a, b), func(v value) bool { return wanted(inA.has(v), inB.has(v)) && seen.add(v) }))
-	}}
-}
-
-func without(items, unwanted []value) []value {
-	set := setOf(unwanted)
-	return keep(items, func(v value) bool { return !set.has(v) })
-}
-
 func zip(c *call) value {
 	rows := each(c.items(), func(v value) value { return tuple(v) })
 	for _, other := range c.rest {

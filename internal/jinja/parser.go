@@ -8,7 +8,7 @@ import (
 )
 
 // parser turns tokens into closures. Its methods that read expressions are in
-// expression.go, and those that read tags in statement.go, macro.go and include.go.
+// expression.go and postfix.go, and those that read tags in statement.go, loop.go, macro.go and include.go.
 type parser struct {
 	template       *Template
 	tokens         []token

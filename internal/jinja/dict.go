@@ -1,0 +1,138 @@
+package jinja
+
+import (
+	"iter"
+	"slices"
+)
+
+// dict keeps its keys in the order they were set. A nil one is empty.
+type dict struct {
+	keys, values []value
+	index        map[value]int
+}
+
+// tupleKey is a tuple in a form that Go can hash.
+type tupleKey string
+
+func (tupleKey) typeName() string { return "a tuple" }
+
+// hashKey gives the same value for keys that Python holds equal.
+func hashKey(key value) value {
+	switch key := key.(type) {
+	case boolean:
+		return integer(toInt(key))
+	case float:
+		if key == float(integer(key)) {
+			return integer(key)
+		}
+	case *list:
+		if key.kind == tupleKind {
+			return tupleKey(repr(key))
+		}
+		panic(failf("a list cannot be a key"))
+	case *dict:
+		panic(failf("a map cannot be a key"))
+	}
+	return key
+}
+
+// smallDict is the most keys that are searched for, not indexed. Most maps of a context are that small.
+const smallDict = 8
+
+func (d *dict) find(key value) int {
+	if name, ok := key.(str); ok && d.index == nil {
+		return slices.IndexFunc(d.keys, func(k value) bool { text, ok := k.(str); return ok && text == name })
+	}
+	hashed := hashKey(key)
+	if d.index == nil {
+		return slices.IndexFunc(d.keys, func(k value) bool { return hashKey(k) == hashed })
+	}
+	if i, ok := d.index[hashed]; ok {
+		return i
+	}
+	return -1
+}
+
+// get gives nil for a missing key.
+func (d *dict) get(key value) value {
+	if d != nil {
+		if i := d.find(key); i >= 0 {
+			return d.values[i]
+		}
+	}
+	return nil
+}
+
+func (d *dict) set(key, v value) *dict {
+	if i := d.find(defined(key)); i >= 0 {
+		d.values[i] = v
+		return d
+	}
+	d.keys, d.values = append(d.keys, key), append(d.values, v)
+	if len(d.keys) > smallDict {
+		if d.index == nil {
+			d.index = map[value]int{}
+		}
+		for i := len(d.index); i < len(d.keys); i++ {
+			d.index[hashKey(d.keys[i])] = i
+		}
+	}
+	return d
+}
+
+func (d *dict) remove(key value) {
+	old := *d
+	*d = dict{}
+	for k, v := range old.all() {
+		if hashKey(k) != hashKey(key) {
+			d.set(k, v)
+		}
+	}
+}
+
+func (d *dict) all() iter.Seq2[value, value] {
+	return func(yield func(value, value) bool) {
+		for i := 0; d != nil && i < len(d.keys) && yield(d.keys[i], d.values[i]); {
+			i++
+		}
+	}
+}
+
+func (d *dict) update(from *dict) *dict {
+	for key, v := range from.all() {
+		d.set(key, v)
+	}
+	return d
+}
+
+func (d *dict) clone() *dict { return (&dict{}).update(d) }
+
+func (d *dict) pairs() (items []value) {
+	for key, v := range d.all() {
+		items = append(items, tuple(key, v))
+	}
+	return items
+}
+
+func (d *dict) names() (names []string) {
+	for key := range d.all() {
+		names = append(names, text(key))
+	}
+	return names
+}
+
+// toDict reads a map, or a list of pairs, as Python's dict() does.
+func toDict(v value) *dict {
+	if d, ok := v.(*dict); ok {
+		return d
+	}
+	d := &dict{}
+	for _, item := range iterate(v) {
+		pair := iterate(item)
+		if len(pair) != 2 {
+			panic(failf("expected a map, or a list of pairs"))
+		}
+		d.set(pair[0], pair[1])
+	}
+	return d
+}
