@@ -59,8 +59,8 @@ func runLocalds(c *cli.Context) error {
 	}
 	var problems diag.List
 	localds.Write(c.Context, options, os.Stdin, os.Stdout, &problems)
-	if c.Context.Err() != nil && problems.Failed() {
-		return c.Context.Err()
+	if c.Err() != nil && problems.Failed() {
+		return c.Err()
 	}
 	if _, verbose := flags["verbose"]; verbose && !problems.Failed() {
 		fmt.Fprintf(os.Stderr, "wrote %s with filesystem=%s and diskformat=%s\n", options.Output, options.Filesystem, options.DiskFormat)

@@ -42,10 +42,7 @@ func (p *part) checkConfig(problems *diag.List) {
 	checkNetworkKey(root, &found)
 	checkNames(root, &found)
 	slices.SortStableFunc(found, func(a, b *diag.Problem) int { return a.Line - b.Line })
-	*problems = append(*problems, found[:min(len(found), maxProblems)]...)
-	if len(found) > maxProblems {
-		problems.Errorf(p.pos, "the check stopped after %d problems", maxProblems)
-	}
+	*problems = append(*problems, found...)
 }
 
 // refuseUnrendered catches a template that cloud-init would take for plain YAML.
@@ -86,11 +83,6 @@ func checkCommands(root *pyyaml.Node, problems *diag.List) {
 		for _, command := range items(root.Get(key)) {
 			if command.Kind == pyyaml.Null {
 				problems.Warnf(command.Pos, "an empty item makes cloud-init before 21.4 drop all of %s", key).Fix("remove it")
-			}
-			for _, word := range command.Items {
-				if (word.Kind == pyyaml.Int || word.Kind == pyyaml.Float) && word.Str() != word.Text {
-					problems.Errorf(word.Pos, "%s: YAML 1.1 reads %s as %s, and the command would get that", key, word.Text, word.Str()).Fix("put it in quotes")
-				}
 			}
 		}
 	}

@@ -111,7 +111,7 @@ func (l *loader) decode(p *part, start diag.Pos, encoding, label string) bool {
 	case "quoted-printable":
 		p.body, err = io.ReadAll(quotedprintable.NewReader(bytes.NewReader(p.body)))
 	default:
-		if !isGzipLabel(label) {
+		if !isGzipLabel(label) && p.pos.Line < 100_000 { // Further down, inPlace would be slow.
 			return true
 		}
 	}

@@ -152,7 +152,7 @@ func (p *part) checkShebang(text []byte, problems *diag.List) {
 }
 
 func (p *part) checkInclude(problems *diag.List) {
-	offset, urls := 0, 0
+	offset, urls, before := 0, 0, len(*problems)
 	for line := range strings.Lines(string(p.body)) {
 		url := line
 		for _, start := range []string{"#include-once", "#include"} {
@@ -160,7 +160,7 @@ func (p *part) checkInclude(problems *diag.List) {
 				url = url[len(start):]
 			}
 		}
-		if url = strings.TrimSpace(url); url != "" && (url[0] != '#' || line[0] == ' ') {
+		if url = strings.TrimSpace(url); url != "" && (url[0] != '#' || line[0] == ' ') && len(*problems)-before < 10 {
 			urls++
 			scheme, _, _ := strings.Cut(strings.ToLower(url), "://")
 			if url[0] == '#' || strings.ContainsAny(url, " \t") || url[0] != '/' && !slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, scheme) && !looksLikeHost(url) {
@@ -205,6 +205,9 @@ func (p *part) noteForeign(problems *diag.List) bool {
 	}
 	if bytes.HasPrefix(text, []byte("{")) && bytes.Contains(p.body, []byte(`"ignition"`)) {
 		p.foreign = "Ignition"
+	}
+	if p.foreign == "cloudbase-init" && p.kind == unknown { // the label that it wants in MIME
+		p.kind = script
 	}
 	if p.foreign != "" {
 		problems.Warnf(p.pos, "this is user-data for %s; it is not checked, and current cloud-init ignores it", p.foreign)

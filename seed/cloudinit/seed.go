@@ -32,7 +32,7 @@ func (s *Seed) Check(problems *diag.List) {
 	if s.User != nil {
 		s.User.check(len(s.allKeys()) > 0, problems)
 	}
-	if slices.ContainsFunc(s.UserData, func(u *UserData) bool { return u.invalid }) {
+	if slices.ContainsFunc(s.UserData, func(u *UserData) bool { return u.unread }) {
 		return
 	}
 	a := arrange(s.UserData, problems)

@@ -69,6 +69,8 @@ func TestTogether(t *testing.T) {
 	}
 	_, problems := seedOf(user, jinja+head+"users:\n  {{ a }}: true\n")
 	verdict(t, "a template", problems, "a:4:3: error: users is a map here")
+	_, problems = seedOf(agent, `{"ignition": {}}`)
+	verdict(t, "Ignition", problems, "error: user-data for Ignition cannot be joined")
 	_, problems = seedOf(Seed{}, head+"groups: [a]", head+"groups: b")
 	verdict(t, "two forms", problems, "b:2:9: error: groups is text here but a list at a:2:9")
 	_, problems = seedOf(Seed{}, head+"runcmd: [a]", head+"merge_how: dict(replace)\nruncmd: [b]")

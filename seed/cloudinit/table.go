@@ -105,6 +105,8 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 		r.checkWord(n, problems)
 	case !r.takes(n.Kind):
 		r.wrongKind(n, problems)
+	case (n.Kind == pyyaml.Int || n.Kind == pyyaml.Float) && strings.HasSuffix(r.path, "[][]") && n.Str() != n.Text: // It is made text again.
+		problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as %s", r.name(), n.Text, n.Str()).Fix("put it in quotes")
 	case n.Kind == pyyaml.Map:
 		r.checkMap(n, problems)
 	case n.Kind == pyyaml.List && r.keys["[]"] != nil:
@@ -113,9 +115,6 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 		}
 	}
 }
-
-// maxProblems ends the check of a file that is wrong all through.
-const maxProblems = 200
 
 func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	misspelt := false
@@ -147,6 +146,8 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 func (r *rule) meantKey(key string) string {
 	user := r.path == "users[]" || r.path == "user"
 	switch {
+	case len(key) > 60:
+		return ""
 	case user && key == "password":
 		return "plain_text_passwd"
 	case user && key == "username":

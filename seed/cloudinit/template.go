@@ -43,7 +43,7 @@ func (p *part) checkOutline(outline []byte, hasLogic bool, problems *diag.List) 
 	pos := diag.Pos{File: p.pos.File, Line: p.pos.Line, Column: 1}
 	for line := range strings.Lines(string(outline)) {
 		key, _, isKey := strings.Cut(line, ":")
-		if isKey && !strings.ContainsAny(key, " #\"'") && keyTable().keys[key] == nil {
+		if isKey && !strings.ContainsAny(key, " #\"'") && keyTable().keys[key] == nil && len(key) < 40 && len(*problems) <= maxProblems {
 			if meant := diag.Nearest(key, keyTable().names); meant != "" {
 				problems.Errorf(pos, "unknown key %q, which cloud-init would ignore", key).Fix("did you mean %q?", meant)
 			}
@@ -91,7 +91,7 @@ func (p *part) outline(offset int, problems *diag.List) (text []byte, hasLogic, 
 		text = append(text, strings.Repeat("\n", strings.Count(tag, "\n"))...)
 		offset += len(tag)
 	}
-	for _, b := range open {
+	for _, b := range open[max(len(open)-1, 0):] {
 		problems.Errorf(p.at(b.at), "this %s has no end%s, so cloud-init would drop the whole template", b.word, b.word)
 	}
 	return text, hasLogic, len(open) == 0

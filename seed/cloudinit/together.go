@@ -23,8 +23,8 @@ func (s *Seed) checkParts(a arrangement, problems *diag.List) {
 		name := p.guestName()
 		runs := slices.Contains([]partKind{script, perBoot, perInstance, perOnce}, kind)
 		switch other := stored[[2]string{string(kind), name}]; {
-		case p.foreign != "" && !p.labelled && (ours || len(a.parts) > 1) && !strings.HasPrefix(p.foreign, "cloud"):
-			problems.Errorf(p.pos, "user-data for %s cannot share a drive with other user-data, a cloud user, env or a plan", p.foreign)
+		case p.foreign != "" && !p.labelled && (s.Boothook || p.kind == unknown && (ours || len(a.parts) > 1)):
+			problems.Errorf(p.pos, "user-data for %s cannot be joined with the other user-data, cloud user, env or plan of this drive", p.foreign)
 		case p.isInclude() && len(s.UserData) > 1:
 			problems.Warnf(p.pos, "a cloud-config that this fetches wins over the scalars of all other user-data files")
 		case !runs || name == "":
@@ -86,7 +86,9 @@ func (s *Seed) checkReach(config *pyyaml.Node, problems *diag.List) {
 		problems.Errorf(users.Pos, "users leaves out the image's default user, so the SSH key from %s would reach no login account", general[missing(general)].Pos).
 			Fix("add `- default` to users, put the key in a user's ssh_authorized_keys, or name a cloud user")
 	}
-	if password := config.Get("password"); !password.IsNull() && !hasDefault {
+	if password := config.Get("password"); !password.IsNull() && hasDefault && len(chpasswdNames(config.Get("chpasswd"))) > 0 {
+		problems.Warnf(password.Pos, "cloud-init ignores password when chpasswd lists users").Fix("list the default user there too, and remove this line")
+	} else if !password.IsNull() && !hasDefault {
 		problems.Errorf(password.Pos, "password is for the image's default user, which users at %s leaves out", users.Pos).
 			Fix("add `- default` to users, or give a user plain_text_passwd and `lock_passwd: false`")
 	}

@@ -17,17 +17,19 @@ import (
 
 // Limits on user-data. Unnamed scripts run in the order of a three-digit number.
 const (
-	MaxParts   = 900
-	maxNesting = 10
+	MaxParts    = 900
+	maxNesting  = 10
+	maxProblems = 10_000 // ends the check of a file that is wrong all through
+	maxShown    = 200
 )
 
 // UserData is one checked user-data file.
 type UserData struct {
-	name    string
-	packed  []byte // its bytes on a drive where it stands alone
-	parts   []*part
-	digest  [sha256.Size]byte
-	invalid bool // it has errors, so what it means is unknown
+	name   string
+	packed []byte // its bytes on a drive where it stands alone
+	parts  []*part
+	digest [sha256.Size]byte
+	unread bool // errors hide what it means
 
 	scan   sync.Once
 	secret bool
@@ -97,12 +99,28 @@ func (l *loader) load(name string, raw []byte, problems *diag.List) *UserData {
 	for _, p := range l.parts {
 		p.check(l.parts, &l.problems)
 	}
+	l.shorten(whole)
 	if l.repack {
 		u.packed = writeMIME(l.parts)
 	}
-	u.parts, u.digest, u.invalid = l.parts, sha256.Sum256(u.packed), l.problems.Failed()
+	u.parts, u.digest = l.parts, sha256.Sum256(u.packed)
+	u.unread = l.problems.Failed() && (l.stopped || !slices.ContainsFunc(l.parts, func(p *part) bool { return p.config != nil }))
 	*problems = append(*problems, l.problems...)
 	return u
+}
+
+// shorten keeps the list of problems to a length that can be read, errors first.
+func (l *loader) shorten(whole diag.Pos) {
+	found := len(l.problems)
+	if found <= maxShown {
+		return
+	}
+	slices.SortStableFunc(l.problems, func(a, b *diag.Problem) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
+	if l.problems = l.problems[:maxShown]; found > maxProblems {
+		l.problems.Errorf(whole, "the check stopped at the limit of %d problems", maxProblems)
+	} else {
+		l.problems.Notef(whole, "more problems are not shown")
+	}
 }
 
 func isGzip(data []byte) bool { return bytes.HasPrefix(data, []byte("\x1f\x8b")) }

@@ -55,7 +55,16 @@ func (o *Options) Validate() error {
 func Write(ctx context.Context, o Options, stdin io.Reader, stdout io.Writer, problems *diag.List) {
 	in := inputs{problems: problems}
 	in.output, _ = os.Stat(o.Output)
-	root := in.seed(o, stdin)
+	// Through a pipe, so that an interrupt ends the wait for a terminal.
+	interruptible, feed := io.Pipe()
+	if o.UserData == Stream {
+		defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
+		go func() {
+			_, err := io.Copy(feed, stdin)
+			feed.CloseWithError(err)
+		}()
+	}
+	root := in.seed(o, interruptible)
 	if !problems.Failed() {
 		problems.Add(diag.Pos{}, o.write(ctx, root, stdout))
 	}

@@ -189,3 +189,37 @@ func (r *reader) oneOf(what string, n *pyyaml.Node, words string) bool {
 	}
 	return true
 }
+
+// destination reads where a route leads. With no length, it is one host, or what cloud-init assumes.
+func (r *reader) destination(v, netmask Value, assumes bool) netip.Prefix {
+	addr, length := parsePrefix("a route's destination", v, netmask, &r.problems)
+	switch {
+	case !addr.IsValid():
+		return netip.Prefix{}
+	case length >= 0:
+	case addr.IsUnspecified():
+		r.problems.Errorf(v.Pos, "a route to %s without a prefix length is no default route", addr).Fix("write %s/0", addr)
+	case assumes:
+		length = usualLength(addr)
+		r.problems.Warnf(v.Pos, "%s has no netmask, so cloud-init assumes /%d", addr, length)
+	default:
+		length = addr.BitLen()
+	}
+	return netip.PrefixFrom(addr, length)
+}
+
+func (r *reader) addRoute(routes *[]route, path route) {
+	if path.via.IsUnspecified() {
+		path.via = netip.Addr{}
+	}
+	switch {
+	case !path.to.IsValid():
+	case path.via.Is4() && path.to.Addr().Is6() || path.via.Is6() && path.to.Addr().Is4() && r.format != version2:
+		r.problems.Errorf(path.pos, "the gateway %s and the destination %s are of different address families", path.via, path.to)
+	case path.to != path.to.Masked() && r.format != version2:
+		r.problems.Errorf(path.pos, "the route's destination %s has bits set beyond its netmask", path.to).Fix("write %s", path.to.Masked())
+	default:
+		path.to = path.to.Masked()
+		*routes = append(*routes, path)
+	}
+}

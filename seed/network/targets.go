@@ -22,9 +22,10 @@ func (w *writer) version1(devices []*device) *pyyaml.Node {
 		for _, id := range d.members {
 			members.Items = append(members.Items, pyyaml.NewString(w.names[w.member(id)]))
 		}
-		if d.kind == vlan {
+		switch d.kind {
+		case vlan:
 			entry.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID))
-		} else if d.kind == bond {
+		case bond:
 			entry.Set("bond_interfaces", members).Set("params", w.parameters(d, func(name string) string { return "bond-" + name }, pyyaml.NewMap()))
 		}
 		if subnets := w.subnets(d); len(subnets) > 0 {
@@ -89,7 +90,6 @@ func (w *writer) link(d *device) *pyyaml.Node {
 		w.parameters(d, func(name string) string { return "bond_" + name }, link.Set("bond_links", members))
 	case vlan:
 		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).Set("vlan_mac_address", w.inheritedMAC(d))
-	case physical, bridge, other:
 	}
 	return link
 }

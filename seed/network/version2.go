@@ -24,8 +24,9 @@ const (
 		gateway>via destination>to network>to`
 	v2BondKeys = `mode lacp-rate mii-monitor-interval min-links transmit-hash-policy ad-select all-members-active all-slaves-active
 		arp-interval arp-ip-targets arp-ip-target arp-validate arp-all-targets up-delay down-delay fail-over-mac-policy gratuitous-arp
-		gratuitious-arp packets-per-member packets-per-slave primary-reselect-policy resend-igmp learn-packet-interval primary
-		miimon>mii-monitor-interval xmit-hash-policy>transmit-hash-policy xmit_hash_policy>transmit-hash-policy`
+		packets-per-member packets-per-slave primary-reselect-policy resend-igmp learn-packet-interval primary
+		miimon>mii-monitor-interval xmit-hash-policy>transmit-hash-policy xmit_hash_policy>transmit-hash-policy` +
+		" gratuitious-arp" //nolint:misspell // netplan once spelt it so.
 	v2BridgeKeys = `ageing-time aging-time priority port-priority forward-delay hello-time max-age path-cost stp`
 	bondModes    = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb balance-tcp balance-slb 0 1 2 3 4 5 6"
 )
@@ -271,38 +272,4 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 		to.Text, to.Plain, r.changed = path.to.String(), false, true
 	}
 	r.addRoute(&d.routes, path)
-}
-
-// destination reads where a route leads. With no length, it is one host, or what cloud-init assumes.
-func (r *reader) destination(v, netmask Value, assumes bool) netip.Prefix {
-	addr, length := parsePrefix("a route's destination", v, netmask, &r.problems)
-	switch {
-	case !addr.IsValid():
-		return netip.Prefix{}
-	case length >= 0:
-	case addr.IsUnspecified():
-		r.problems.Errorf(v.Pos, "a route to %s without a prefix length is no default route", addr).Fix("write %s/0", addr)
-	case assumes:
-		length = usualLength(addr)
-		r.problems.Warnf(v.Pos, "%s has no netmask, so cloud-init assumes /%d", addr, length)
-	default:
-		length = addr.BitLen()
-	}
-	return netip.PrefixFrom(addr, length)
-}
-
-func (r *reader) addRoute(routes *[]route, path route) {
-	if path.via.IsUnspecified() {
-		path.via = netip.Addr{}
-	}
-	switch {
-	case !path.to.IsValid():
-	case path.via.Is4() && path.to.Addr().Is6() || path.via.Is6() && path.to.Addr().Is4() && r.format != version2:
-		r.problems.Errorf(path.pos, "the gateway %s and the destination %s are of different address families", path.via, path.to)
-	case path.to != path.to.Masked() && r.format != version2:
-		r.problems.Errorf(path.pos, "the route's destination %s has bits set beyond its netmask", path.to).Fix("write %s", path.to.Masked())
-	default:
-		path.to = path.to.Masked()
-		*routes = append(*routes, path)
-	}
 }
