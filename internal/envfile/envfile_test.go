@@ -20,6 +20,7 @@ func parse(text string) (*Env, diag.List) {
 }
 
 var readable = map[string]string{
+	`X="${U:-\a\}"\a"}"`:                     `\a}a`,
 	"X=plain # note":                         "plain",
 	"\ufeff# note\r\nexport X=\"a b\"\r\n":   "a b",
 	"\xff\xfeX\x00=\x00\xe9\x00\r\x00\n\x00": "é",
@@ -76,6 +77,7 @@ func TestRefuse(t *testing.T) {
 		"A: hunter2":                   "would run a command",
 		"set A=hunter2":                "would run a command",
 		"A='hunter2":                   "not valid shell",
+		"A&B\xf7":                      "UTF-8",
 		"A=\xe9":                       "UTF-8",
 		"A\x00=\x001\x00":              "UTF-8",
 		"A=1\rB=2\r":                   "CR alone",

@@ -21,7 +21,9 @@ type quoting int
 const (
 	bare quoting = iota
 	doubleQuoted
-	inPattern // quoted text is escaped, and bare text is left for the matcher
+	quotedDefault // the y of "${X:-y}"
+	twiceQuoted   // the y of "${X:-"y"}"
+	inPattern     // quoted text is escaped, and bare text is left for the matcher
 )
 
 func (r *reader) expand(word *syntax.Word) (string, error) { return r.word(word, bare) }
@@ -63,14 +65,18 @@ func (r *reader) part(part syntax.WordPart, in quoting) (text string, err error)
 	case *syntax.SglQuoted:
 		if text = part.Value; part.Dollar {
 			text, err = r.unescapeC(part)
-		} else if in == doubleQuoted { // As in "${X:-'y'}", where they are not quotes.
+		} else if in == quotedDefault { // As in "${X:-'y'}", where they are not quotes.
 			if strings.ContainsAny(text, "$`\\\"") {
 				return "", r.unsupported(part)
 			}
 			text = "'" + text + "'"
 		}
 	case *syntax.DblQuoted:
-		text, err = r.parts(part.Parts, doubleQuoted)
+		inner := doubleQuoted
+		if in == quotedDefault {
+			inner = twiceQuoted
+		}
+		text, err = r.parts(part.Parts, inner)
 	case *syntax.CmdSubst, *syntax.ProcSubst:
 		err = diag.Errorf(r.pos(part.Pos()), "command substitution is not allowed in an env file").
 			Fix("write the value itself; if this is meant as text, put it in single quotes")
@@ -94,8 +100,11 @@ func unescape(text string, in quoting) string {
 	}
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && (in == bare || strings.IndexByte("$`\"\\", text[i+1]) >= 0) {
-			i++
+		if text[i] == '\\' && i+1 < len(text) &&
+			(in == bare || in == twiceQuoted || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0 || in == quotedDefault && text[i+1] == '}') {
+			if i++; text[i] == '\n' {
+				continue
+			}
 		}
 		out.WriteByte(text[i])
 	}
@@ -176,6 +185,9 @@ func (r *reader) choose(p *syntax.ParamExp, value string, present bool, in quoti
 		return value, nil
 	case op == "?":
 		return "", diag.Errorf(r.pos(p.Pos()), "%s must be set before this line", p.Param.Value)
+	}
+	if in == doubleQuoted || in == twiceQuoted {
+		in = quotedDefault
 	}
 	value, err := r.word(p.Exp.Word, in)
 	if op == "=" && err == nil {

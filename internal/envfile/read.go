@@ -65,18 +65,19 @@ func (r *reader) parse(text []byte) {
 		r.problems.Errorf(whole, "past the limit of %d brackets in one file", maxBrackets) // The parser recurses on each.
 		return
 	}
+	stopped := false // The parser may go on yielding after a break, so the loop has none.
 	for statement, err := range syntax.NewParser().StmtsSeq(bytes.NewReader(text)) {
+		if stopped {
+			continue
+		}
+		stopped = err != nil
 		if failure, ok := errors.AsType[syntax.ParseError](err); ok {
-			r.problems.Add(whole, r.syntaxError(failure, text))
-			return
-		} else if r.problems.Add(whole, err) {
-			return
+			err = r.syntaxError(failure, text)
+		} else if err == nil {
+			_, err = r.run(statement)
+			_, stopped = errors.AsType[*fatal](err)
 		}
-		_, err = r.run(statement)
 		r.problems.Add(whole, err)
-		if _, stop := errors.AsType[*fatal](err); stop {
-			return
-		}
 	}
 }
 

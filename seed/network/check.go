@@ -9,18 +9,11 @@ import (
 	"cfgdrive/internal/diag"
 )
 
-// finish checks the model, once each value has been read without an error.
+// finish checks the model as a whole, and hands over all that was found.
 func (c *Config) finish(onDrive bool, found diag.List, problems *diag.List) {
-	if !found.Failed() || c.format != flags {
-		c.checkLinks(&found)
-		c.checkAddresses(&found)
-	}
-	// A gateway cannot be judged beside an address that could not be read.
-	if !slices.ContainsFunc(found, func(p *diag.Problem) bool {
-		return p.Severity == diag.Error && (c.format == flags || strings.Contains(p.Message, "address") && !strings.Contains(p.Message, "mac"))
-	}) {
-		c.checkRoutes(onDrive, &found)
-	}
+	c.checkLinks(&found)
+	c.checkAddresses(&found)
+	c.checkRoutes(onDrive, &found)
 	slices.SortStableFunc(found, func(a, b *diag.Problem) int { return a.Line - b.Line })
 	c.invalid = found.Failed()
 	*problems = append(*problems, found...)
@@ -139,7 +132,7 @@ func (c *Config) checkRoutes(onDrive bool, problems *diag.List) {
 	for _, d := range c.devices {
 		checked := map[netip.Addr]bool{}
 		for _, r := range d.routes {
-			if r.via.IsValid() && !r.onLink && !checked[r.via] {
+			if r.via.IsValid() && !r.onLink && !d.partial && !checked[r.via] {
 				c.checkGateway(d, r, onDrive, problems)
 				checked[r.via] = true
 			}

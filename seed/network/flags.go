@@ -32,7 +32,9 @@ func FromFlags(f Flags, problems *diag.List) *Config {
 	if f.MTU.Text != "" {
 		d.mtu = parseMTU(f.MTU, &found)
 	}
+	before := len(found)
 	d.addFlagAddresses(f, &found)
+	d.partial = len(found) > before
 	for _, v := range split(f.Gateway) {
 		if via := parseIP("gateway", v, &found); via.IsValid() {
 			if slices.ContainsFunc(d.routes, func(r route) bool { return r.via.Is4() == via.Is4() }) {

@@ -75,6 +75,7 @@ type device struct {
 	dhcp4     bool
 	auto6     string // version 1's subnet type for DHCPv6 or SLAAC
 	addresses []address
+	partial   bool // an address could not be read, so its gateways cannot be judged
 	routes    []route
 	dns       resolver
 

@@ -172,6 +172,15 @@ func fromFlags(settings string) (*Config, diag.List) {
 	return FromFlags(Flags{given["ip"], given["netmask"], given["gateway"], given["mac"], given["interface"], given["mtu"], []Value{given["dns"]}}, &problems), problems
 }
 
+func TestBadAddressIsOneProblem(t *testing.T) {
+	_, problems := fromFlags("ip=192.0.2.300/24 gateway=192.0.2.1")
+	Load("f", []byte(nic("addresses: [192.0.2.10], gateway4: 192.0.2.1")), &problems)
+	Load("f", []byte(subnet("type: static, address: 192.0.2/24, gateway: 192.0.2.1")), &problems)
+	if len(problems) != 3 {
+		t.Error(problems)
+	}
+}
+
 func TestFlags(t *testing.T) {
 	for _, address := range []string{"ip=192.0.2.15/24", "ip=192.0.2.15 netmask=24", "ip=192.0.2.15 netmask=/24", "ip=192.0.2.15/24 netmask=255.255.255.0"} {
 		config, problems := fromFlags(address + " gateway=192.0.2.1 dns=192.0.2.53,192.0.2.54, mac=52-54-00-AB-00-01 mtu=9000")

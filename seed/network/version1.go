@@ -126,7 +126,9 @@ func (r *reader) readSubnet(d *device, n *pyyaml.Node, kind string, ip, netmask 
 	case "dhcp", "dhcp4":
 		d.dhcp4 = true
 	case "static", "static6":
+		before := len(d.addresses)
 		r.readStatic(d, n, kind, ip, netmask)
+		d.partial = d.partial || len(d.addresses) == before
 	case "manual", "loopback":
 	default:
 		d.auto6 = kind

@@ -110,6 +110,7 @@ func (r *reader) readV2Addressing(d *device, key string, n *pyyaml.Node) bool {
 		for _, item := range r.items(key, n) {
 			r.readV2Address(d, item)
 		}
+		d.partial = n.Kind != pyyaml.List || len(d.addresses) < len(n.Items)
 	case "gateway4", "gateway6":
 		if via := r.ip(key, n); via.IsValid() && via.Is4() != (key == "gateway4") {
 			r.problems.Errorf(n.Pos, "%s cannot be %s, which is of the other address family", key, via)
