@@ -1,18 +1,13 @@
 package lab
 
 import (
-	"bufio"
 	"cmp"
-	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
-	"time"
 
 	"cfgdrive/internal/diag"
 )
@@ -61,63 +56,6 @@ func (p *platform) machineArgs(accel string) []string {
 	return []string{"-nodefaults", "-no-user-config", "-display", "none", "-machine", p.machine, "-accel", accel, "-cpu", cpu}
 }
 
-// bestAccelerator tries the hardware's, since in a nested VM it may open and then
-// run nothing, or crawl. It is measured against emulation, so a busy host counts against both.
-func (p *platform) bestAccelerator(ctx context.Context, say func(string)) string {
-	accel := map[string]string{"linux": "kvm", "darwin": "hvf"}[runtime.GOOS]
-	if accel == "" || p.arch != runtime.GOARCH {
-		say("emulating the guest, which is slow: this machine cannot accelerate " + p.arch)
-		return "tcg"
-	}
-	start := time.Now()
-	patience := 30 * time.Second
-	if p.runFirmware(ctx, "tcg", patience) == nil {
-		patience = max(time.Second, 4*time.Since(start))
-	}
-	if err := p.runFirmware(ctx, accel, patience); err != nil {
-		say(fmt.Sprintf("emulating the guest, which is slow: %s does not work here (%v)", accel, err))
-		return "tcg"
-	}
-	return accel
-}
-
-// runFirmware starts a machine with no disk, and waits for its firmware to get through.
-func (p *platform) runFirmware(ctx context.Context, accel string, patience time.Duration) error {
-	// Should we be killed, a PC with nothing to boot ends by itself.
-	args := append(p.machineArgs(accel), "-serial", "stdio", "-boot", "reboot-timeout=0", "-no-reboot")
-	if p.arch == "arm64" {
-		firmware, err := p.uefiArgs()
-		if err != nil {
-			return err
-		}
-		args = append(args, firmware...)
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var complaint strings.Builder
-	qemu := exec.CommandContext(ctx, p.program, args...)
-	qemu.Stderr, qemu.WaitDelay = &complaint, time.Second
-	serial, err := qemu.StdoutPipe()
-	if err == nil {
-		err = qemu.Start()
-	}
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { serial.Close() })()
-	done := false
-	for lines := bufio.NewScanner(serial); !done && lines.Scan(); {
-		done = strings.Contains(lines.Text(), p.firmwareDone)
-	}
-	cancel()
-	_ = qemu.Wait() // We have just killed it.
-	if done {
-		return nil
-	}
-	reason, _, _ := strings.Cut(complaint.String(), "\n")
-	return fmt.Errorf("%s", cmp.Or(reason, "it opens, but did not get through the firmware in "+patience.Round(time.Second).String()))
-}
-
 // firmware is the part of QEMU's firmware descriptor that we need.
 type firmware struct {
 	InterfaceTypes []string `json:"interface-types"`
@@ -152,7 +90,9 @@ func (p *platform) uefiArgs() ([]string, error) {
 }
 
 func (f *firmware) suits(qemuArch string) bool {
-	return slices.Contains(f.InterfaceTypes, "uefi") && f.Mapping.Device == "flash" && f.Mapping.Variables.Filename != "" &&
+	_, noCode := os.Stat(f.Mapping.Executable.Filename) // Debian describes files that it does not ship.
+	_, noVariables := os.Stat(f.Mapping.Variables.Filename)
+	return noCode == nil && noVariables == nil && slices.Contains(f.InterfaceTypes, "uefi") && f.Mapping.Device == "flash" &&
 		!slices.Contains(f.Features, "requires-smm") && !slices.Contains(f.Features, "enrolled-keys") &&
 		slices.Contains(f.Targets, struct{ Architecture string }{qemuArch})
 }

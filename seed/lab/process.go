@@ -168,7 +168,7 @@ func (p *process) powerDown(say func(string)) {
 func (p *process) stop() error {
 	if p.send("quit"); !p.drain(5 * time.Second) {
 		_ = p.cmd.Process.Kill() // It may have ended just now.
-		for range p.lines {      //nolint:revive // Nobody wants the rest.
+		for range p.lines {
 		}
 	}
 	if p.watchdog.Process != nil {

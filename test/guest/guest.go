@@ -21,6 +21,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,9 +95,12 @@ func Run(t testing.TB, boot Boot) Result {
 	console := &watcher{text: boot.CutPowerAt, stop: cutPower}
 	var complaints bytes.Buffer
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", args...)
-	qemu.Dir, qemu.Stdout, qemu.Stderr = scratch, console, &complaints
+	live, err := os.Create(filepath.Join(scratch, "console.log")) // for whoever wonders why a test is slow
+	testkit.Must(t, err)
+	defer live.Close()
+	qemu.Dir, qemu.Stdout, qemu.Stderr = scratch, io.MultiWriter(console, live), &complaints
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	err := qemu.Run()
+	err = qemu.Run()
 
 	result := newResult(console.output.String(), testkit.ReadFile(t, scratch, checkLog))
 	switch {

@@ -79,6 +79,7 @@ func TestAccelerator(t *testing.T) {
 	testkit.Must(t, err)
 	for name, c := range map[string]struct{ onKVM, want string }{
 		"hangs":  {"exec sleep 600", "tcg"},
+		"crawls": {`case "$*" in *-no-reboot*) ulimit -St 4; trap 'echo No bootable device.; exit' XCPU; while :; do :; done ;; esac`, "tcg"},
 		"absent": {"echo 'Could not access KVM kernel module' >&2; exit 1", "tcg"},
 		"works":  {`case "$*" in *-no-reboot*) echo 'No bootable device.'; exit ;; esac; set -- "${@/#kvm/tcg}"; set -- "${@/#host/max}"`, "kvm"},
 	} {
