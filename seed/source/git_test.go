@@ -282,9 +282,10 @@ func TestServersThatFail(t *testing.T) {
 			s, options, address := start(t)
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
-			intercept(s, func(http.ResponseWriter, *http.Request) bool {
-				if len(filesOf(t, options.Cache)) > 0 { // Work in the cache has begun.
+			intercept(s, func(_ http.ResponseWriter, r *http.Request) bool {
+				if _, err := os.Stat(options.Cache); err == nil { // Work in the cache has begun.
 					interrupt()
+					<-r.Context().Done()
 				}
 				return false
 			})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,7 +39,6 @@ func gitCommand(ctx context.Context, gitDir string, args []string) *exec.Cmd {
 	// In a session of its own, git cannot prompt on the terminal, and its helpers can be stopped with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
 	return cmd
 }
 
@@ -69,8 +69,7 @@ func (f *fetcher) talk(ctx context.Context, r remote, gitDir string, args ...str
 	err = f.online(ctx, func(ctx context.Context, alive func()) error {
 		cmd := gitCommand(ctx, gitDir, slices.Concat(settings, args))
 		cmd.Env = append(slices.DeleteFunc(os.Environ(), namesRepository), env...)
-		var output, complaints bytes.Buffer
-		cmd.Stdout = writerFunc(func(p []byte) { alive(); output.Write(p) })
+		var complaints bytes.Buffer
 		cmd.Stderr = writerFunc(func(p []byte) {
 			alive()
 			complaints.Write(p)
@@ -78,17 +77,35 @@ func (f *fetcher) talk(ctx context.Context, r remote, gitDir string, args ...str
 				f.report(r.secrets.hide(strings.ToLower(lines[len(lines)-1])), true)
 			}
 		})
-		// A shared SSH connection may outlive git and keep its output open.
-		if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		output, err := outputOf(cmd, alive)
+		if err != nil {
 			return gitFailure(err, complaints.String())
 		}
 		if strings.Contains(complaints.String(), "shallow roots") {
 			return failf("the repository is a shallow clone").Fix("run `git fetch --unshallow` in it, or name its folder as a local path")
 		}
-		out = output.String()
+		out = string(output)
 		return nil
 	})
 	return out, err
+}
+
+// outputOf reads all of standard output, but does not wait long for the end of
+// standard error, which a shared SSH connection may keep open after git is gone.
+func outputOf(cmd *exec.Cmd, alive func()) ([]byte, error) {
+	cmd.WaitDelay = 3 * time.Second
+	pipe, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	output, readErr := io.ReadAll(watch(pipe, func(int, error) { alive() }))
+	if err := cmd.Wait(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return nil, err
+	}
+	return output, readErr
 }
 
 // namesRepository picks the variables with which a calling hook would point git at its own repository.

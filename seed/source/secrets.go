@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // secrets is what an address holds that only its server may see.
@@ -38,6 +39,7 @@ var urlInText = sync.OnceValue(func() *regexp.Regexp {
 
 // hide cleans a message from git, a server or a library.
 func (s secrets) hide(message string) string {
+	message = strings.Join(strings.FieldsFunc(message, unicode.IsControl), " ")
 	message = urlInText().ReplaceAllStringFunc(message, Redact)
 	// Shorter ones would match ordinary words, and be given away by it.
 	if secret := s.password; len(secret) >= 6 {
