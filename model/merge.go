@@ -9,7 +9,7 @@ import (
 )
 
 // mergeCost is the memory that a merge takes besides its items, in bytes.
-const mergeCost = 1024
+const mergeCost = 512
 
 // An operand is a layer of a key, and what that layer came to.
 type operand struct{ layer, value *value }
@@ -125,6 +125,15 @@ func (e *evaluator) formulaBetween(path string, below, above diag.Pos) bool {
 	return slices.ContainsFunc(e.skipped, func(s skip) bool {
 		return formulaOf(s.name) == top && e.placeOf(below) < s.at && s.at <= e.placeOf(above)
 	})
+}
+
+// borrow settles an item of a map that was referred to and merged. reclass merges all of it anew, which applies any raw keys.
+func (e *evaluator) borrow(v *value) *value {
+	settled := e.force(v.items[0])
+	if settled.kind != dict {
+		return settled
+	}
+	return e.join(v, []operand{{v, settled}, {v, &value{kind: dict}}})
 }
 
 // join makes one value of a run of lists or of maps.

@@ -68,8 +68,6 @@ func (e *evaluator) force(v *value) *value {
 	switch {
 	case v.kind < expression:
 		return v
-	case v.kind == borrowed:
-		return e.force(v.items[0])
 	}
 	out, seen := e.settled[v]
 	switch {
@@ -86,6 +84,8 @@ func (e *evaluator) force(v *value) *value {
 	var misses []miss
 	if v.kind == stack {
 		out = e.merge(v)
+	} else if v.kind == borrowed {
+		out = e.borrow(v)
 	} else if out, misses = e.evaluate(v); len(misses) > 0 {
 		out = e.missed(misses)
 	}
@@ -255,13 +255,15 @@ func (e *evaluator) exceed(at *value, format string, limit int) *value {
 func (e *evaluator) cycle(v *value) *value {
 	var keys []string
 	for _, step := range append(slices.Clone(e.active[slices.Index(e.active, v):]), v) {
-		keys = append(keys, e.settings.pathOf(step))
+		if step.kind != borrowed {
+			keys = append(keys, e.settings.pathOf(step))
+		}
 	}
 	if len(keys) > 12 {
 		keys = slices.Replace(keys, 6, len(keys)-5, "...")
 	}
 	last := e.active[len(e.active)-1]
-	if at := slices.IndexFunc(last.items, func(layer *value) bool { return layer.kind >= expression }); at >= 0 {
+	if at := slices.IndexFunc(last.items, func(layer *value) bool { return layer.kind == expression }); at >= 0 {
 		last = last.items[at]
 	}
 	return e.fail(diag.Errorf(last.pos(), "reference cycle: %s", strings.Join(keys, " -> ")).

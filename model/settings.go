@@ -148,6 +148,9 @@ func readYAML(path, label string) (*pyyaml.Node, error) {
 		return nil, err
 	}
 	doc, err := pyyaml.Parse(label, data)
+	if err == nil {
+		err = doc.ForLibyaml()
+	}
 	if err != nil {
 		return nil, err
 	}

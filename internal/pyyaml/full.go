@@ -1,6 +1,7 @@
 package pyyaml
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -13,17 +14,23 @@ import (
 
 // parseFull reads any document, through yaml.v3.
 func parseFull(file, text string) (*Document, error) {
-	masked := mask(text)
+	const mostRetries = 20
+	c, masked := converter{file: file, anchors: map[string]anchor{}}, mask(text)
 	top, problem := decode(file, masked)
+	for retry, again := 0, true; problem != nil && again && retry < mostRetries; retry++ {
+		if masked, again = maskLeadingTab(masked, problem); again {
+			c.pureOnly = cmp.Or(c.pureOnly, problem)
+			top, problem = decode(file, masked)
+		}
+	}
 	if problem != nil {
 		// yaml.v3 reads ahead, and may trip on what follows the real mistake.
 		lines := strings.SplitAfter(masked, "\n")
 		if _, earlier := decode(file, strings.Join(lines[:min(problem.Line-1, len(lines))], "")); earlier != nil && earlier.Column > 0 && !strings.HasSuffix(earlier.Hint, neverClosed) {
 			problem = earlier
 		}
-		return nil, problem
+		return nil, cmp.Or(c.pureOnly, problem)
 	}
-	c := converter{file: file, anchors: map[string]anchor{}}
 	c.Root, c.lax = &Node{Pos: diag.Pos{File: file, Line: 1, Column: 1}}, func() diag.List { return findLax(file, text, top) }
 	if top.IsZero() {
 		return &c.Document, nil

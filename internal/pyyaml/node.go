@@ -3,7 +3,8 @@
 // 90, merge keys are expanded and the last of two equal keys wins.
 //
 // Parse gives a tree of Nodes that know their type and position. An alias is
-// the same *Node as its anchor, so treat parsed trees as read-only.
+// the same *Node as its anchor, so treat parsed trees as read-only. yaml.v3 is
+// the parser (full.go); plain block YAML takes a shorter way (common.go).
 package pyyaml
 
 import (

@@ -18,7 +18,8 @@ type Document struct {
 	Root    *Node // Null for an empty file
 	Repeats []Repeat
 
-	lax func() diag.List
+	lax      func() diag.List
+	pureOnly *diag.Problem
 }
 
 // Repeat is a key written twice in one map.
@@ -38,6 +39,14 @@ func (d *Document) RefuseLaxSyntax(problems *diag.List) {
 	if d.lax != nil {
 		*problems = append(*problems, d.lax()...)
 	}
+}
+
+// ForLibyaml is the reverse: an error for what only the parser in Python accepts, which is block text that starts with a tab.
+func (d *Document) ForLibyaml() error {
+	if d.pureOnly != nil {
+		return d.pureOnly
+	}
+	return nil
 }
 
 // Parse reads the one document in data, which must be UTF-8. An error is a

@@ -2,6 +2,7 @@ package pyyaml
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -61,6 +62,9 @@ func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Prob
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	pastEnd := problem.Line > len(lines)
 	switch {
+	case slices.ContainsFunc(lines[min(max(problem.Line-2, 0), len(lines)):min(problem.Line, len(lines))], hasFalseSpace):
+		problem.Line = min(problem.Line, len(lines))
+		return problem.Fix("this line or the one before has a no-break space (U+00A0) where YAML needs a plain one")
 	case strings.Contains(context, "simple key"):
 		problem.Pos = start
 		return problem.Fix("a key needs `: ` after it; text that continues from the line above needs more indentation")
@@ -77,7 +81,7 @@ func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Prob
 		return problem.Fix("close the bracket on line %d; inside brackets, quote text that holds any of `,[]{}?`", start.Line)
 	case pastEnd:
 		problem.Pos = diag.Pos{File: file, Line: len(lines)}
-	case strings.Contains(lines[problem.Line-1], "\t"):
+	case strings.HasPrefix(strings.TrimLeft(lines[problem.Line-1], " -"), "\t"):
 		return problem.Fix("indent with spaces, not tabs")
 	case strings.Contains(message, "cannot start any token"):
 		return problem.Fix("quote text that starts with any of @ ` %%")
@@ -85,4 +89,9 @@ func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Prob
 		return problem.Fix("line this up with the entries that start on line %d, or check the quotes before it", start.Line)
 	}
 	return problem.Fix("check the indentation of this line and the one before; text that holds `: ` needs quotes")
+}
+
+// hasFalseSpace spots what pasting from a web page leaves.
+func hasFalseSpace(line string) bool {
+	return strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0")
 }

@@ -13,6 +13,10 @@ import (
 type generator struct {
 	*rand.Rand
 	faults int // in a thousand choices
+
+	// With a query reclass merges each class several times, and a file that has both
+	// key and ~key then leaks values from one node into another. So it is one or the other.
+	queries bool
 }
 
 func (g generator) pick(from ...string) string { return from[g.IntN(len(from))] }
@@ -47,7 +51,7 @@ func (g generator) settings() (text string) {
 		"class_mappings: ['* base', 'n[!0] top', '/^n(\\d)$/ os.one x\\\\1']\n", "class_mappings: ['\"n?\" base app']\n")
 }
 
-func (g generator) entity(name string, earlier []string, queries bool) string {
+func (g generator) entity(name string, earlier []string, asks bool) string {
 	classes := []string{"base"}
 	for range g.IntN(3) {
 		class := g.pick(earlier...)
@@ -68,11 +72,14 @@ func (g generator) entity(name string, earlier []string, queries bool) string {
 		applications = append(applications, g.pick("", "", "~")+g.pick("a", "b", "c"))
 	}
 	text := fmt.Sprintf("classes: [%s]\napplications: [%s]\nparameters:\n", strings.Join(classes, ", "), strings.Join(applications, ", "))
+	used := map[string]bool{}
 	for range g.IntN(5) {
 		shape, rank := g.pick("s", "s", "l", "m", "m"), g.IntN(3)
-		text += fmt.Sprintf("  %s%s%d: %s\n", g.prefix(), shape, rank, g.value(shape, rank, 0))
+		if key := fmt.Sprint(shape, rank); !g.queries || !used[key] {
+			used[key], text = true, text+fmt.Sprintf("  %s%s: %s\n", g.prefix(), key, g.value(shape, rank, 0))
+		}
 	}
-	if queries && g.oneIn(2) {
+	if asks && g.queries {
 		text += "  q: " + g.query() + "\n"
 	}
 	if g.oneIn(2) {
@@ -115,12 +122,21 @@ func (g generator) value(shape string, rank, depth int) string {
 		return "[" + g.value("s", rank, depth+1) + g.pick("", ", {~k: 1, 2: on}") + "]"
 	}
 	var pairs []string
+	used := map[string]bool{}
 	for range g.IntN(3) {
 		inner := g.pick("s", "l", "m")
 		if depth > 1 {
 			inner = "s"
 		}
-		pairs = append(pairs, fmt.Sprintf("%s%s: %s", g.prefix(), g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner]), g.value(inner, rank, depth+1)))
+		if g.queries && used[inner] {
+			continue
+		}
+		used[inner] = true
+		prefix := ""
+		if rank == 2 { // Nothing refers to these. In a map that is referred to, reclass's result depends on key order.
+			prefix = g.prefix()
+		}
+		pairs = append(pairs, fmt.Sprintf("%s%s: %s", prefix, g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner]), g.value(inner, rank, depth+1)))
 	}
 	return "{" + strings.Join(pairs, ", ") + "}"
 }

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestGeneratedModels(t *testing.T) {
 	compare(t, 900, func(seed uint64) map[string]string {
-		return generator{rand.New(rand.NewPCG(seed, 1)), int(seed%3) * 20}.model()
+		return generator{rand.New(rand.NewPCG(seed, 1)), int(seed%3) * 20, seed%2 == 0}.model()
 	})
 }
 

@@ -40,7 +40,7 @@ func load(t *testing.T, texts []string) (verdicts []verdict) {
 
 func documents() []string {
 	texts := append(yamlgen.Documents(3, 30000),
-		"", "# c", "---", "\ufeffa: 1\n", "a: 1\r\nb: |\r\n  x\r\n", "a:\t1\n", "a: 1\t\n", "a: 1\t# c\n", "a: b\tc\n", "\t\na: 1\n", "a: 1 # c\td\n",
+		"", "# c", "---", "\ufeffa: 1\n", "a: 1\r\nb: |\r\n  x\r\n", "a:\t1\n", "a: |\n  \tb\n  \tc\nd: |\n\n \te\n", "a: 1\t\n", "a: 1\t# c\n", "a: b\tc\n", "\t\na: 1\n", "a: 1 # c\td\n",
 		"%YAML 1.2\n---\na: 1\n", "a: [http://h/p?q=1]\n", "{a:1}", "{a:[1]}", `{"a":1}`, "[a:]", "[a: b]", "? a\n: b\n", "? [a]\n: b\n",
 		"a: \"\\ud83d\\ude00\"\n", "a: \"\\U0001F600\"\n", "a: 😀\n", "a: \"\\'\"\n", "a: \x7f\n", "a: \x1b[0m\n", "a: b\u0085c: d\n", "a: b\u00a0\n",
 		"a: &a.b 1\n", "a: ! 1\n", "a: !!null x\n", "a: !!float 1e3\n", "a: !!python/object:x {}\n", "a: !!seq {}\n", "a: !!str [b]\n",
@@ -91,8 +91,8 @@ func TestParseAgreesWithPyYAML(t *testing.T) {
 			fault("lax syntax", text, lax.Error(), theirs.Pure.Error)
 		case !lax.Failed() && got != theirs.Pure.Repr:
 			fault("another value than in pure Python", text, got, theirs.Pure.Repr)
-		case theirs.C.Error != "":
-			fault("only pure accepts", text, theirs.C.Error)
+		case (theirs.C.Error != "") != (doc.ForLibyaml() != nil):
+			fault("libyaml", text, doc.ForLibyaml(), theirs.C.Error)
 		}
 	}
 	t.Log(faults, misplaced, "errors are on another line")
