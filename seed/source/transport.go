@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"cfgdrive/internal/progress"
 )
 
 // transport gives go-getter's requests their credentials, progress and a
@@ -77,9 +79,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func amount(received, total int64) string {
 	if total <= 0 {
-		return fmt.Sprintf("%.1f MiB", float64(received)/(1<<20))
+		return progress.Size(received)
 	}
-	return fmt.Sprintf("%d%% of %.1f MiB", received*100/total, float64(total)/(1<<20))
+	return fmt.Sprintf("%d%% of %s", received*100/total, progress.Size(total))
 }
 
 func connectionFailure(err error) error {
