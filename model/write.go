@@ -2,7 +2,7 @@ package model
 
 import (
 	"io"
-	"runtime"
+	"sync"
 
 	"cfgdrive/internal/pyyaml"
 )
@@ -29,31 +29,35 @@ func encode(buffer []byte, tree *pyyaml.Node, format Format) []byte {
 	return append(tree.AppendJSON(buffer, 0), '\n')
 }
 
-// WriteAll prints a map from each node's name to the node. It encodes a few at a time, on all cores.
-func WriteAll(w io.Writer, nodes []*Node, format Format) error {
+// WriteAll prints a map from each node's name to the node. Each core encodes a node, then waits its turn to write.
+func WriteAll(w io.Writer, nodes []*Node, format Format) (err error) {
 	if len(nodes) == 0 {
-		_, err := io.WriteString(w, "{}\n")
+		_, err = io.WriteString(w, "{}\n")
 		return err
 	}
-	texts := make([][]byte, 4*runtime.GOMAXPROCS(0))
-	for start := 0; start < len(nodes); start += len(texts) {
-		batch := nodes[start:min(start+len(texts), len(nodes))]
-		inParallel(len(batch), func(i int) {
-			texts[i] = encode(texts[i][:0], pyyaml.NewMap().Set(batch[i].Name, batch[i].Tree()), format)
-		})
-		for i, text := range texts[:len(batch)] {
-			if format == JSON { // Each text is a map of one node, and the maps are joined.
-				if start+i > 0 {
-					text[0] = ','
-				}
-				if start+i < len(nodes)-1 {
-					text = text[:len(text)-len("\n}\n")]
-				}
-			}
-			if _, err := w.Write(text); err != nil {
-				return err
-			}
-		}
+	written := make([]sync.WaitGroup, len(nodes))
+	for i := range written {
+		written[i].Add(1)
 	}
-	return nil
+	spare := sync.Pool{New: func() any { return new([]byte) }}
+	inParallel(len(nodes), func(i int) {
+		defer written[i].Done()
+		buffer := spare.Get().(*[]byte)
+		defer spare.Put(buffer)
+		*buffer = encode((*buffer)[:0], pyyaml.NewMap().Set(nodes[i].Name, nodes[i].Tree()), format)
+		text := *buffer
+		if format == JSON && i > 0 { // Each text is a map of one node, and the maps are joined.
+			text[0] = ','
+		}
+		if format == JSON && i < len(nodes)-1 {
+			text = text[:len(text)-len("\n}\n")]
+		}
+		if i > 0 {
+			written[i-1].Wait()
+		}
+		if err == nil {
+			_, err = w.Write(text)
+		}
+	})
+	return err
 }

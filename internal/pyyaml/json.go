@@ -1,6 +1,7 @@
 package pyyaml
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -82,7 +83,7 @@ func (n *Node) jsonText() string {
 func appendJSONText(out []byte, text string) []byte {
 	out = append(out, '"')
 	start := 0
-	for i := 0; i < len(text); i++ {
+	for i := plainPrefix(text); i < len(text); i++ {
 		c := text[i]
 		if c-' ' < 0x60 && c != '"' && c != '\\' {
 			continue
@@ -100,4 +101,23 @@ func appendJSONText(out []byte, text string) []byte {
 		}
 	}
 	return append(append(out, text[start:]...), '"')
+}
+
+// plainPrefix gives a length of text that needs no escapes, looking at eight bytes at a time.
+func plainPrefix(text string) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for at := 0; len(text) >= 8; at += 8 {
+		last := at+8 >= len(text)
+		if last {
+			at = len(text) - 8
+		}
+		word := binary.LittleEndian.Uint64([]byte(text[at : at+8]))
+		// A byte's high bit is set if it is not ASCII, or by the borrow if it is a control character, " or \.
+		if (word|(word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&highs != 0 {
+			return at
+		} else if last {
+			return len(text)
+		}
+	}
+	return 0
 }

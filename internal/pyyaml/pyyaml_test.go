@@ -94,3 +94,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONTextWithAnOddCharacterAnywhere(t *testing.T) {
+	for _, odd := range []string{`"`, `\`, "\n", "\x00", "\x1f", "é", "\x7f"} {
+		for length := range 26 {
+			for at := range length + 1 {
+				var got string
+				want := strings.Repeat("a", at) + odd + strings.Repeat("!", length-at)
+				if err := json.Unmarshal(NewString(want).AppendJSON(nil, 0), &got); err != nil || got != want {
+					t.Fatalf("%q came back as %q, %v", want, got, err)
+				}
+			}
+		}
+	}
+}

@@ -31,13 +31,47 @@ for path in glob.glob("nodes/**/*.yml", recursive=True):
     except BaseException:
         os.remove(path)`
 
-// realModel copies the corpus's model, with its formulas in place.
-func realModel(b *testing.B) string {
+const masterNode = "cfg01.tng.mirantis.com"
+
+// benchModel makes a model with its formulas in place: the corpus's real one, or without the corpus one of the same shape.
+func benchModel(b *testing.B) (dir, name string) {
 	b.Helper()
-	dir := b.TempDir()
+	dir = b.TempDir()
+	if os.Getenv("CFGDRIVE_CORPUS") == "" {
+		testkit.WriteFiles(b, dir, generatedModel())
+		return dir, "generated model"
+	}
 	testkit.Must(b, os.CopyFS(dir, os.DirFS(testkit.Corpus(b, "reclass/mcp/model"))))
 	testkit.Must(b, os.CopyFS(filepath.Join(dir, "classes/service"), os.DirFS(testkit.Corpus(b, "reclass/mcp/formulas"))))
-	return dir
+	return dir, "real model"
+}
+
+// generatedModel has 150 nodes, each with about 170 of 2,400 classes.
+func generatedModel() map[string]string {
+	files := map[string]string{}
+	for service := range 600 {
+		for _, class := range []string{"service/s%d/init", "system/s%d/common", "system/s%d/client", "system/s%d/server"} {
+			text := fmt.Sprintf("applications:\n- s%d\nparameters:\n  _param:\n    s%[1]d_port: %d\n  s%[1]d:\n    %[3]s:\n", service, 1000+service, filepath.Base(class))
+			for key := range 4 {
+				text += fmt.Sprintf("      site%d:\n        enabled: true\n        url: http://${_param:address}:${_param:s%d_port}/\n        users:\n        - a\n", key, service)
+			}
+			if strings.HasSuffix(class, "server") {
+				text += fmt.Sprintf("classes:\n- service.s%d\n- system.s%[1]d.common\n- system.s%[1]d.client\n", service)
+			}
+			files["classes/"+fmt.Sprintf(class, service)+".yml"] = text
+		}
+	}
+	for node := range 150 {
+		name, text := fmt.Sprint("node", node), fmt.Sprintf("parameters:\n  _param:\n    address: 192.0.2.%d\nclasses:\n", node)
+		for i := range 42 {
+			text += fmt.Sprintf("- system.s%d.server\n", (node*37+i*11)%600)
+		}
+		if node == 0 {
+			name = masterNode
+		}
+		files["nodes/"+name+".yml"] = text
+	}
+	return files
 }
 
 func nodeFiles(b *testing.B, dir string) []string {
@@ -50,14 +84,13 @@ func reclass(args ...string) []peer {
 }
 
 func BenchmarkModel(b *testing.B) {
-	const node = "cfg01.tng.mirantis.com"
-	dir, render := realModel(b), []string{"model", "render"}
+	dir, name := benchModel(b)
+	render := []string{"model", "render"}
 	nodes := nodeFiles(b, dir)
-	all := fmt.Sprintf("model, %d nodes", len(nodes))
+	all := fmt.Sprintf("%s, %d nodes", name, len(nodes))
 	race{work: all + " as JSON", dir: dir, ours: render, peers: reclass("-i", "-o", "json"), target: 50, rounds: 3}.run(b)
 	race{work: all + " as YAML", dir: dir, ours: append(render, "--yaml"), peers: reclass("-i", "-o", "yaml"), rounds: 1}.run(b)
-	race{work: "model, one node", dir: dir, ours: append(render, node), peers: reclass("-n", node, "-o", "json"), target: 10}.run(b)
-	race{work: "model, one node checked without formulas", dir: testkit.Corpus(b, "reclass/mcp/model"), ours: []string{"model", "check", "--without-formulas", node}}.run(b)
+	race{work: name + ", one node", dir: dir, ours: append(render, masterNode), peers: reclass("-n", masterNode, "-o", "json"), target: 10}.run(b)
 
 	few := race{work: all, dir: dir, ours: render}.run(b)
 	for _, path := range nodes {
@@ -65,15 +98,16 @@ func BenchmarkModel(b *testing.B) {
 			testkit.WriteFiles(b, dir, map[string]string{fmt.Sprintf("nodes/copy%d-%s", i, filepath.Base(path)): testkit.ReadFile(b, dir, path)})
 		}
 	}
-	many := race{work: fmt.Sprintf("model, %d nodes", 10*len(nodes)), dir: dir, ours: render, rounds: 5}.run(b)
-	fmt.Printf("| model, ten times the nodes | %.1f times the time | | at most 10 |\n", float64(many)/float64(few))
+	many := race{work: fmt.Sprintf("%s, %d nodes", name, 10*len(nodes)), dir: dir, ours: render, rounds: 5}.run(b)
+	fmt.Printf("| %s, ten times the nodes | %.1f times the time | | at most 10 |\n", name, float64(many)/float64(few))
 }
 
 func BenchmarkModelAgainstRust(b *testing.B) {
-	dir, python := realModel(b), testkit.Cache("reclass-rs-0.11.0", "bin", "python")
+	dir, name := benchModel(b)
+	python := testkit.Cache("reclass-rs-0.11.0", "bin", "python")
 	testkit.Run(b, dir, python, "-c", dropWhatReclassRSRefuses)
 	race{
-		work: fmt.Sprintf("model, the %d nodes that reclass-rs can load", len(nodeFiles(b, dir))),
+		work: fmt.Sprintf("%s, the %d nodes that reclass-rs can load", name, len(nodeFiles(b, dir))),
 		dir:  dir, ours: []string{"model", "render"}, peers: []peer{{"reclass-rs", []string{python, "-c", runReclassRS}}}, target: 3, rounds: 3,
 	}.run(b)
 }
