@@ -11,12 +11,18 @@ import (
 	"time"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/textfile"
 )
 
 // loadCertificate reads the user's certificate or, if none is named, signs one for host.
 func loadCertificate(certFile, keyFile, host string) (tls.Certificate, error) {
 	if certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(certFile, cmp.Or(keyFile, certFile))
+		chain, chainErr := textfile.Read(certFile)
+		key, keyErr := textfile.Read(cmp.Or(keyFile, certFile))
+		if err := cmp.Or(chainErr, keyErr); err != nil {
+			return tls.Certificate{}, err
+		}
+		certificate, err := tls.X509KeyPair(chain, key)
 		if err != nil {
 			err = diag.Errorf(diag.Pos{File: certFile}, "%v", err).Fix("--tls-cert and --tls-key take PEM files, and the key must have no passphrase")
 		}

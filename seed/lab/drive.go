@@ -63,6 +63,9 @@ func (m *machine) build(ctx context.Context) error {
 		return err
 	}
 	m.Drive, m.inputs = job.Drives[0].Output, []string{request.Spec}
+	if job.Drives[0].Has(spec.Arch) {
+		m.Arch = job.Drives[0].Choice(spec.Arch)
+	}
 	for _, values := range job.Drives[0].Settings {
 		for _, value := range values {
 			m.inputs = append(m.inputs, value.Path())

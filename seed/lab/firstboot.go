@@ -23,6 +23,7 @@ type firstBoot struct {
 
 	sawLogin, sawCloudInit bool
 	sawHostKeys, sawEnd    bool
+	dead                   bool
 }
 
 // An outlook is the verdict if the console says no more for as long as doubt.
@@ -68,11 +69,11 @@ func (b *firstBoot) read(text string) {
 			b.fail(cloudInitStep, "it did not use the drive, but "+source)
 		}
 	}
-	switch death := patterns().dead.FindString(text); {
-	case strings.HasPrefix(death, "Kernel"):
+	if death := patterns().dead.FindString(text); death != "" {
+		if b.dead = true; !strings.HasPrefix(death, "Kernel") {
+			death = "the firmware found nothing to boot; an image that is only for UEFI needs --uefi, and one for BIOS must not have it"
+		}
 		b.fail("", death)
-	case death != "":
-		b.fail("", "the firmware found nothing to boot on the image, which may be for the other of BIOS and --uefi")
 	}
 	b.sawHostKeys = b.sawHostKeys || strings.Contains(text, "-----END SSH HOST KEY")
 	if !b.sawLogin && strings.HasSuffix(text, " login:") {
@@ -88,6 +89,9 @@ func (b *firstBoot) readAgent(line console.Line) {
 		return
 	}
 	b.lines = append(b.lines, line)
+	if line.State == console.Running { // cloud-init waits for the agent, so any end was an earlier boot's.
+		b.sawEnd, b.sawHostKeys = false, false
+	}
 	switch {
 	case line.IsVerdict() && line.State == console.Failed:
 		b.fail(line.Step, line.Detail)
@@ -117,6 +121,8 @@ func (b *firstBoot) outlook() outlook {
 		return outlook{*b.fatal, 0}
 	case b.hasPlan && len(b.lines) == 0 && ended:
 		return outlook{failed(cmp.Or(b.fault, "it ended without starting the agent")), 2 * time.Minute}
+	case b.hasPlan && ended && b.fault != "" && b.runningStep() != "":
+		return outlook{console.Line{State: console.Failed, Step: b.runningStep(), Detail: "the agent ended without a verdict"}, time.Minute}
 	case b.hasPlan && !planDone:
 	case b.sawEnd: // systemd reports a failed unit just after.
 		return outlook{verdict, 3 * time.Second}
@@ -133,17 +139,26 @@ func (b *firstBoot) cutShort(last outlook, reason string) console.Line {
 	if last.State == console.Done || last.State == console.Failed {
 		return last.Line
 	}
-	verdict := console.Line{State: console.Failed, Detail: reason}
-	switch steps := b.steps(); {
-	case len(steps) > 0 && steps[len(steps)-1].State == console.Running:
-		verdict.Step = steps[len(steps)-1].Step
-	case len(steps) == 0 && !b.sawCloudInit:
+	verdict := console.Line{State: console.Failed, Step: b.runningStep(), Detail: reason}
+	if len(b.lines) == 0 && !b.sawCloudInit {
 		verdict.Detail += ", with no sign of cloud-init on the serial console"
 	}
 	if b.fault != "" {
 		verdict.Detail += "; cloud-init had said: " + b.fault
 	}
 	return verdict
+}
+
+func (b *firstBoot) runningStep() string {
+	if len(b.lines) == 0 || b.lines[len(b.lines)-1].State != console.Running {
+		return ""
+	}
+	return b.lines[len(b.lines)-1].Step
+}
+
+// isAlive reports whether there is a system to heed the power button.
+func (b *firstBoot) isAlive() bool {
+	return !b.dead && (b.sawLogin || b.sawCloudInit || len(b.lines) > 0)
 }
 
 // steps gives the last line of each step that was reached.

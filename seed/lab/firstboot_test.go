@@ -45,6 +45,7 @@ func TestVerdict(t *testing.T) {
 		"runcmd fails, plan ends": {true, started + step + rebooting + runcmd + ended + started + done + ended, "cloud-init", "scripts-user"},
 		"step fails":              {true, started + "cfgdrive: first boot failed at step \"model\": no space\n" + runcmd + ended, "model", "no space"},
 		"step hangs":              {true, started + running, "model", stopped},
+		"agent is killed":         {true, started + running + runcmd + ended, "model", "without a verdict"},
 		"agent never starts":      {true, started + ended, "cloud-init", "without starting the agent"},
 		"node had finished":       {true, "cfgdrive: first boot done: the drive was not applied\n" + ended, "", "not applied"},
 		"step quotes a fault":     {true, "cfgdrive: [1/1] a ... warned 0.0s: " + runcmd + done + ended, "", ""},

@@ -105,7 +105,7 @@ func Run(ctx context.Context, vm VM) (*Result, error) {
 
 	boot := firstBoot{hasPlan: m.drive.hasPlan, say: vm.Progress}
 	verdict := m.follow(ctx, qemu, &boot)
-	if m.KeepDisk != "" {
+	if m.KeepDisk != "" && boot.isAlive() {
 		qemu.powerDown(vm.Progress)
 	}
 	err = qemu.stop()

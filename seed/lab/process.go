@@ -158,10 +158,13 @@ func (p *process) powerDown(say func(string)) {
 		return
 	}
 	say("shutting the guest down")
-	p.send("system_powerdown")
-	if !p.drain(patience) {
-		say(fmt.Sprintf("the guest did not shut down in %s, so its power is cut", patience))
+	// A guest that is still booting misses a press.
+	for end := time.Now().Add(patience); time.Now().Before(end); {
+		if p.send("system_powerdown"); p.drain(15 * time.Second) {
+			return
+		}
 	}
+	say(fmt.Sprintf("the guest did not shut down in %s, so its power is cut", patience))
 }
 
 // stop ends QEMU, and returns any failure to keep its console.

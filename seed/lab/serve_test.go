@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -146,6 +148,30 @@ func TestServeAFolderOverTLS(t *testing.T) {
 	defer stopOther()
 	if path.Base(other.Offers[0].SeedURL) == path.Base(server.Offers[0].SeedURL) {
 		t.Error("two runs have the same secret")
+	}
+}
+
+func TestServeWithTheUsersCertificate(t *testing.T) {
+	made, err := loadCertificate("", "", "127.0.0.1")
+	testkit.Must(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(made.PrivateKey)
+	testkit.Must(t, err)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: made.Certificate[0]})
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{
+		"cert": "\ufeff" + strings.ReplaceAll(string(certificate), "\n", "\r\n"),
+		"key":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+	})
+	server, stop := serve(t, ServeOptions{Paths: []string{build(t, dir, "a.iso")}, TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key")})
+	defer stop()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(certificate)
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	response, err := client.Head(server.Offers[0].ImageURL)
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	if want := len(testkit.ReadFile(t, dir, "a.iso")); response.ContentLength != int64(want) {
+		t.Errorf("got %s and %d bytes, want %d", response.Status, response.ContentLength, want)
 	}
 }
 
