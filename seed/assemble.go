@@ -18,6 +18,7 @@ import (
 	"cfgdrive/seed/boot"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/fat"
+	"cfgdrive/seed/iso"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
 	"cfgdrive/seed/tree"
@@ -46,9 +47,7 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	if d.Has(spec.Boot) {
 		j.addBase(&a)
 	}
-	if d.format() == formatFAT {
-		d.problems.Add(d.Get(spec.Format).Pos, fat.Check(a.root))
-	}
+	a.checkNames()
 	if a.whole {
 		d.root = a.root
 	}
@@ -102,8 +101,8 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 			err = stripCredentials(root, p, problems)
 		}
 		if err == nil && (j.inputs.uses[p.Path] > 1 || p.key == spec.Agent && len(j.Drives) > 1) {
-			files := root.Files()
-			err = tree.Load(ctx, files, j.inputs.reserve(totalSize(files)))
+			_, size := root.Totals()
+			err = tree.Load(ctx, root.Files(), j.inputs.reserve(size))
 		}
 		if problems.Add(p.Pos, err) {
 			return nil
@@ -117,13 +116,6 @@ func (in *inputs) reserve(size int64) int64 {
 	defer in.mutex.Unlock()
 	size = min(size, keepShared-in.kept)
 	in.kept += size
-	return size
-}
-
-func totalSize(files []*tree.Entry) (size int64) {
-	for _, file := range files {
-		size += file.Size
-	}
 	return size
 }
 
@@ -217,6 +209,22 @@ func withPerm(entry *tree.Entry, perm fs.FileMode) *tree.Entry {
 	changed := *entry
 	changed.Mode = entry.Mode.Type() | perm
 	return &changed
+}
+
+// checkNames finds what the format, or the node's reader of it, cannot keep.
+func (a *assembly) checkNames() {
+	switch a.format() {
+	case formatFAT:
+		a.problems.Add(a.Get(spec.Format).Pos, fat.Check(a.root))
+	case formatISO, formatIronic:
+		report := a.problems.Warnf
+		if a.Plan != nil { // The agent would miss the file.
+			report = a.problems.Errorf
+		}
+		for _, at := range iso.CutByLinux(a.root) {
+			report(diag.Pos{File: at}, "Linux cuts a name of more than 253 bytes short when it mounts an ISO").Fix("shorten it")
+		}
+	}
 }
 
 func (j *Job) addBase(a *assembly) {

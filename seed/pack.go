@@ -34,7 +34,8 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 	var total int64
 	folders := map[string]bool{}
 	for _, d := range j.Drives {
-		total += totalSize(d.root.Files())
+		_, size := d.root.Totals()
+		total += size
 		folders[filepath.Dir(d.Output)] = true
 	}
 	j.Progress.Stage("packing", total)
@@ -75,7 +76,7 @@ func (j *Job) packOne(ctx context.Context, d *Drive, result *Result, keep bool) 
 		if err := d.sealFirst(ctx); err != nil {
 			return err
 		}
-		if result.Size = totalSize(d.root.Files()); !keep {
+		if _, result.Size = d.root.Totals(); !keep {
 			return nil
 		}
 		return output.Dir(ctx, d.Output, d.root, j.epoch)

@@ -7,6 +7,7 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"fmt"
+	"sync"
 
 	"cfgdrive/internal/launch"
 	"cfgdrive/internal/manifest"
@@ -19,22 +20,12 @@ func (d *Drive) seal() error {
 	if d.Plan != nil {
 		m.Plan = d.Plan.Name
 	}
-	late, content := map[int]*tree.Entry{}, sha256.New()
-	var line []byte
-	for at, entry := range d.root.All() {
-		if at == manifest.Path {
-			continue
-		}
-		if entry.Late {
-			late[len(m.Entries)] = entry
-		}
-		m.Entries = append(m.Entries, describe(at, entry))
-		line = append(append(append(line[:0], at...), 0), entry.Target...)
-		content.Write(append(append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)), entry.Sum[:]...))
-	}
+	var late []int
+	var listing sync.WaitGroup
+	listing.Go(func() { m.Entries, late = listEntries(d.root) })
 	env := d.env.Marshal()
-	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, d.sources)
-	key, err := d.driveKey(content.Sum(nil))
+	key, err := d.driveKey(d.digest(env))
+	listing.Wait()
 	if err != nil {
 		return err
 	}
@@ -51,14 +42,32 @@ func (d *Drive) seal() error {
 	}
 	paths := d.layout().Paths()
 	data := map[string][]byte{paths.UserData: userData, paths.MetaData: metaData, manifest.IDPath: []byte(m.ID + "\n")}
-	for i, entry := range late {
-		if text, ours := data[m.Entries[i].Path]; ours { // A boot image has late files of its own.
+	for _, i := range late {
+		at := m.Entries[i].Path
+		if text, ours := data[at]; ours { // A boot image has late files of its own.
+			entry := d.root.Lookup(at)
 			entry.SetData(text)
-			m.Entries[i] = describe(m.Entries[i].Path, entry)
+			m.Entries[i] = describe(at, entry)
 		}
 	}
 	d.root.Lookup(manifest.Path).SetData(m.Marshal())
 	return nil
+}
+
+// listEntries also gives the indexes of the late files.
+func listEntries(root *tree.Entry) (entries []manifest.Entry, late []int) {
+	count, _ := root.Totals()
+	entries = make([]manifest.Entry, 0, count)
+	for at, entry := range root.All() {
+		if at == manifest.Path {
+			continue
+		}
+		if entry.Late {
+			late = append(late, len(entries))
+		}
+		entries = append(entries, describe(at, entry))
+	}
+	return entries, late
 }
 
 func describe(at string, entry *tree.Entry) manifest.Entry {
@@ -66,9 +75,24 @@ func describe(at string, entry *tree.Entry) manifest.Entry {
 	if entry.IsLink() {
 		described.Type, described.Target = manifest.Link, entry.Target
 	} else if entry.IsFile() {
-		described.Type, described.Size, described.SHA256 = manifest.File, entry.Size, hex.EncodeToString(entry.Sum[:])
+		var digits [2 * sha256.Size]byte
+		hex.Encode(digits[:], entry.Sum[:])
+		described.Type, described.Size, described.SHA256 = manifest.File, entry.Size, string(digits[:])
 	}
 	return described
+}
+
+// digest covers all that goes onto the drive, but for the cloud user's password.
+func (d *Drive) digest(env []byte) []byte {
+	content := sha256.New()
+	var line []byte
+	for at, entry := range d.root.All() {
+		line = append(append(append(line[:0], at...), 0), entry.Target...)
+		line = append(append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)), entry.Sum[:]...)
+		content.Write(line)
+	}
+	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, d.sources)
+	return content.Sum(nil)
 }
 
 // driveKey is what the id and the password's salt come from. The id is public,

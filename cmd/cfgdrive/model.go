@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/heap"
 	"cfgdrive/model"
 )
 
@@ -22,9 +21,8 @@ func modelCommand() *cli.Command {
 		}, more...)
 	}
 	return &cli.Command{
-		Name:   "model",
-		Usage:  "check, render or explain a reclass model",
-		Before: func(*cli.Context) error { heap.CollectLate(); return nil },
+		Name:  "model",
+		Usage: "check, render or explain a reclass model",
 		Subcommands: []*cli.Command{{
 			Name: "check", Usage: "report every problem of every node, or of those named", ArgsUsage: "[NODE...]", Action: checkModel,
 			Flags: flags(&cli.BoolFlag{Name: "without-formulas", Usage: "judge only what service classes cannot change, as build does", DisableDefaultText: true}),

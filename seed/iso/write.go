@@ -1,12 +1,16 @@
 package iso
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"cfgdrive/seed/tree"
 )
@@ -77,8 +81,11 @@ type view struct {
 
 // encode lays the view out from the image's sector start.
 func (v *view) encode(top *node, start int64, epoch time.Time) (err error) {
+	var joliet sync.WaitGroup
+	joliet.Go(func() { v.joliet = newHierarchy(top, true, 0, epoch) })
 	v.primary = newHierarchy(top, false, start-v.origin, epoch)
-	v.joliet = newHierarchy(top, true, v.primary.end(), epoch)
+	joliet.Wait()
+	v.joliet.moveTo(v.primary.end())
 	v.primary.origin, v.joliet.origin = v.origin, v.origin
 	v.tables, err = encodePathTables(v.joliet.end(), v.primary, v.joliet)
 	return err
@@ -87,20 +94,18 @@ func (v *view) encode(top *node, start int64, epoch time.Time) (err error) {
 func (v *view) end() int64 { return v.origin + v.joliet.end() + sectorsFor(int64(len(v.tables))) }
 
 func (v *view) write(image io.WriterAt, sectors, filesStart int64, options Options) error {
-	v.primary.fillBlanks()
-	v.joliet.fillBlanks()
-	for _, part := range []struct {
-		sector int64
-		data   []byte
-	}{
-		{firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options)},
-		{v.primary.start, v.primary.data}, {v.joliet.start, v.joliet.data}, {v.joliet.end(), v.tables},
-	} {
-		if _, err := image.WriteAt(part.data, (v.origin+part.sector)*SectorSize); err != nil {
-			return err
-		}
+	put := func(sector int64, data []byte) error {
+		_, err := image.WriteAt(data, (v.origin+sector)*SectorSize)
+		return err
 	}
-	return nil
+	var joliet errgroup.Group
+	joliet.Go(func() error { return put(v.joliet.start, v.joliet.filled()) })
+	return cmp.Or(
+		put(v.primary.start, v.primary.filled()),
+		joliet.Wait(),
+		put(v.joliet.end(), v.tables),
+		put(firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options)),
+	)
 }
 
 // grow makes the nodes below n and appends its files to early or late.

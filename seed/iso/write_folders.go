@@ -62,6 +62,14 @@ func (n *node) estimate() (records, bytes int) {
 
 func (h *hierarchy) end() int64 { return h.start + sectorsFor(int64(len(h.data))) }
 
+// moveTo suits only Joliet, whose data holds no place until its blanks are filled.
+func (h *hierarchy) moveTo(start int64) {
+	for _, f := range h.folders {
+		f.sector += start - h.start
+	}
+	h.start = start
+}
+
 func (h *hierarchy) addFolder(n *node, id string, parent *folder) *folder {
 	f := &folder{node: n, id: id, parent: parent, number: len(h.folders) + 1, links: 2}
 	for _, child := range n.Children {
@@ -126,13 +134,15 @@ func appendRecordHead(record []byte, id string) []byte {
 	return record
 }
 
-func (h *hierarchy) fillBlanks() {
+// filled fills in the blanks and returns the data.
+func (h *hierarchy) filled() []byte {
 	for _, b := range h.blanks {
 		h.fill(h.data[b.record:], b)
 		if b.stamp != 0 {
 			copy(h.data[b.stamp:], h.data[b.record+recordTime:][:7])
 		}
 	}
+	return h.data
 }
 
 func (h *hierarchy) fill(record []byte, b blank) {

@@ -18,7 +18,8 @@ func HoldsCredentials(name string) bool {
 	case "config", "config.worktree", ".gitconfig", ".gitmodules", ".lfsconfig", ".git-credentials", "FETCH_HEAD":
 		return true
 	}
-	return strings.HasSuffix("/"+name, "/logs/HEAD") || strings.Contains("/"+name, "/logs/refs/")
+	// Every packed file comes here, so the cheap test goes first.
+	return strings.Contains(name, "logs/") && (strings.HasSuffix("/"+name, "/logs/HEAD") || strings.Contains("/"+name, "/logs/refs/"))
 }
 
 // StripCredentials returns such a file's content without credentials.

@@ -146,13 +146,32 @@ func (e *Entry) All() iter.Seq2[string, *Entry] {
 }
 
 func (e *Entry) walk(prefix string, yield func(string, *Entry) bool) bool {
+	var paths strings.Builder // One allocation serves the whole folder.
+	size := 0
 	for _, child := range e.Children {
-		at := prefix + child.Name
+		size += len(prefix) + len(child.Name)
+	}
+	paths.Grow(size)
+	for _, child := range e.Children {
+		start := paths.Len()
+		paths.WriteString(prefix)
+		paths.WriteString(child.Name)
+		at := paths.String()[start:]
 		if !yield(at, child) || len(child.Children) > 0 && !child.walk(at+"/", yield) {
 			return false
 		}
 	}
 	return true
+}
+
+// Totals counts the entries below e, and the bytes of the files at and below it.
+func (e *Entry) Totals() (entries int, bytes int64) {
+	entries, bytes = len(e.Children), e.Size
+	for _, child := range e.Children {
+		moreEntries, moreBytes := child.Totals()
+		entries, bytes = entries+moreEntries, bytes+moreBytes
+	}
+	return entries, bytes
 }
 
 // Files lists the regular files at and below e, in the order of All.

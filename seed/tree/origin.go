@@ -57,7 +57,7 @@ func openAt(dir descriptor, name string, flags int) (descriptor, error) {
 }
 
 // openDir goes in strides, since a deep tree's paths outgrow what the kernel takes.
-func openDir(path string) (descriptor, error) {
+func openDir(path string, flags int) (descriptor, error) {
 	const stride = 1000
 	dir := descriptor(unix.AT_FDCWD)
 	for path != "" {
@@ -65,7 +65,7 @@ func openDir(path string) (descriptor, error) {
 		if len(part) > stride {
 			part = path[:strings.LastIndexByte(path[:stride], '/')+1]
 		}
-		next, err := openAt(dir, part, unix.O_DIRECTORY)
+		next, err := openAt(dir, part, unix.O_DIRECTORY|flags)
 		dir.close()
 		if err != nil {
 			return -1, err

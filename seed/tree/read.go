@@ -54,7 +54,7 @@ func (r *reader) open(o *origin) (file descriptor, err error) {
 	if r.dir < 0 || r.dirPath != o.dir {
 		r.dir.close()
 		r.dirPath = o.dir
-		if r.dir, err = openDir(o.dir); err != nil {
+		if r.dir, err = openDir(o.dir, onlyToSearch); err != nil {
 			return -1, err
 		}
 	}

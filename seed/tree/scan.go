@@ -133,7 +133,7 @@ func (s *scanner) folder(dir *Entry, path string, depth int, running *sync.WaitG
 }
 
 func (s *scanner) list(dir *Entry, path string) error {
-	fd, err := openDir(path)
+	fd, err := openDir(path, 0)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package tree
+
+const onlyToSearch = 0
