@@ -6,9 +6,9 @@ import (
 	"runtime/debug"
 )
 
-// CollectLate puts off the first collection from 4 MiB to 80, which most runs
+// CollectLate puts off the first collection from 4 MiB to 64, which most runs
 // never reach. After that one the collector works as usual.
 func CollectLate() {
-	usual := debug.SetGCPercent(2000)
+	usual := debug.SetGCPercent(1600)
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
