@@ -35,6 +35,12 @@ func TestBootRecords(t *testing.T) {
 			testkit.Run(t, dir, "sh", "-ec", "mkdir old new; bsdtar -xf base.iso -C old; bsdtar -xf node.iso -C new; cd new; [ ! -e md5sum.txt ] || md5sum -c md5sum.txt")
 			checkFiles(t, dir)
 			checkPartitions(t, dir, kind != "genisoimage")
+			if kind == "isolinux" {
+				menu := testkit.Run(t, dir, "grub-fstest", "node.iso", "cat", "(loop0,msdos2)/EFI/BOOT/grub.cfg")
+				if !strings.Contains(menu, "--label 'cidata'") || !strings.Contains(menu, "medium=LABEL=cidata extra=1") {
+					t.Errorf("the EFI partition's menu is\n%s", menu)
+				}
+			}
 		})
 	}
 }
