@@ -108,6 +108,6 @@ func BenchmarkModelAgainstRust(b *testing.B) {
 	testkit.Run(b, dir, python, "-c", dropWhatReclassRSRefuses)
 	race{
 		work: fmt.Sprintf("%s, the %d nodes that reclass-rs can load", name, len(nodeFiles(b, dir))),
-		dir:  dir, ours: []string{"model", "render"}, peers: []peer{{"reclass-rs", []string{python, "-c", runReclassRS}}}, target: 3, rounds: 3,
+		dir:  dir, ours: []string{"model", "render"}, peers: []peer{{"reclass-rs", []string{python, "-c", runReclassRS}}}, target: 3, rounds: 1,
 	}.run(b)
 }
