@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +33,7 @@ type Extracted struct {
 // name, in a folder that Extract itself has made and holds open.
 func (d *Drive) Extract(ctx context.Context, dir string) Extracted {
 	result := Extracted{Folder: dir, Problems: diag.List{}}
-	x := &extraction{Drive: d, dir: dir, hashes: d.checkListing(&result.Problems), spare: make(chan struct{}, 2*workers())}
+	x := &extraction{Drive: d, dir: dir, hashes: d.checkListing(&result.Problems)}
 	if result.Problems.Failed() {
 		return result
 	}
@@ -101,7 +102,7 @@ type extraction struct {
 	dir      string
 	hashes   []string
 	children map[string][]int
-	spare    chan struct{} // a place for each extra goroutine
+	idle     atomic.Int64 // how many more goroutines may work
 	granted  uint32
 	fail     context.CancelCauseFunc
 }
@@ -113,6 +114,7 @@ func (x *extraction) run(ctx context.Context) error {
 	}
 	defer top.Close()
 	x.granted = grantedIn(x.dir)
+	x.idle.Store(int64(workers())) // One over, so that no core waits for the next to start.
 	ctx, x.fail = context.WithCancelCause(ctx)
 	defer x.fail(nil)
 	x.fill(ctx, descriptor(top.Fd()), "")
@@ -123,25 +125,24 @@ func (x *extraction) run(ctx context.Context) error {
 func (x *extraction) fill(ctx context.Context, folder descriptor, at string) {
 	const runLength, large = 256, 1 << 20
 	var running sync.WaitGroup
-	defer running.Wait()
 	for rest := x.children[at]; len(rest) > 0; {
 		run := rest[:min(len(rest), runLength)]
 		if i := slices.IndexFunc(run, func(i int) bool { return x.volume.Entries[i].Mode.IsDir() || x.volume.Entries[i].Size > large }); i >= 0 {
 			run = run[:i+1]
 		}
-		if rest = rest[len(run):]; len(rest) > 0 {
-			select {
-			case x.spare <- struct{}{}:
-				running.Go(func() {
-					x.makeAll(ctx, folder, run)
-					<-x.spare
-				})
-				continue
-			default:
-			}
+		if rest = rest[len(run):]; len(rest) == 0 || x.idle.Load() <= 0 {
+			x.makeAll(ctx, folder, run)
+			continue
 		}
-		x.makeAll(ctx, folder, run)
+		x.idle.Add(-1)
+		running.Go(func() {
+			x.makeAll(ctx, folder, run)
+			x.idle.Add(1)
+		})
 	}
+	x.idle.Add(1) // Waiting is not work.
+	running.Wait()
+	x.idle.Add(-1)
 }
 
 func (x *extraction) makeAll(ctx context.Context, folder descriptor, run []int) {
