@@ -46,6 +46,10 @@ func Read(path string, problems *diag.List) *File {
 		return nil
 	}
 	root := document.Root
+	if root.IsNull() {
+		problems.Errorf(root.Pos, "the spec is empty").Fix("`cfgdrive init` writes one to start from")
+		return nil
+	}
 	if strings.HasPrefix(string(text), "#cloud-config") || root.Kind != pyyaml.Map {
 		problems.Errorf(root.Pos, "this is not a spec, which is a map of keys such as `hostname:`").
 			Fix("give user-data with --user-data; `cfgdrive init` writes a spec to start from")

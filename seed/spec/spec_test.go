@@ -82,6 +82,7 @@ func TestProblems(t *testing.T) {
 		"model: [a, b]":                      "d.yaml:1:8: error: model takes one value, not a list",
 		"ip: 192.0.2.1/24":                   "d.yaml:1:5: error: ip needs mac or interface",
 		"gateway: g\nnetwork-data: n":        "d.yaml:2:15: error: network-data and gateway (d.yaml:1:10) cannot be used together",
+		"# nothing":                          "the spec is empty",
 		"hostname: ../x":                     "not a valid hostname",
 		"name: a.b":                          "name takes a short host name",
 		"drives: [a]":                        "d.yaml:1:10: error: a drive is a map",
