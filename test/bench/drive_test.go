@@ -6,41 +6,51 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"cfgdrive/test/testkit"
 )
 
-// raceReaders times extract and verify on a drive of dir/tree.
-func raceReaders(b *testing.B, dir, what string, rounds int) {
+// raceReaders times extract and verify on a drive of dir/tree. Our extract checks every
+// hash, so it also runs beside peers that do less, with bareTarget as the aim.
+func raceReaders(b *testing.B, dir, what string, bareTarget float64, rounds int) {
 	b.Helper()
 	testkit.Cfgdrive(b, dir, packTree...)
-	race{work: "extract, " + what, dir: dir, ours: []string{"extract", "out.iso", "out"}, target: 2, rounds: rounds, remove: []string{"out"}, peers: []peer{
-		{"bsdtar", shell("mkdir out; exec bsdtar -xf out.iso -C out")},
-		{"xorriso", []string{"xorriso", "-osirrox", "on", "-indev", "out.iso", "-extract", "/", "out"}},
-	}}.run(b)
 	testkit.Run(b, dir, shell("find tree -type f -exec sha256sum {} + >sums; xorriso -md5 on -outdev sums.iso -map tree /tree")...)
-	verify := race{work: "verify, " + what, dir: dir, ours: []string{"verify", "out.iso"}, target: 2, rounds: rounds, remove: []string{"out"}, peers: []peer{
-		{"bsdtar, sha256sum -c", shell("mkdir out; cd out; bsdtar -xf ../out.iso; sha256sum --quiet -c ../sums")},
-		{"xorriso's own MD5 check", []string{"xorriso", "-md5", "on", "-indev", "sums.iso", "-check_md5_r", "FAILURE", "/"}},
-	}}
-	verify.run(b)
-	verify.work, verify.target = "The same beside one hash of all the data, which names no file", 0
-	verify.peers = []peer{{"bsdtar into sha256sum", shell("bsdtar -xOf out.iso | sha256sum")}}
-	verify.run(b)
+	extract, verify := []string{"extract", "out.iso", "out"}, []string{"verify", "out.iso"}
+	checking := peer{"bsdtar, sha256sum -c", shell("mkdir out; cd out; bsdtar -xf ../out.iso; sha256sum --quiet -c ../sums")}
+	for _, r := range []race{
+		{work: "extract, " + what, ours: extract, target: 2, peers: []peer{
+			checking, {"xorriso with MD5", strings.Fields("xorriso -md5 on -osirrox on -indev sums.iso -extract / out")},
+		}},
+		{work: "The same beside peers that check no hash", ours: extract, target: bareTarget, peers: []peer{
+			{"bsdtar", shell("mkdir out; exec bsdtar -xf out.iso -C out")},
+			{"xorriso", strings.Fields("xorriso -osirrox on -indev out.iso -extract / out")},
+		}},
+		{work: "verify, " + what, ours: verify, target: 2, peers: []peer{
+			checking, {"xorriso with MD5", strings.Fields("xorriso -md5 on -indev sums.iso -check_md5_r FAILURE /")},
+		}},
+		{work: "The same beside one hash of all the data, which names no file", ours: verify, peers: []peer{
+			{"bsdtar into sha256sum", shell("bsdtar -xOf out.iso | sha256sum")},
+		}},
+	} {
+		r.dir, r.rounds, r.remove = dir, rounds, []string{"out"}
+		r.run(b)
+	}
 }
 
 func BenchmarkReadCfg01(b *testing.B) {
 	dir := b.TempDir()
 	cfg01Payload(b, dir)
 	testkit.Run(b, dir, "mv", "payload", "tree")
-	raceReaders(b, dir, "real cfg01 payload", 11)
+	raceReaders(b, dir, "real cfg01 payload", 2, 11)
 }
 
 func BenchmarkReadSmallFiles(b *testing.B) {
 	dir := b.TempDir()
 	smallFiles(b, dir, 20_000, 100)
-	raceReaders(b, dir, "20,000 small files", 5)
+	raceReaders(b, dir, "20,000 small files", 2, 5)
 }
 
 func BenchmarkReadLargeFiles(b *testing.B) {
@@ -48,7 +58,7 @@ func BenchmarkReadLargeFiles(b *testing.B) {
 	for i := range byte(4) {
 		writeRandom(b, filepath.Join(dir, "tree", fmt.Sprint("image", i)), 64<<20, i)
 	}
-	raceReaders(b, dir, "256 MiB in 4 files", 5)
+	raceReaders(b, dir, "256 MiB in 4 files", 0, 5)
 }
 
 func BenchmarkPackFAT(b *testing.B) {
@@ -63,7 +73,8 @@ func BenchmarkPackBootable(b *testing.B) {
 	dir := b.TempDir()
 	writeRandom(b, filepath.Join(dir, "root/live/filesystem.squashfs"), 512<<20, 0)
 	testkit.WriteFiles(b, dir, map[string]string{"seed/user-data": "#cloud-config\n", "seed/meta-data": "instance-id: a\n"})
-	testkit.Run(b, dir, "grub-mkrescue", "-o", "base.iso", "root")
+	testkit.Run(b, dir, shell(`cp /usr/lib/ISOLINUX/isolinux.bin root; xorriso -as mkisofs -r -J -o base.iso \
+		-isohybrid-mbr /usr/lib/ISOLINUX/isohdpfx.bin -b isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table root`)...)
 	ours := []string{"build", "--boot", "base.iso", "--layout", "nocloud", "--hostname", "a", "-o", "out.iso"}
 	race{work: "Drive on a bootable base of 512 MiB", dir: dir, ours: ours, rounds: 5, remove: []string{"out.iso"}, peers: []peer{
 		{"xorriso, sync", shell("xorriso -indev base.iso -outdev out.iso -volid cidata -map seed / -boot_image any replay; sync out.iso")},
