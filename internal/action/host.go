@@ -91,7 +91,7 @@ func (h *Host) Retry(ctx context.Context, patience time.Duration, try func(conte
 		if left <= 0 && !deservesSecond || !sleep(ctx, min(pause, max(left, 0))) {
 			return Permanent(fmt.Errorf("gave up after %s; last answer: %w", time.Since(start).Round(100*time.Millisecond), last))
 		}
-		pause = min(2*pause, max(time.Second, time.Since(start)/10), 15*time.Second)
+		pause = min(2*pause, max(time.Second/2, time.Since(start)/10), 15*time.Second)
 	}
 }
 

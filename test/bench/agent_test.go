@@ -26,10 +26,11 @@ done
 for service in 1 2 3 4 5 6; do sleep 1; done`
 
 // instantStates leaves every read to real Salt. States are the same work for both, so they take no time here,
-// except that salt.minion.ca has the minion restarted a second after it returns, as the formula does.
+// except that with /tmp/restart, salt.minion.ca has the minion restarted a second later, as the formula does.
 const instantStates = `#!/bin/sh
 case "$*" in
 *salt.minion.ca*)
+	[ -e /tmp/restart ] || exec echo '{"local": {}}'
 	(sleep 1; systemctl restart salt-minion) >/dev/null 2>&1 &
 	echo '{"local": {"cmd_|-salt_minion_service_restart_|-x_|-wait": {"result": true, "changes": {"pid": 1}}}}' ;;
 *state.apply* | *saltutil*) echo '{"local": {}}' ;;
@@ -60,19 +61,25 @@ func BenchmarkAgentOverhead(b *testing.B) {
 			"MCP_SALT_REPO_URL=http://" + script.Address + "\n",
 	})
 	m.Agent(0, "run", "--plan", "cfg01", "--skip", "stop services")
-	ours := []string{"run", "--force", "--skip", "start salt", "--skip", "stop services"}
-	const rounds = 3
-	var agent, original []time.Duration
-	for range rounds {
+	timed := func(work func()) time.Duration {
 		start := time.Now()
-		m.Agent(0, ours...)
-		agent, start = append(agent, time.Since(start)), time.Now()
-		m.Shell(originalOverhead)
-		original = append(original, time.Since(start))
+		work()
+		return time.Since(start)
 	}
-	slices.Sort(agent)
-	slices.Sort(original)
-	medians := []time.Duration{agent[rounds/2], original[rounds/2]}
-	fmt.Printf("| Agent overhead against real Salt | cfgdrive-agent %.1f s | the original's calls and sleeps %.1f s | %s |\n",
-		medians[0].Seconds(), medians[1].Seconds(), race{peers: make([]peer, 1), target: 5}.verdict(medians))
+	agent := func() { m.Agent(0, "run", "--force", "--skip", "start salt", "--skip", "stop services") }
+	const rounds = 3
+	var original, plain, restarting []time.Duration
+	for range rounds {
+		original = append(original, timed(func() { m.Shell(originalOverhead) }))
+		plain = append(plain, timed(agent))
+		m.Shell("touch /tmp/restart")
+		restarting = append(restarting, timed(agent))
+		m.Shell("rm /tmp/restart")
+	}
+	median := func(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[rounds/2] }
+	for i, ours := range [][]time.Duration{plain, restarting} {
+		fmt.Printf("| Agent overhead against real Salt, %s | cfgdrive-agent %.1f s | the original's calls and sleeps %.1f s | %s |\n",
+			[]string{"no minion restart", "awaiting a minion restart"}[i], median(ours).Seconds(), median(original).Seconds(),
+			race{peers: make([]peer, 1), target: 5}.verdict([]time.Duration{median(ours), median(original)}))
+	}
 }
