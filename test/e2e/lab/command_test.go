@@ -5,14 +5,11 @@ package lab
 
 import (
 	"bufio"
-	"context"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"cfgdrive/test/testkit"
 )
@@ -35,15 +32,13 @@ func start(t *testing.T, dir string, args ...string) *command {
 
 func startProgram(t *testing.T, dir string, env []string, argv ...string) *command {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Minute)
-	c := &command{Cmd: exec.CommandContext(ctx, argv[0], argv[1:]...), t: t, scratch: t.TempDir()}
+	c := &command{Cmd: exec.CommandContext(t.Context(), argv[0], argv[1:]...), t: t, scratch: t.TempDir()}
 	c.Dir, c.Env = dir, append(append(os.Environ(), "TMPDIR="+c.scratch), env...)
 	output, err := c.StdoutPipe()
 	testkit.Must(t, err)
 	c.Stderr, c.lines = c.Stdout, bufio.NewScanner(output)
 	testkit.Must(t, c.Start())
 	t.Cleanup(func() {
-		cancel()
 		if t.Failed() {
 			logs, _ := filepath.Glob(filepath.Join(dir, "*console.log"))
 			for _, log := range logs {
@@ -59,7 +54,7 @@ func startProgram(t *testing.T, dir string, env []string, argv ...string) *comma
 func (c *command) await(text string) string {
 	c.t.Helper()
 	for c.lines.Scan() {
-		_, _ = io.WriteString(&c.output, c.lines.Text()+"\n")
+		c.output.WriteString(c.lines.Text() + "\n")
 		if strings.Contains(c.lines.Text(), text) {
 			return c.lines.Text()
 		}

@@ -28,7 +28,7 @@ func bareDisks(t *testing.T) string {
 }
 
 func bareArgs(image string, more ...string) []string {
-	return append([]string{"run", "--image", image, "--hostname", "bare", "--network", "isolated", "--memory", "64M", "--cpus", "1"}, more...)
+	return append([]string{"run", "--image", image, "--hostname", "bare", "--network", "isolated", "--memory", "64M", "--cpus", "1", "--timeout", "10m"}, more...)
 }
 
 func TestQEMUNeverOutlivesTheCommand(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // runArgs boots the test guest, with no way out.
 func runArgs(t *testing.T, suite string, more ...string) []string {
 	image := filepath.Join(guest.Dir(t, suite), "disk.raw")
-	return append([]string{"run", "--image", image, "--network", "isolated", "--memory", "768M", "--cpus", "1"}, more...)
+	return append([]string{"run", "--image", image, "--network", "isolated", "--memory", "768M", "--cpus", "1", "--timeout", "20m"}, more...)
 }
 
 func TestGoodPlan(t *testing.T) {
