@@ -60,7 +60,8 @@ func printOffers(server *lab.Server) {
 			fmt.Println("  image:", offer.ImageURL)
 		}
 		if offer.SeedURL != "" {
-			fmt.Println("  seed:  ds=nocloud;s=" + offer.SeedURL)
+			// Without dsmode, older releases of cloud-init fetch the seed and then drop it.
+			fmt.Println("  seed:  ds=nocloud;dsmode=net;s=" + offer.SeedURL)
 		} else if offer.NoSeed != "" {
 			fmt.Println("  seed:  none, since", offer.NoSeed)
 		}
