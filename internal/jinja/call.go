@@ -152,7 +152,7 @@ func (c *call) bind(name string, params string, args arguments) {
 			continue
 		}
 		param, optional := strings.CutSuffix(param, "?")
-		v := c.named.get(str(param))
+		v := c.named.named(param)
 		switch {
 		case len(c.rest) > 0:
 			v, c.rest = c.rest[0], c.rest[1:]

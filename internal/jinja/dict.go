@@ -40,8 +40,8 @@ func hashKey(key value) value {
 const smallDict = 8
 
 func (d *dict) find(key value) int {
-	if name, ok := key.(str); ok && d.index == nil {
-		return slices.IndexFunc(d.keys, func(k value) bool { text, ok := k.(str); return ok && text == name })
+	if name, ok := key.(str); ok {
+		return d.findName(name)
 	}
 	hashed := hashKey(key)
 	if d.index == nil {
@@ -51,6 +51,24 @@ func (d *dict) find(key value) int {
 		return i
 	}
 	return -1
+}
+
+func (d *dict) findName(name str) int {
+	if d.index == nil {
+		return slices.IndexFunc(d.keys, func(k value) bool { text, ok := k.(str); return ok && text == name })
+	}
+	if i, ok := d.index[name]; ok {
+		return i
+	}
+	return -1
+}
+
+// named is get for a key that is text. It allocates nothing.
+func (d *dict) named(name string) value {
+	if i := d.findName(str(name)); i >= 0 {
+		return d.values[i]
+	}
+	return nil
 }
 
 // get gives nil for a missing key.

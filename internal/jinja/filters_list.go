@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -69,7 +68,12 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 		places[i] = i
 	}
 	// Ties go by place, which is quicker than a stable sort.
-	slices.SortFunc(places, func(a, b int) int { return cmp.Or(order(keys[a], keys[b])*choose(descending, -1, 1), a-b) })
+	slices.SortFunc(places, func(a, b int) int {
+		if equal(keys[a], keys[b], walk{}) { // Equal keys need have no order, as two nulls have none.
+			return a - b
+		}
+		return order(keys[a], keys[b]) * choose(descending, -1, 1)
+	})
 	result := make([]value, len(items))
 	for i, place := range places {
 		result[i] = items[place]
@@ -89,7 +93,9 @@ func (c *call) getter(i int) func(value) value {
 
 func foldCase(v value, sensitive bool) value {
 	if s, ok := v.(str); ok && !sensitive {
-		return str(lower(string(s)))
+		if folded := str(lower(string(s))); folded != s {
+			return folded
+		}
 	}
 	return v
 }
@@ -100,8 +106,7 @@ func (c *call) pickKey() func(value) value {
 }
 
 func sortFilter(c *call) value {
-	// In a tuple, equal values need have no order.
-	keys := func(v value) value { return tuple(foldCase(defined(c.getter(2)(v)), c.flag(1))) }
+	keys := func(v value) value { return foldCase(defined(c.getter(2)(v)), c.flag(1)) }
 	if paths, ok := c.args[2].(str); ok && strings.Contains(string(paths), ",") {
 		keys = func(v value) value {
 			return tuple(each(strList(strings.Split(string(paths), ",")).items, func(path value) value {

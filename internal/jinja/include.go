@@ -206,7 +206,7 @@ func (m *module) field(name string) value {
 	if strings.HasPrefix(name, "_") {
 		return nil
 	}
-	return m.top.vars.get(str(name))
+	return m.top.vars.named(name)
 }
 
 func (s *scope) module(name value, shared bool) *module {

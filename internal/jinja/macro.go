@@ -95,12 +95,12 @@ func (m *macro) bind(s *scope, args arguments) {
 	if m.takesKwargs {
 		s.set("kwargs", extra)
 	}
-	if s.vars.get(str("caller")) == nil {
+	if s.vars.named("caller") == nil {
 		s.set("caller", &undefined{key: str("caller")})
 	}
 	for i, name := range m.params {
 		switch {
-		case s.vars.get(str(name)) != nil:
+		case s.vars.named(name) != nil:
 		case m.defaults[i] != nil:
 			s.set(name, s.eval(m.defaults[i]))
 		default:

@@ -157,6 +157,8 @@ func (r *run) compare(operator string, a, b value) bool {
 
 func equal(a, b value, level walk) bool {
 	switch {
+	case is[str](a):
+		return a == b
 	case isInteger(a) && isInteger(b):
 		return toInt(a) == toInt(b)
 	case isNumber(a) && isNumber(b):

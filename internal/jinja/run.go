@@ -133,7 +133,7 @@ func (s *scope) set(name string, v value) { s.vars.set(str(name), v) }
 
 func (s *scope) lookup(name string) value {
 	for level := s; level != nil; level = level.parent {
-		if v := level.vars.get(str(name)); v != nil {
+		if v := level.vars.named(name); v != nil {
 			return v
 		}
 	}
