@@ -21,71 +21,104 @@ func ParseJSON(file string, data []byte) (*Document, error) {
 	if !utf8.Valid(data) {
 		return nil, diag.Errorf(PosAt(file, data, bytes.IndexRune(data, utf8.RuneError)), "this is not UTF-8 text").Fix("save the file as UTF-8")
 	}
-	if failure, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+	if !json.Valid(data) {
+		failure, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
 		return nil, diag.Errorf(PosAt(file, data, int(failure.Offset)-1), "not valid JSON: %v", failure).
 			Fix("JSON takes no comments, no comma after a last item, and only double quotes")
 	}
-	reader := jsonReader{data: data, decoder: json.NewDecoder(bytes.NewReader(data)), pos: diag.Pos{File: file, Line: 1, Column: 1}}
-	reader.decoder.UseNumber()
+	reader := jsonReader{rest: string(data), pos: diag.Pos{File: file, Line: 1, Column: 1}}
 	root, err := reader.value(0)
 	return &Document{Root: root, Repeats: reader.repeats}, err
 }
 
+// jsonReader walks text that is known to be valid, since json.Decoder's tokens are slow.
 type jsonReader struct {
-	data    []byte
-	decoder *json.Decoder
-	offset  int
+	rest    string
 	pos     diag.Pos
 	repeats []Repeat
 }
 
-// nextPos moves to where the next token starts.
-func (r *jsonReader) nextPos() diag.Pos {
-	end := int(r.decoder.InputOffset())
-	for ; r.offset < end || strings.IndexByte(" \t\r\n,:", r.data[r.offset]) >= 0; r.offset++ {
-		if r.data[r.offset] == '\n' {
+func (r *jsonReader) take(n int) (text string) {
+	text, r.rest = r.rest[:n], r.rest[n:]
+	r.pos.Column += utf8.RuneCountInString(text)
+	return text
+}
+
+// peek moves to where the next token starts, and gives its first byte.
+func (r *jsonReader) peek() byte {
+	for ; ; r.rest = r.rest[1:] {
+		switch r.rest[0] {
+		case '\n':
 			r.pos.Line, r.pos.Column = r.pos.Line+1, 1
-		} else if utf8.RuneStart(r.data[r.offset]) {
+		case ' ', '\t', '\r', ',', ':':
 			r.pos.Column++
+		default:
+			return r.rest[0]
 		}
 	}
-	return r.pos
 }
 
 func (r *jsonReader) value(depth int) (*Node, error) {
-	node := &Node{Pos: r.nextPos()}
+	first := r.peek()
+	node := &Node{Pos: r.pos}
 	if depth > MaxDepth {
 		return nil, diag.Errorf(node.Pos, "nested deeper than the limit of %d levels", MaxDepth)
 	}
-	token, err := r.decoder.Token()
-	switch token := token.(type) {
-	case string:
-		node.Kind, node.Text = String, token
-	case bool:
-		node.Kind, node.Text = Bool, NewBool(token).Text
-	case json.Number:
-		if node.Kind, node.Text = Int, token.String(); strings.ContainsAny(node.Text, ".eE") {
-			node.Kind = Float
-		}
-	case json.Delim:
-		if token == '{' {
-			return node, r.members(node, depth)
-		}
-		for node.Kind = List; r.decoder.More(); {
-			item, err := r.value(depth + 1)
-			if err != nil {
-				return nil, err
-			}
-			node.Items = append(node.Items, item)
-		}
-		_, err = r.decoder.Token()
+	switch first {
+	case '{':
+		return node, r.members(node, depth)
+	case '[':
+		return node, r.items(node, depth)
+	case '"':
+		return node, r.text(node)
 	}
-	return node, err
+	end := strings.IndexAny(r.rest, " \t\r\n,]}")
+	if end < 0 {
+		end = len(r.rest)
+	}
+	switch word := r.take(end); {
+	case first == 'n':
+	case first == 't' || first == 'f':
+		node.Kind, node.Text = Bool, word
+	case strings.ContainsAny(word, ".eE"):
+		node.Kind, node.Text = Float, word
+	default:
+		node.Kind, node.Text = Int, word
+	}
+	return node, nil
+}
+
+func (r *jsonReader) text(node *Node) error {
+	end, escaped := 1, false
+	for ; r.rest[end] != '"'; end++ {
+		if r.rest[end] == '\\' {
+			end, escaped = end+1, true
+		}
+	}
+	quoted := r.take(end + 1)
+	if node.Kind, node.Text = String, quoted[1:end]; escaped {
+		return json.Unmarshal([]byte(quoted), &node.Text)
+	}
+	return nil
+}
+
+func (r *jsonReader) items(node *Node, depth int) error {
+	node.Kind = List
+	for r.take(1); r.peek() != ']'; {
+		item, err := r.value(depth + 1)
+		if err != nil {
+			return err
+		}
+		node.Items = append(node.Items, item)
+	}
+	r.take(1)
+	return nil
 }
 
 func (r *jsonReader) members(node *Node, depth int) error {
 	node.Kind = Map
-	for index := map[string]int{}; r.decoder.More(); {
+	r.take(1)
+	for index := map[string]int{}; r.peek() != '}'; {
 		key, err := r.value(depth + 1)
 		if err != nil {
 			return err
@@ -101,6 +134,6 @@ func (r *jsonReader) members(node *Node, depth int) error {
 			index[key.Text], node.Pairs = len(node.Pairs), append(node.Pairs, Pair{key, value})
 		}
 	}
-	_, err := r.decoder.Token()
-	return err
+	r.take(1)
+	return nil
 }
