@@ -117,7 +117,7 @@ func (j *Job) forecast(d *Drive, node *model.Node) {
 	if d.Plan == nil {
 		return
 	}
-	known := plan.Known{Env: d.env}
+	known := plan.Known{Env: d.env, Draft: j.Preview}
 	if d.root != nil {
 		known.Drive = d.root.FS()
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 type Known struct {
 	Env   *envfile.Env
 	Drive fs.FS // the drive's files; nil if they are not known
+	Draft bool  // the drive will not be written, so a path that it lacks is only a warning
 	// Pillar is the node's rendered pillar; nil if it is not known. If it is Partial,
 	// as without the formulas' classes, a key that it lacks is unknown rather than unset.
 	Pillar  *pyyaml.Node
@@ -177,7 +179,15 @@ func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 	if !f.drive.Takes(name) {
 		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).Fix("list it under `drive: {only: ...}`")
 	} else if _, err := fs.Stat(f.known.Drive, name); err != nil && certain {
-		f.problems.Errorf(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", action.HowToPack(name))
+		report, hint := f.problems.Errorf, action.HowToPack(name)
+		if f.known.Draft {
+			report = f.problems.Warnf
+		}
+		if len(step.Guards) > 0 {
+			guard := step.Guards[len(step.Guards)-1]
+			hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
+		}
+		report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint)
 	}
 }
 
