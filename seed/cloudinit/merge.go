@@ -112,9 +112,9 @@ func (p *part) apply(config *pyyaml.Node) (*pyyaml.Node, error) {
 		}
 		return p.effectiveRule().merge(config, p.config), nil
 	}
-	text, err := p.patch.Apply(marshalJSON(config))
+	text, err := p.patch.Apply("the cloud-config before it", marshalJSON(config))
 	if err != nil {
-		return config, diag.Errorf(p.pos, "the patch does not apply to the cloud-config before it: %v", err)
+		return config, err
 	}
 	doc, err := pyyaml.ParseJSON(p.pos.File+" (patched)", text)
 	if err != nil {

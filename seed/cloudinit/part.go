@@ -6,9 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
-
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/jsonpatch"
 	"cfgdrive/internal/pyyaml"
 )
 
@@ -187,8 +186,10 @@ func (p *part) checkPatch(problems *diag.List) {
 	if problems.Add(p.pos, err) {
 		return
 	}
-	if p.patch, err = jsonpatch.DecodePatch(text); err != nil {
-		problems.Errorf(doc.Root.Pos, "not a JSON Patch").Fix(`write a list such as [{"op": "add", "path": "/timezone", "value": "UTC"}]`)
+	if doc.Root.Kind == pyyaml.List && len(doc.Root.Items) == 0 {
+		p.patch = jsonpatch.Patch{}
+	} else if patch, err := jsonpatch.Parse(doc.Root); !problems.Add(p.pos, err) {
+		p.patch = patch
 	}
 }
 

@@ -23,7 +23,7 @@ func FromFlags(f Flags, problems *diag.List) *Config {
 	c := &Config{devices: []*device{d}}
 	if f.MAC.Text != "" {
 		d.mac = parseMAC("mac", Value{strings.TrimSpace(f.MAC.Text), f.MAC.Pos}, &found)
-	} else if d.name == "" {
+	} else if d.name == "" && f.IP.Text != "" {
 		found.Errorf(f.IP.Pos, "ip needs a NIC").Fix("add mac or interface")
 	}
 	if d.id.Text = cmp.Or(d.id.Text, "nic0"); d.name != "" {
