@@ -31,7 +31,8 @@ func TestVerdictWithoutAPlan(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			testkit.WriteFiles(t, dir, map[string]string{"user-data": "#cloud-config\n" + c.userData + "\n"})
-			args := runArgs(t, c.suite, "--hostname", "plain", "--user-data", "user-data", "--format", "vfat", "--wait")
+			// Left to itself, 25.1 asks for DHCPv6 too, and the guest's ifupdown waits minutes for that.
+			args := runArgs(t, c.suite, "--ip", "dhcp4", "--hostname", "plain", "--user-data", "user-data", "--format", "vfat", "--wait")
 			defer guest.Slot(t)()
 			start(t, dir, args...).finish(c.status, c.want)
 		})

@@ -28,8 +28,11 @@ func seedFromServe(t *testing.T, suite string) {
 	inGuest := strings.NewReplacer(image.Host, "10.0.2.100:80").Replace
 
 	got := guest.Run(t, guest.Boot{
-		Suite:      suite,
-		NICs:       []guest.NIC{{Reach: map[string]int{"10.0.2.100:80": port}}},
+		Suite: suite,
+		NICs:  []guest.NIC{{Reach: map[string]int{"10.0.2.100:80": port}}},
+		Files: map[string]string{ // Left to itself, 25.1 would wait for DHCPv6 too.
+			"/etc/cloud/cloud.cfg.d/net.cfg": "network: {version: 2, ethernets: {ens3: {dhcp4: true}}}",
+		},
 		KernelArgs: inGuest(strings.Fields(server.await("seed:"))[1]),
 		Check: `
 			fact datasource datasource
