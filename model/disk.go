@@ -26,7 +26,7 @@ func readChunks(path string, read func(int, []byte) (int, error), use func([]byt
 	} else if err != nil {
 		return &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer syscall.Close(fd) //nolint:errcheck // Nothing was written.
+	defer syscall.Close(fd)
 	buffer := buffers.Get().(*[16 << 10]byte)
 	defer buffers.Put(buffer)
 	for {

@@ -22,9 +22,10 @@ func (e *evaluator) merge(at *value) *value {
 	var forgiven []miss
 	for i, layer := range at.items {
 		next := operand{layer, layer}
-		if layer.kind == borrowed {
+		switch layer.kind {
+		case borrowed:
 			next.value = e.force(layer)
-		} else if layer.kind == expression {
+		case expression:
 			var misses []miss
 			next.value, misses = e.evaluate(layer)
 			hidden := i < len(at.items)-1 && (len(run) == 0 || !run[0].value.isContainer())

@@ -51,8 +51,8 @@ func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result
 		results, err = finish(job, c.Context)
 	}
 	request.Progress.Stop()
-	if c.Context.Err() != nil && (job == nil || err != nil) {
-		return nil, c.Context.Err()
+	if c.Err() != nil && (job == nil || err != nil) {
+		return nil, c.Err()
 	}
 	problems.Add(diag.Pos{}, err)
 	err = reportUnlessQuiet(c, problems)

@@ -66,8 +66,8 @@ func preview(c *cli.Context) (*seed.Job, error) {
 	request.Preview = true
 	job, problems := seed.Prepare(c.Context, request)
 	request.Progress.Stop()
-	if c.Context.Err() != nil {
-		return nil, c.Context.Err()
+	if c.Err() != nil {
+		return nil, c.Err()
 	}
 	return job, reportUnlessQuiet(c, problems)
 }

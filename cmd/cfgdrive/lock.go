@@ -30,8 +30,8 @@ func lock(c *cli.Context) error {
 	}
 	pins, problems := seed.Lock(c.Context, request)
 	request.Progress.Stop()
-	if c.Context.Err() != nil && problems.Failed() {
-		return c.Context.Err()
+	if c.Err() != nil && problems.Failed() {
+		return c.Err()
 	}
 	switch err := reportUnlessQuiet(c, problems); {
 	case err != nil:

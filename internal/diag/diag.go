@@ -62,8 +62,8 @@ func (p *Problem) Fix(format string, args ...any) *Problem {
 
 func (p *Problem) Error() string {
 	text := string(p.Severity) + ": " + p.Message
-	if p.File != "" {
-		text = p.Pos.String() + ": " + text
+	if pos := p.Pos; pos.File != "" {
+		text = pos.String() + ": " + text
 	}
 	if p.Hint != "" {
 		text += "\n  hint: " + p.Hint

@@ -32,16 +32,16 @@ func printing(value string) string {
 	return server("s", "user_data: {str_replace: {template: V, params: {V: "+value+"}}}")
 }
 
-func group(name string, count int, properties string) string {
-	return fmt.Sprintf("  %s: {type: 'OS::Heat::ResourceGroup', properties: {count: %d, resource_def: {type: 'OS::Nova::Server', properties: {%s}}}}\n", name, count, properties)
+func group(count int, properties string) string {
+	return fmt.Sprintf("  g: {type: 'OS::Heat::ResourceGroup', properties: {count: %d, resource_def: {type: 'OS::Nova::Server', properties: {%s}}}}\n", count, properties)
 }
 
 func TestUserData(t *testing.T) {
 	const volume = "  v: {type: 'OS::Cinder::Volume'}\n"
 	for resources, want := range map[string]string{
-		printing("{get_attr: [g, first_address]}") + group("g", 2, ""):                                 `^\["192.0.2.11", "192.0.2.12"\]$`,
-		printing("{get_attr: [g, attributes, name]}") + group("g", 1, "name: n%index%"):                `^\{"0": "n0"\}$`,
-		printing("{get_attr: [g, resource.1.addresses, lab, 0, addr]}") + group("g", 2, ""):            `^192.0.2.12$`,
+		printing("{get_attr: [g, first_address]}") + group(2, ""):                                      `^\["192.0.2.11", "192.0.2.12"\]$`,
+		printing("{get_attr: [g, attributes, name]}") + group(1, "name: n%index%"):                     `^\{"0": "n0"\}$`,
+		printing("{get_attr: [g, resource.1.addresses, lab, 0, addr]}") + group(2, ""):                 `^192.0.2.12$`,
 		printing("{get_attr: [b, first_address]}") + server("b", "networks: [{fixed_ip: 192.0.2.7}]"):  `^192.0.2.7$`,
 		printing("{get_attr: [vip, fixed_ips, 0, ip_address]}") + "  vip: {type: 'OS::Neutron::Port'}": `^192.0.2.11$`,
 		printing("{get_attr: [i, n]}") + "  i: {type: inner.yaml, properties: {n: '07'}}":              `^7$`,
@@ -77,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		printing("{get_attr: [f, floating_ip_address]}") + floating:                           "--attr f.floating_ip_address=VALUE",
 		printing("{digest: [md5, {get_resource: f}]}") + floating:                             "needs the id of f",
 		printing("{yaql: {expression: $.data}}"):                                              "yaql",
-		printing("{get_attr: [s, first_adress]}"):                                             `did you mean "first_address"`,
+		printing("{get_attr: [s, first_addrss]}"):                                             `did you mean "first_address"`,
 		printing("{get_file: 'https://example.test/a'}"):                                      "fetches nothing",
 		printing("{get_file: {get_param: secret}}"):                                           "******: no such file",
 		printing("{get_resource: off}") + "  off: {type: 'OS::Heat::None', condition: false}": "left out by its condition",
@@ -87,7 +87,7 @@ func TestRefusals(t *testing.T) {
 		"  s: {type: 'OS::Nova::Sever'}":                                                      `did you mean "OS::Nova::Server"`,
 		"  s: {type: stack.yaml}":                                                             "nested deeper than the limit",
 		floating:                                                                              "no drive to make",
-		group("g", 1e9, ""):                                                                   "from 0 to 10000",
+		group(1e9, ""):                                                                        "from 0 to 10000",
 		doubling("[OLD, OLD]"):                                                                "limit",
 		doubling("{list_join: ['', [OLD, OLD]]}"):                                             "limit",
 		"  g: {type: 'OS::Heat::ResourceGroup', properties: {count: 9000, resource_def: {type: stack.yaml}}}": "limit",
@@ -99,7 +99,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	result, problems := imported(t, group("g", 2, "name: web")+server("a", "name: ../../Etc/x y")+server("b", "name: {get_param: secret}"), Options{})
+	result, problems := imported(t, group(2, "name: web")+server("a", "name: ../../Etc/x y")+server("b", "name: {get_param: secret}"), Options{})
 	var got []string
 	for _, s := range result.Servers {
 		got = append(got, s.Name+"="+s.Hostname)

@@ -2,6 +2,7 @@ package heat
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,7 @@ func (r *resource) expandGroup() {
 		count = floatOf(size)
 	}
 	switch {
-	case !(count >= 0 && count <= spec.MaxDrives): //nolint:staticcheck // NaN must fail too.
+	case math.IsNaN(count) || count < 0 || count > spec.MaxDrives:
 		r.problems.Errorf(r.pos, "the size of %s must be a number from 0 to %d", r.name, spec.MaxDrives)
 		return
 	case definition.Get("type") == nil:

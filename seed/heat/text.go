@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -149,7 +150,7 @@ func makeURL(s *stack, args *node) (*node, error) {
 	if user := quote("username", "~") + after(":", quote("password", "~")); user != "" {
 		place = user + "@" + place
 	}
-	if port := args.Get("port"); port != nil && !(floatOf(port) >= 1 && floatOf(port) <= 65535) { //nolint:staticcheck // NaN must fail too.
+	if port := args.Get("port"); port != nil && (math.IsNaN(floatOf(port)) || floatOf(port) < 1 || floatOf(port) > 65535) {
 		return nil, errors.New("the port must be between 1 and 65535")
 	}
 	place += after(":", textOf(args.Get("port")))

@@ -72,7 +72,7 @@ func sameReason(t *testing.T, theirs string, report *model.Report) {
 	ours := strings.ToLower(report.Problems().Error())
 	theirs = strings.NewReplacer("Infinite recursion", "reference cycle", "Parse error", "cannot parse",
 		"Attempt to change constant", "cannot change the constant").Replace(theirs)
-	reasons := regexp.MustCompile(`Cannot resolve \S+ at [^,\d]+|Cannot merge [^,]+, at [^,]+|Class \S+ not found|Class name \S+|` +
+	reasons := regexp.MustCompile(`Cannot resolve \S+ at [^,\d]+|Cannot merge [^,]+, at [^,]+|Class \S+ not found|Class name \S+|`+
 		`reference cycle|cannot parse|cannot change the constant|collides`).FindAllString(theirs, -1)
 	if len(reasons) == 0 || !report.Problems().Failed() {
 		t.Errorf("reclass: %s\nours: %s", theirs, ours)

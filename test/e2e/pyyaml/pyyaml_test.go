@@ -21,7 +21,7 @@ import (
 
 type outcome struct {
 	Repr, Dump, Error, Kind string
-	Lines             []int
+	Lines                   []int
 }
 
 type verdict struct{ C, Pure outcome }
