@@ -1,3 +1,5 @@
+SHELL = bash
+.SHELLFLAGS = -o pipefail -c
 BIN ?= $(CURDIR)/bin
 export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
 WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
@@ -28,7 +30,7 @@ conformance: build deps
 
 BENCH ?= .
 bench: build deps
-	$(WITH_BIN) go test -timeout 60m -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x ./test/bench | grep -v '^Benchmark'
+	$(WITH_BIN) go test -timeout 60m -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x ./test/bench | grep --line-buffered -v '^Benchmark'
 
 lint:
 	scripts/e2e-deps lint

@@ -8,7 +8,7 @@ HOST = $(shell go env GOHOSTOS)/$(shell go env GOHOSTARCH)
 
 # Drives are for linux/amd64 unless told otherwise, so other hosts build agents to go on them.
 build:
-	set -e; if [ $(HOST) = linux/amd64 ]; then \
+	@set -e; if [ $(HOST) = linux/amd64 ]; then \
 		scripts/compile linux/amd64 "$(BIN)/" ./cmd/...; \
 	else \
 		scripts/compile $(HOST) "$(BIN)/" ./cmd/cfgdrive; \
