@@ -15,8 +15,14 @@ func createUnnamed(dir string) (*os.File, error) {
 	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
 }
 
+func procPath(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
+
 func giveName(file *os.File, path string) error {
-	return unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	return unix.Linkat(unix.AT_FDCWD, procPath(file), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+}
+
+func reopenDirect(file *os.File) (*os.File, error) {
+	return os.OpenFile(procPath(file), os.O_WRONLY|unix.O_DIRECT, 0)
 }
 
 func startWriteback(file *os.File, offset, size int64) {

@@ -2,10 +2,14 @@ package output
 
 import (
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"cfgdrive/test/testkit"
 )
@@ -46,5 +50,25 @@ func TestIronicLimitIsExact(t *testing.T) {
 	}
 	if _, err := image.WriteAt([]byte{1}, IronicLimit); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLargeUnalignedWritesAllArrive(t *testing.T) {
+	path, want := filepath.Join(t.TempDir(), "drive.iso"), make([]byte, 48<<20+2048)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+	testkit.Must(t, File(path, func(p *Pending) error {
+		var writers errgroup.Group
+		for at, size := 0, 0; at < len(want); at += size {
+			size = min(len(want)-at, []int{200<<10 + 2048, 2048, 1 << 20, 300<<10 + 7, 2041}[at/2048%5])
+			part, offset := slices.Clone(want[at:at+size]), int64(at)
+			writers.Go(func() error {
+				_, err := p.WriteAt(part, offset)
+				return err
+			})
+		}
+		return writers.Wait()
+	}))
+	if testkit.ReadFile(t, path) != string(want) {
+		t.Error("the file differs from what was written")
 	}
 }

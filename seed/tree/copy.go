@@ -25,11 +25,7 @@ func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
 	return inParallel(ctx, batches(places), func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error {
 		start := batch[0].Offset
 		if len(batch) == 1 {
-			return r.read(batch[0].File, buffer, func(chunk []byte) error {
-				_, err := image.WriteAt(chunk, start)
-				start += int64(len(chunk))
-				return cmp.Or(err, ctx.Err())
-			})
+			return r.stream(ctx, image, batch[0], buffer)
 		}
 		filled := int64(0)
 		for _, place := range batch {
@@ -42,6 +38,25 @@ func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
 		_, err := image.WriteAt(buffer[:filled], start)
 		return err
 	})
+}
+
+// stream copies a file of any size. Its buffer holds two chunks, so one is written while the next is hashed.
+func (r *reader) stream(ctx context.Context, image io.WriterAt, place Placement, buffer []byte) error {
+	var writing errgroup.Group
+	next := place.Offset
+	err := r.read(place.File, buffer, func(chunk []byte) error {
+		if err := cmp.Or(writing.Wait(), ctx.Err()); err != nil {
+			return err
+		}
+		offset := next
+		next += int64(len(chunk))
+		writing.Go(func() error {
+			_, err := image.WriteAt(chunk, offset)
+			return err
+		})
+		return nil
+	})
+	return cmp.Or(err, writing.Wait())
 }
 
 // Load sets the sums of files, and keeps up to keep bytes of them in memory so
@@ -97,11 +112,13 @@ func inParallel(ctx context.Context, batches [][]Placement, do func(context.Cont
 	const mostWorkers = 16 // bounds open files and buffers
 	var bufferSize int64
 	for _, batch := range batches {
-		bufferSize = max(bufferSize, min(span(batch), chunkSize))
+		bufferSize = max(bufferSize, min(span(batch), 2*chunkSize))
 	}
 	var taken atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	for range min(runtime.GOMAXPROCS(0), mostWorkers, len(batches)) {
+	// In a large copy, workers also wait for the disk.
+	workers := runtime.GOMAXPROCS(0) * min(1+len(batches)/64, 2)
+	for range min(workers, mostWorkers, len(batches)) {
 		group.Go(func() error {
 			r, buffer := newReader(), make([]byte, bufferSize)
 			defer r.close()

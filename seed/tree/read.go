@@ -23,7 +23,7 @@ func newReader() *reader { return &reader{dir: -1, hash: sha256.New()} }
 
 func (r *reader) close() { r.dir.close() }
 
-// read passes e's bytes through buffer to emit, and sets e.Sum.
+// read passes e's bytes to emit, a chunk at a time, going round buffer. It sets e.Sum.
 func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) error {
 	if e.origin == nil {
 		from := e.reader
@@ -65,7 +65,8 @@ func (r *reader) open(o *origin) (file descriptor, err error) {
 func (r *reader) pump(e *Entry, from io.ReaderAt, buffer []byte, emit func([]byte) error) error {
 	r.hash.Reset()
 	for offset := int64(0); offset < e.Size; {
-		chunk := buffer[:min(int64(len(buffer)), e.Size-offset)]
+		chunk := buffer[offset%int64(len(buffer)):]
+		chunk = chunk[:min(int64(len(chunk)), chunkSize, e.Size-offset)]
 		if n, err := from.ReadAt(chunk, offset); n < len(chunk) {
 			if e.origin != nil {
 				return e.origin.failure("read", err)
