@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -40,6 +41,15 @@ func requestFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "lock-file", Category: fetching, Usage: "the lock `FILE`", DefaultText: "drive.lock beside the spec"},
 		&cli.DurationFlag{Name: "fetch-timeout", Category: fetching, Usage: "give up on a server that is silent for this `DURATION`", DefaultText: source.DefaultTimeout.String()},
 	), more...)
+}
+
+func isSpecFlag(flag cli.Flag) bool {
+	sorted, ok := flag.(cli.CategorizableFlag)
+	if !ok || !slices.ContainsFunc(spec.Sections, func(s spec.Section) bool { return s.Title == sorted.GetCategory() }) {
+		return false
+	}
+	_, isKey := spec.Define(spec.Key(flag.Names()[0]))
+	return isKey
 }
 
 func strictFlag() cli.Flag {

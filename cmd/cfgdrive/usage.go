@@ -66,6 +66,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		return args, nil
 	}
 	flags, rest := slices.Clone(args[:start]), []string{"--"}
+	var given []string
 	for i := start; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" {
@@ -91,8 +92,12 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		case !takesValue && hasValue:
 			arg = name + "=" + plainBool(value)
 		}
-		flags = append(flags, arg)
+		flags, given = append(flags, arg), append(given, strings.TrimLeft(name, "-"))
 	}
+	// cli's time grows with the square of a command's flags, and a spec key that is not given has no value to offer.
+	command.Flags = slices.DeleteFunc(command.Flags, func(flag cli.Flag) bool {
+		return isSpecFlag(flag) && !slices.ContainsFunc(flag.Names(), func(name string) bool { return slices.Contains(given, name) })
+	})
 	return append(flags, rest...), nil
 }
 

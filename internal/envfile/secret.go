@@ -91,7 +91,7 @@ func secretName(name, value string) bool {
 	}
 	return slices.ContainsFunc(words, func(word string) bool {
 		for _, ending := range []string{"password", "passwd", "passphrase", "secret", "token", "apikey", "credential", "credentials", "creds"} {
-			if strings.HasSuffix(word, ending) {
+			if strings.HasSuffix(word, ending) && word != "nopasswd" { // as in a sudo rule
 				return true
 			}
 		}
