@@ -173,7 +173,7 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 
 // withoutGaps drops what did not resolve from a tree, as +IgnoreErrors does.
 func withoutGaps(n *pyyaml.Node) *pyyaml.Node {
-	if IsUnknown(n) {
+	if isUnknown(n) {
 		return nil
 	} else if n.IsScalar() {
 		return n

@@ -50,7 +50,7 @@ func TestValues(t *testing.T) {
 		node, problems := render(t, layered(c.config, c.below, c.above), Options{})
 		if node == nil {
 			t.Errorf("%v: %v", c, problems)
-		} else if got, _ := node.Lookup("k"); got.Repr() != c.want {
+		} else if got := node.Parameters.Get("k"); got.Repr() != c.want {
 			t.Errorf("%v: got %s", c, got.Repr())
 		}
 	}
@@ -124,9 +124,9 @@ func TestWithoutFormulas(t *testing.T) {
 	if len(problems) > 0 || !strings.Contains(node.Unchecked, "2 service classes and 1 reference that only they could define (${_param:b}) and 1 inventory query") {
 		t.Fatalf("%v, %+v", problems, node)
 	}
-	for key, want := range map[string]Certainty{"m:x": Provisional, "k": Unknown, "absent": Unknown, "q": Unknown} {
-		if value, got := node.Lookup(key); got != want || (value == nil) != (want == Unknown) {
-			t.Errorf("%s is %v, with certainty %d", key, value, got)
+	for key, want := range map[string]bool{"m:x": true, "k": false, "absent": false, "q": false} {
+		if value := node.Parameters.Get(strings.Split(key, ":")...); (value != nil && !isUnknown(value)) != want {
+			t.Errorf("%s is %v", key, value)
 		}
 	}
 	for text, want := range map[string]string{

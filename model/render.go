@@ -16,31 +16,8 @@ type Node struct {
 	Environment           *pyyaml.Node
 
 	// Unchecked says in one line what Options.SkipServices left out, or is "".
+	// A value that only a service class could give is then null.
 	Unchecked string
-
-	settings *settings
-}
-
-// Certainty says how far a value can be trusted when service classes were left out.
-type Certainty int
-
-// The degrees of certainty.
-const (
-	Certain     Certainty = iota // the node will see this value, or its absence
-	Provisional                  // the key is there, but a formula may add to it or change it
-	Unknown                      // only the formulas can tell
-)
-
-// Lookup finds a parameter by a path such as "maas:region". It gives nil for one that is absent or Unknown.
-func (n *Node) Lookup(key string) (*pyyaml.Node, Certainty) {
-	found := n.Parameters.Get(n.settings.split(key)...)
-	switch {
-	case n.Unchecked == "":
-		return found, Certain
-	case found == nil || IsUnknown(found):
-		return nil, Unknown
-	}
-	return found, Provisional
 }
 
 // Tree is the node as reclass prints it, less its bookkeeping and any empty exports.
@@ -151,7 +128,7 @@ func (m *Model) each(names []string, use func(int, *Node)) *Report {
 }
 
 func (e *evaluator) render() *Node {
-	node := &Node{Name: e.node.name, Classes: pyyaml.NewList(e.classNames...), Applications: pyyaml.NewList(), Environment: e.environment, settings: e.settings}
+	node := &Node{Name: e.node.name, Classes: pyyaml.NewList(e.classNames...), Applications: pyyaml.NewList(), Environment: e.environment}
 	listed := map[string]bool{}
 	for _, application := range e.applications {
 		if !listed[application.Text] {

@@ -55,8 +55,8 @@ const (
 
 var unknown = &value{kind: gap, result: result{node: &pyyaml.Node{}, gaps: true}}
 
-// IsUnknown reports whether a rendered value depends on a service class that was left out.
-func IsUnknown(n *pyyaml.Node) bool { return n == unknown.node }
+// isUnknown reports whether a rendered value depends on a service class that was left out.
+func isUnknown(n *pyyaml.Node) bool { return n == unknown.node }
 
 func (v *value) isNull() bool      { return v.kind == scalar && v.node.Kind == pyyaml.Null }
 func (v *value) isContainer() bool { return v.kind == list || v.kind == dict }

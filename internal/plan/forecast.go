@@ -21,7 +21,7 @@ type Known struct {
 	Drive fs.FS // the drive's files; nil if they are not known
 	Draft bool  // the drive will not be written, so a path that it lacks is only a warning
 	// Pillar is the node's rendered pillar; nil if it is not known. If it is Partial,
-	// as without the formulas' classes, a key that it lacks is unknown rather than unset.
+	// as without the formulas' classes, a key that is absent or null is unknown rather than unset.
 	Pillar  *pyyaml.Node
 	Partial bool
 	// Ask answers the templates' questions about the node; nil if it is out of reach.
@@ -198,7 +198,7 @@ func (f *forecaster) predict(step *Step, rendered action.Action, name action.Nam
 	case *action.Pillar:
 		wanted := (*rendered)[name.Name]
 		found := f.known.Pillar.Get(strings.Split(wanted.Key, ":")...)
-		if f.known.Pillar == nil || f.known.Partial && (found == nil || strings.Contains(found.Text, "${")) || isTemplate(pyyaml.NewString(wanted.Key)) {
+		if f.known.Pillar == nil || f.known.Partial && found.IsNull() || isTemplate(pyyaml.NewString(wanted.Key)) {
 			return fact{boolean: name.Boolean, causes: []string{"pillar " + wanted.Key}}
 		}
 		value, err := wanted.Value(found)
