@@ -87,7 +87,7 @@ func (r *run) command() string {
 	case r.Plan == launchedPlanPath && (r.journal == nil || r.journal.PlanPath == r.Plan || r.journal.Launched != r.launched):
 		return "cfgdrive-agent run"
 	case strings.ContainsAny(r.Plan, " \t'\"\\$`;&|<>()*?[]#~!{}"):
-		return "cfgdrive-agent run --plan '" + strings.ReplaceAll(r.Plan, "'", `'\''`) + "'"
+		return "cfgdrive-agent run --plan " + envfile.Quote(r.Plan)
 	}
 	return "cfgdrive-agent run --plan " + r.Plan
 }

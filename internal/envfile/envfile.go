@@ -122,6 +122,9 @@ func tooLong(pos diag.Pos) error {
 	return diag.Errorf(pos, "the value is longer than the limit of %d KiB", MaxValue>>10).Fix("put bulk data on the drive with `add`")
 }
 
+// Quote makes text one word for a shell.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
 // Marshal writes `export` lines that give any POSIX shell exactly these values.
 func (e *Env) Marshal() []byte {
 	var out bytes.Buffer

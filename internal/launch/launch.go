@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"cfgdrive/assets/guest"
+	"cfgdrive/internal/envfile"
 )
 
 // ContentType is the MIME type of what Boothook returns.
@@ -22,8 +23,8 @@ func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
 	if len(env) == 0 && !hasPlan {
 		return nil
 	}
-	script := "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + quote(driveID) + "\n"
-	script += "env_path=" + quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
+	script := "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + envfile.Quote(driveID) + "\n"
+	script += "env_path=" + envfile.Quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
 	if hasPlan {
 		script += printer("launcher", guest.Launcher) + printer("agent_unit", guest.AgentUnit) + guest.Boothook
 	}
@@ -42,5 +43,3 @@ func wrapped(data []byte) string {
 	}
 	return lines.String()
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

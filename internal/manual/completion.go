@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"cfgdrive/internal/envfile"
 )
 
 // Completion returns the completion script for bash, zsh or fish.
@@ -32,7 +34,7 @@ func bash(program string, commands []command) string {
 		for _, o := range c.options {
 			flags = append(flags, o.names...)
 		}
-		fmt.Fprintf(&cases, "\t%s*) depth=%d commands='%s' flags='%s' ;;\n", quote(c.typed()),
+		fmt.Fprintf(&cases, "\t%s*) depth=%d commands='%s' flags='%s' ;;\n", envfile.Quote(c.typed()),
 			len(c.path), strings.Join(names, " "), strings.Join(append(flags, "--help"), " "))
 	}
 	return fmt.Sprintf(`_%[1]s() {
@@ -63,7 +65,7 @@ func zsh(program string, commands []command) string {
 				if o.placeholder != "" {
 					spec = "*" + name + "=[" + escape(o.usage) + "]:" + escape(o.placeholder) + ":_files"
 				}
-				script.WriteString(" \\\n\t\t" + quote(spec))
+				script.WriteString(" \\\n\t\t" + envfile.Quote(spec))
 			}
 		}
 		if len(c.children) == 0 {
@@ -72,7 +74,7 @@ func zsh(program string, commands []command) string {
 		}
 		script.WriteString(" \\\n\t\t'1:command:->command' '*::argument:->argument'\n\tlocal -a names=(\n")
 		for _, child := range c.children {
-			script.WriteString("\t\t" + quote(child.Name+":"+child.Usage) + "\n")
+			script.WriteString("\t\t" + envfile.Quote(child.Name+":"+child.Usage) + "\n")
 		}
 		fmt.Fprintf(&script, "\t)\n\tcase $state in\n\tcommand) _describe command names ;;\n"+
 			"\targument) (( $+functions[%[1]s_$words[1]] )) && %[1]s_$words[1] ;;\n\tesac\n}\n", function)
@@ -112,5 +114,3 @@ func fish(program string, commands []command) string {
 	}
 	return script.String()
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
