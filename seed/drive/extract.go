@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/output"
 	"cfgdrive/seed/volume"
 )
 
@@ -64,7 +65,7 @@ func prepare(dir string) (undo func(), err error) {
 	switch held, err := os.ReadDir(dir); {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		return nil, cannotWrite(dir, errors.Unwrap(err))
+		return nil, output.Failure(dir, err)
 	case len(held) > 0:
 		return nil, diag.Errorf(diag.Pos{File: dir}, "the folder is not empty").Fix("name a new or empty folder")
 	default:
@@ -83,7 +84,7 @@ func prepare(dir string) (undo func(), err error) {
 		made = append(made, at)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, cannotWrite(dir, errors.Unwrap(err))
+		return nil, output.Failure(dir, err)
 	}
 	return func() {
 		os.RemoveAll(dir)
@@ -91,10 +92,6 @@ func prepare(dir string) (undo func(), err error) {
 			os.Remove(at)
 		}
 	}, nil
-}
-
-func cannotWrite(path string, cause error) error {
-	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", cause)
 }
 
 type extraction struct {
@@ -152,7 +149,7 @@ func (x *extraction) makeAll(ctx context.Context, folder descriptor, run []int) 
 		}
 		err := x.make(ctx, folder, i)
 		if errno, failed := err.(unix.Errno); failed { //nolint:errorlint // A wrapped one came from reading.
-			err = cannotWrite(filepath.Join(x.dir, x.volume.Entries[i].Path), errno)
+			err = output.Failure(filepath.Join(x.dir, x.volume.Entries[i].Path), errno)
 		}
 		if err != nil {
 			x.fail(err)
