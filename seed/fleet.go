@@ -57,7 +57,7 @@ func claim[Key comparable](owners map[Key]*Drive, key Key, d *Drive) *Drive {
 	return nil
 }
 
-func (j *Job) hosts() []inventory.Host {
+func (j *Job) listHosts() []inventory.Host {
 	hosts := make([]inventory.Host, len(j.all))
 	for i, d := range j.all {
 		hosts[i] = inventory.Host{Hostname: d.Get(spec.Hostname).Text, Address: d.address(), Groups: d.Texts(spec.Groups)}

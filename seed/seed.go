@@ -8,10 +8,12 @@ package seed
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/inventory"
 	"cfgdrive/internal/manifest"
 	"cfgdrive/internal/plan"
 	"cfgdrive/internal/progress"
@@ -40,7 +42,8 @@ type Job struct {
 	Request
 	Drives []*Drive
 
-	all    []*Drive // of the spec, picked or not
+	all    []*Drive                // of the spec, picked or not
+	hosts  func() []inventory.Host // of all, listed once their networks are read
 	epoch  time.Time
 	inputs inputs
 }
@@ -71,6 +74,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 	if len(job.Drives) > 0 {
 		job.placeOutputs(&problems)
 		eachDrive(job.all, job.readNetwork)
+		job.hosts = sync.OnceValue(job.listHosts)
 		job.refuseClashes(&problems)
 		job.fetch(ctx, &problems)
 		eachDrive(job.Drives, func(d *Drive) {
