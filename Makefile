@@ -3,6 +3,7 @@ SHELL = bash
 BIN ?= $(CURDIR)/bin
 export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
 WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
+E2E = ./test/e2e/... ./cmd/cfgdrive/internal/heat
 ALL_TAGS = e2e,full,bench,conformance
 
 .PHONY: example test deps e2e e2e-full conformance bench lint clean
@@ -20,10 +21,10 @@ deps:
 	scripts/e2e-deps
 
 e2e: build deps
-	$(WITH_BIN) go test -count=1 -timeout 60m -tags e2e ./test/e2e/...
+	$(WITH_BIN) go test -count=1 -timeout 60m -tags e2e $(E2E)
 
 e2e-full: build deps
-	$(WITH_BIN) go test -count=1 -timeout 120m -tags e2e,full ./test/e2e/...
+	$(WITH_BIN) go test -count=1 -timeout 120m -tags e2e,full $(E2E)
 
 conformance: build deps
 	$(WITH_BIN) go test -count=1 -timeout 30m -tags conformance ./test/conformance/...

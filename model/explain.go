@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // Explanation is where one parameter's value came from.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // A file is a node or a class.

@@ -6,8 +6,8 @@ import (
 	"unicode"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyre"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyre"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // A mapping gives classes to the nodes whose names match a glob or a /pattern/.

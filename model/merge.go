@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // mergeCost is the memory that a merge takes besides its items, in bytes.

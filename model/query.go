@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // A query is `$[ OPTIONS exports:PATH if TESTS ]`, with the path or the tests left out at will.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // Node is a rendered node.

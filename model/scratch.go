@@ -3,7 +3,7 @@ package model
 import (
 	"sync"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // scratch is the memory that evaluating one node takes. No result points into it, so the next node can have it.

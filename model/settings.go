@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyre"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyre"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // settings are the contents of reclass-config.yml.

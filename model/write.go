@@ -4,7 +4,7 @@ import (
 	"io"
 	"sync"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // Format is a way to print nodes.

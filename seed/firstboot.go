@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/envfile"
-	"cfgdrive/internal/plan"
+	"cfgdrive/internal/firstboot/plan"
+	"cfgdrive/internal/ondrive/envfile"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
 	"cfgdrive/seed/spec"

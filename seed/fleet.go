@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/inventory"
+	"cfgdrive/internal/ondrive/inventory"
 	"cfgdrive/seed/spec"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
-	"cfgdrive/seed/fat"
-	"cfgdrive/seed/iso"
+	"cfgdrive/seed/image/fat"
+	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/tree"
 )

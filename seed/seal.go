@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"sync"
 
-	"cfgdrive/internal/launch"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/firstboot/launch"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/seed/tree"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
 )

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"cfgdrive/internal/agent"
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/agent"
 	"cfgdrive/internal/version"
 )
 
@@ -93,11 +92,4 @@ func wrongUsage(flags *flag.FlagSet, err error) error {
 		return nil
 	}
 	return usageError{diag.Errorf(diag.Pos{}, "%v", err).Fix("see `cfgdrive-agent %s --help`", flags.Name())}
-}
-
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

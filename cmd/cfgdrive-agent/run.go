@@ -8,7 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"cfgdrive/internal/agent"
+	"cfgdrive/internal/firstboot/agent"
+	"cfgdrive/internal/textfile"
 )
 
 func run(ctx context.Context, args []string) error {
@@ -40,7 +41,7 @@ func run(ctx context.Context, args []string) error {
 	runErr := agent.Run(ctx, options)
 	now, err := agent.ReadStatus()
 	if err == nil {
-		err = printJSON(now)
+		err = textfile.WriteJSON(os.Stdout, now)
 	}
 	return errors.Join(runErr, err)
 }
@@ -50,7 +51,7 @@ func dryRun(options agent.Options, asJSON bool) error {
 	if err != nil {
 		return err
 	} else if asJSON {
-		return printJSON(steps)
+		return textfile.WriteJSON(os.Stdout, steps)
 	}
 	for i, step := range steps {
 		outcome := strings.Replace(string(step.Outcome), "node", "decide then", 1)

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"cfgdrive/internal/agent"
-	"cfgdrive/internal/console"
+	"cfgdrive/internal/firstboot/agent"
+	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/internal/textfile"
 )
 
 func status(ctx context.Context, args []string) error {
@@ -34,7 +35,7 @@ func status(ctx context.Context, args []string) error {
 	}
 	switch {
 	case *asJSON:
-		err = printJSON(now)
+		err = textfile.WriteJSON(os.Stdout, now)
 	case *asJUnit:
 		err = console.WriteJUnit(os.Stdout, cmp.Or(now.Plan, "first boot"), now.Lines())
 	default:

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/progress"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed"
 )
 
@@ -57,7 +59,7 @@ func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result
 	problems.Add(diag.Pos{}, err)
 	err = reportUnlessQuiet(c, problems)
 	if c.Bool("json") {
-		return nil, cmp.Or(printJSON(struct {
+		return nil, cmp.Or(textfile.WriteJSON(os.Stdout, struct {
 			Drives   []seed.Result `json:"drives"`
 			Problems diag.List     `json:"problems"`
 		}{append([]seed.Result{}, results...), append(diag.List{}, problems...)}), err)

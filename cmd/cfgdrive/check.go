@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed"
 )
 
@@ -46,7 +48,7 @@ func printMerged(c *cli.Context) error {
 		drives = append(drives, merged{d.Seed.Hostname, string(text)})
 	}
 	if c.Bool("json") {
-		return printJSON(map[string][]merged{"drives": drives})
+		return textfile.WriteJSON(os.Stdout, map[string][]merged{"drives": drives})
 	}
 	for _, d := range drives {
 		if len(drives) > 1 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"cfgdrive/internal/manual"
+	"cfgdrive/cmd/cfgdrive/internal/manual"
 )
 
 //go:embed manual.roff

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/progress"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/drive"
 )
 
@@ -47,7 +49,7 @@ func diffDrives(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("json") {
-		err = printJSON(difference)
+		err = textfile.WriteJSON(os.Stdout, difference)
 	} else {
 		_, err = fmt.Print(printable(differenceText(difference)))
 	}

@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/progress"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/drive"
 )
 
@@ -38,7 +40,7 @@ func extractDrive(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("json") {
-		return printJSON(result)
+		return textfile.WriteJSON(os.Stdout, result)
 	}
 	fmt.Printf("%s: %s\n", result.Folder, countFiles(result.Files))
 	return nil

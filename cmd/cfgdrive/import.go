@@ -8,8 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/heat"
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/heat"
+	"cfgdrive/internal/textfile"
 )
 
 func importCommand() *cli.Command {
@@ -61,7 +62,7 @@ func importHeat(c *cli.Context) error {
 	}
 	path := filepath.Join(dir, heat.SpecName)
 	if c.Bool("json") {
-		return printJSON(struct {
+		return textfile.WriteJSON(os.Stdout, struct {
 			Spec string `json:"spec"`
 			*heat.Result
 		}{path, result})

@@ -3,14 +3,16 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/example"
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/example"
+	"cfgdrive/internal/textfile"
 )
 
 func initCommand() *cli.Command {
@@ -53,7 +55,7 @@ func writeExample(c *cli.Context) error {
 	}
 	path := filepath.Join(dir, example.SpecName)
 	if c.Bool("json") {
-		return printJSON(map[string]string{"spec": path})
+		return textfile.WriteJSON(os.Stdout, map[string]string{"spec": path})
 	}
 	fmt.Printf("wrote %s and its inputs\n", path)
 	if needs := example.All[at].Needs; needs != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/drive"
 )
 
@@ -41,7 +43,7 @@ func inspectDrive(c *cli.Context) error {
 	defer d.Close()
 	summary := d.Inspect(c.Bool("show-secrets"))
 	if c.Bool("json") {
-		err = printJSON(summary)
+		err = textfile.WriteJSON(os.Stdout, summary)
 	} else {
 		_, err = fmt.Print(printable(summaryText(summary)))
 	}

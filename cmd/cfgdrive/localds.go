@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/localds"
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/localds"
 )
 
 func localdsCommand() *cli.Command {

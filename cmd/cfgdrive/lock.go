@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed"
 	"cfgdrive/seed/source"
 )
@@ -37,7 +39,7 @@ func lock(c *cli.Context) error {
 	case err != nil:
 		return err
 	case c.Bool("json"):
-		return printJSON(struct {
+		return textfile.WriteJSON(os.Stdout, struct {
 			Path    string       `json:"path"`
 			Sources []source.Pin `json:"sources"`
 		}{request.LockFile(), append([]source.Pin{}, pins...)})

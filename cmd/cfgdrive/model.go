@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
 )
 
@@ -50,7 +51,7 @@ func checkModel(c *cli.Context) error {
 	result := model.Check(modelOptions(c), c.Args().Slice())
 	failure := report(result.Problems())
 	if c.Bool("json") {
-		if err := printJSON(result); err != nil {
+		if err := textfile.WriteJSON(os.Stdout, result); err != nil {
 			return err
 		}
 	} else if result.Nodes > 0 {
@@ -100,7 +101,7 @@ func explainModel(c *cli.Context) error {
 	switch {
 	case explanation == nil:
 	case c.Bool("json"):
-		problems.Add(diag.Pos{}, printJSON(explanation))
+		problems.Add(diag.Pos{}, textfile.WriteJSON(os.Stdout, explanation))
 	default:
 		fmt.Print(explanation)
 	}

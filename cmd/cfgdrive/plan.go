@@ -9,7 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"cfgdrive/internal/plan"
+	"cfgdrive/internal/firstboot/plan"
+	"cfgdrive/internal/textfile"
 )
 
 func planCommand() *cli.Command {
@@ -41,7 +42,7 @@ func printPlans(c *cli.Context) error {
 		}
 	}
 	if c.Bool("json") {
-		return printJSON(map[string][]plannedDrive{"drives": drives})
+		return textfile.WriteJSON(os.Stdout, map[string][]plannedDrive{"drives": drives})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, d := range drives {

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/jinja"
+	"cfgdrive/internal/python/jinja"
 	"cfgdrive/internal/textfile"
 )
 
@@ -52,7 +52,7 @@ func render(c *cli.Context) error {
 		return err
 	}
 	if c.Bool("json") {
-		return printJSON(map[string]string{"dialect": dialect.String(), "text": text})
+		return textfile.WriteJSON(os.Stdout, map[string]string{"dialect": dialect.String(), "text": text})
 	}
 	_, err = os.Stdout.WriteString(text)
 	return err

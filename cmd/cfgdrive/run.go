@@ -8,24 +8,25 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/vm"
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/lab"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/spec"
 )
 
 func runCommand() *cli.Command {
-	const machine, watching = "Virtual machine", "Watching first boot"
+	const hardware, watching = "Virtual machine", "Watching first boot"
 	flags := requestFlags(strictFlag(), jsonFlag(),
-		&cli.StringFlag{Name: "image", Category: machine, Usage: "boot this cloud image, a qcow2 or raw `DISK`, which is left untouched"},
-		&cli.StringFlag{Name: "memory", Category: machine, Usage: "the memory's `SIZE`", Value: "2G"},
-		&cli.IntFlag{Name: "cpus", Category: machine, Usage: "the `NUMBER` of CPUs", Value: 2},
-		&cli.StringFlag{Name: "disk-size", Category: machine, Usage: "grow the disk to this `SIZE`"},
-		&cli.StringFlag{Name: "keep-disk", Category: machine, Usage: "keep the disk's changes in this new qcow2 `FILE`"},
-		&cli.BoolFlag{Name: "uefi", Category: machine, Usage: "boot by UEFI, not BIOS", DisableDefaultText: true},
-		&cli.StringFlag{Name: "accel", Category: machine, Usage: "the `ACCELERATOR`: kvm, hvf or tcg", DefaultText: "the best that works"},
-		&cli.StringFlag{Name: "network", Category: machine, Usage: "the first NIC's `NETWORK`: user, isolated, bridge:NAME or none", Value: "user"},
-		&cli.StringSliceFlag{Name: "nic", Category: machine, Usage: "the next NIC's `NETWORK`, and then perhaps ,mac=MAC"},
-		&cli.IntFlag{Name: "ssh-port", Category: machine, Usage: "forward SSH from this `PORT` on loopback", DefaultText: "a free one"},
+		&cli.StringFlag{Name: "image", Category: hardware, Usage: "boot this cloud image, a qcow2 or raw `DISK`, which is left untouched"},
+		&cli.StringFlag{Name: "memory", Category: hardware, Usage: "the memory's `SIZE`", Value: "2G"},
+		&cli.IntFlag{Name: "cpus", Category: hardware, Usage: "the `NUMBER` of CPUs", Value: 2},
+		&cli.StringFlag{Name: "disk-size", Category: hardware, Usage: "grow the disk to this `SIZE`"},
+		&cli.StringFlag{Name: "keep-disk", Category: hardware, Usage: "keep the disk's changes in this new qcow2 `FILE`"},
+		&cli.BoolFlag{Name: "uefi", Category: hardware, Usage: "boot by UEFI, not BIOS", DisableDefaultText: true},
+		&cli.StringFlag{Name: "accel", Category: hardware, Usage: "the `ACCELERATOR`: kvm, hvf or tcg", DefaultText: "the best that works"},
+		&cli.StringFlag{Name: "network", Category: hardware, Usage: "the first NIC's `NETWORK`: user, isolated, bridge:NAME or none", Value: "user"},
+		&cli.StringSliceFlag{Name: "nic", Category: hardware, Usage: "the next NIC's `NETWORK`, and then perhaps ,mac=MAC"},
+		&cli.IntFlag{Name: "ssh-port", Category: hardware, Usage: "forward SSH from this `PORT` on loopback", DefaultText: "a free one"},
 		&cli.BoolFlag{Name: "wait", Category: watching, Usage: "stop the guest at first boot's verdict, and exit with it", DisableDefaultText: true},
 		&cli.DurationFlag{Name: "timeout", Category: watching, Usage: "stop the guest after this `DURATION`", DefaultText: "with --wait 30m, or 4h for a plan"},
 		&cli.BoolFlag{Name: "console", Category: watching, Usage: "show the whole serial console", DisableDefaultText: true},
@@ -45,35 +46,35 @@ func runCommand() *cli.Command {
 }
 
 func runVM(c *cli.Context) error {
-	vm, err := readVM(c)
+	machine, err := readVM(c)
 	if err == nil {
-		err = chooseDrive(c, &vm)
+		err = chooseDrive(c, &machine)
 	}
 	if err != nil {
 		return err
 	}
-	vm.Progress = func(line string) {
+	machine.Progress = func(line string) {
 		if !c.Bool("quiet") {
 			fmt.Fprintln(os.Stderr, line)
 		}
 	}
 	if c.Bool("console") {
-		vm.Console = os.Stderr
+		machine.Console = os.Stderr
 	}
-	vm.Started = func(result lab.Result) {
-		vm.Progress(fmt.Sprintf("booting %s with %s; the console is in %s", vm.Image, result.Accelerator, result.ConsoleLog))
+	machine.Started = func(result vm.Result) {
+		machine.Progress(fmt.Sprintf("booting %s with %s; the console is in %s", machine.Image, result.Accelerator, result.ConsoleLog))
 		if result.SSH != "" && c.Bool("json") {
-			vm.Progress(result.SSH)
+			machine.Progress(result.SSH)
 		} else if result.SSH != "" {
 			fmt.Println(result.SSH)
 		}
 	}
-	result, err := lab.Run(c.Context, vm)
+	result, err := vm.Run(c.Context, machine)
 	switch {
 	case result == nil:
 		return err
 	case c.Bool("json"):
-		err = cmp.Or(printJSON(result), err)
+		err = cmp.Or(textfile.WriteJSON(os.Stdout, result), err)
 	case result.Err() == nil && !c.Bool("quiet"):
 		fmt.Println("first boot done")
 	}
@@ -83,53 +84,53 @@ func runVM(c *cli.Context) error {
 	return problems.Err()
 }
 
-func readVM(c *cli.Context) (vm lab.VM, err error) {
-	vm = lab.VM{
+func readVM(c *cli.Context) (machine vm.Options, err error) {
+	machine = vm.Options{
 		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"), Arch: c.String("arch"), Accel: c.String("accel"),
 		UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"), Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
 		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
 	}
 	switch {
-	case vm.Image == "":
-		return vm, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
-	case vm.CPUs < 1:
-		return vm, usagef(c, "--cpus must be 1 or more")
-	case vm.SSHPort < 0 || vm.SSHPort > 65535:
-		return vm, usagef(c, "--ssh-port must be from 1 to 65535")
-	case vm.Timeout < 0:
-		return vm, usagef(c, "--timeout must be above 0")
-	case !slices.Contains([]string{"", "kvm", "hvf", "tcg"}, vm.Accel):
-		return vm, usagef(c, "--accel must be kvm, hvf or tcg")
-	case !slices.Contains([]string{"", "amd64", "arm64"}, vm.Arch):
-		return vm, usagef(c, "--arch must be amd64 or arm64")
+	case machine.Image == "":
+		return machine, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
+	case machine.CPUs < 1:
+		return machine, usagef(c, "--cpus must be 1 or more")
+	case machine.SSHPort < 0 || machine.SSHPort > 65535:
+		return machine, usagef(c, "--ssh-port must be from 1 to 65535")
+	case machine.Timeout < 0:
+		return machine, usagef(c, "--timeout must be above 0")
+	case !slices.Contains([]string{"", "kvm", "hvf", "tcg"}, machine.Accel):
+		return machine, usagef(c, "--accel must be kvm, hvf or tcg")
+	case !slices.Contains([]string{"", "amd64", "arm64"}, machine.Arch):
+		return machine, usagef(c, "--arch must be amd64 or arm64")
 	}
-	if vm.Memory, err = lab.ParseSize(c.String("memory")); err != nil || vm.Memory < 64<<20 {
-		return vm, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
+	if machine.Memory, err = vm.ParseSize(c.String("memory")); err != nil || machine.Memory < 64<<20 {
+		return machine, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
 	}
-	if vm.DiskSize, err = lab.ParseSize(c.String("disk-size")); err != nil && c.IsSet("disk-size") {
-		return vm, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
+	if machine.DiskSize, err = vm.ParseSize(c.String("disk-size")); err != nil && c.IsSet("disk-size") {
+		return machine, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
 	}
 	for _, text := range append([]string{c.String("network")}, c.StringSlice("nic")...) {
-		nic, err := lab.ParseNIC(text)
+		nic, err := vm.ParseNIC(text)
 		if err != nil {
-			return vm, usagef(c, "the network %q: %v", text, err)
+			return machine, usagef(c, "the network %q: %v", text, err)
 		}
-		vm.NICs = append(vm.NICs, nic)
+		machine.NICs = append(machine.NICs, nic)
 	}
-	return vm, needArgs(c, 0, 1)
+	return machine, needArgs(c, 0, 1)
 }
 
-func chooseDrive(c *cli.Context, vm *lab.VM) error {
-	if path := c.Args().First(); lab.IsDrive(path) {
+func chooseDrive(c *cli.Context, machine *vm.Options) error {
+	if path := c.Args().First(); vm.IsDrive(path) {
 		for _, name := range c.LocalFlagNames() {
 			if _, isKey := spec.Define(spec.Key(name)); isKey && name != "arch" {
 				return usagef(c, "--%s is for building a drive, and %s is built already", name, path)
 			}
 		}
-		vm.Drive = path
+		machine.Drive = path
 		return nil
 	}
 	request, err := readRequest(c)
-	vm.Request, vm.Report = &request, func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
+	machine.Request, machine.Report = &request, func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
 	return err
 }

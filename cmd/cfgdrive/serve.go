@@ -6,8 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/serve"
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/lab"
+	"cfgdrive/internal/textfile"
 )
 
 func serveCommand() *cli.Command {
@@ -26,11 +27,11 @@ func serveCommand() *cli.Command {
 			&cli.StringFlag{Name: "tls-key", Usage: "the `FILE` of its key", DefaultText: "the certificate's"},
 			jsonFlag(),
 		},
-		Action: serve,
+		Action: serveDrives,
 	}
 }
 
-func serve(c *cli.Context) error {
+func serveDrives(c *cli.Context) error {
 	if err := needArgs(c, 1, c.NArg()); err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func serve(c *cli.Context) error {
 		return usagef(c, "--tls-key needs --tls-cert")
 	}
 	var problems diag.List
-	server := lab.Listen(lab.ServeOptions{
+	server := serve.Listen(serve.Options{
 		Paths: c.Args().Slice(), Listen: c.String("listen"), Advertise: c.String("advertise"), TokenFile: c.String("token-file"),
 		TLS: c.Bool("tls"), TLSCert: c.String("tls-cert"), TLSKey: c.String("tls-key"), Log: os.Stderr,
 	}, &problems)
@@ -47,13 +48,13 @@ func serve(c *cli.Context) error {
 	}
 	if !c.Bool("json") {
 		printOffers(server)
-	} else if err := printJSON(server); err != nil {
+	} else if err := textfile.WriteJSON(os.Stdout, server); err != nil {
 		return err
 	}
 	return server.Serve(c.Context)
 }
 
-func printOffers(server *lab.Server) {
+func printOffers(server *serve.Server) {
 	for _, offer := range server.Offers {
 		fmt.Println(offer.Path)
 		if offer.ImageURL != "" {

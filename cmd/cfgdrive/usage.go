@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // usageError is a mistake on the command line: exit status 2.

@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/progress"
+	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/drive"
 )
 
@@ -36,7 +38,7 @@ func verifyDrive(c *cli.Context) error {
 	case c.Err() != nil:
 		return c.Err()
 	case c.Bool("json"):
-		if err := printJSON(verdict); err != nil {
+		if err := textfile.WriteJSON(os.Stdout, verdict); err != nil {
 			return err
 		}
 	case verdict.OK && verdict.Hashed:

@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 
@@ -39,6 +40,14 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 			Fix("put bulk data on the drive with `add`")
 	}
 	return data, err
+}
+
+// WriteJSON writes value as indented JSON, with <, > and & as they are.
+func WriteJSON[Value any](w io.Writer, value Value) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }
 
 // Clean decodes data by its byte order mark, if any, and turns CRLF into LF.

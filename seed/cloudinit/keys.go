@@ -9,7 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 )
 

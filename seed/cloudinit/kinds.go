@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // wrongKind judges a value of a type that the table does not list. cloud-init

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // A mergeRule is how cloud-init joins one cloud-config part to those before it:

@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/jsonpatch"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/jsonpatch"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // partKind is a part's MIME type.

@@ -3,13 +3,13 @@ package cloudinit
 import (
 	"strings"
 
-	"cfgdrive/internal/envfile"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 )
 
 func isSecretKey(path string) bool {
 	key := path[strings.LastIndexByte(path, '.')+1:]
-	return key != "lock_passwd" && key != "key" && len(envfile.Credentials(key, "x")) > 0
+	return key != "lock_passwd" && key != "key" && secret.IsName(key)
 }
 
 // A hider replaces secrets, and notes whether one was in plain text and not just a hash.
@@ -42,9 +42,9 @@ func (p *part) redacted() string {
 	return h.text(string(p.body))
 }
 
-func (h *hider) hide(secret string) string {
-	h.plain = h.plain || !isHash(secret)
-	return envfile.Hidden
+func (h *hider) hide(value string) string {
+	h.plain = h.plain || !isHash(value)
+	return secret.Hidden
 }
 
 func (h *hider) node(path string, n *pyyaml.Node) *pyyaml.Node {
@@ -56,7 +56,7 @@ func (h *hider) node(path string, n *pyyaml.Node) *pyyaml.Node {
 		value := h.node(path+"."+pair.Key.Text, pair.Value)
 		if path == ".write_files" && pair.Key.Text == "content" && n.Get("encoding") != nil {
 			if content, _ := fileContent(n); h.text(string(content)) != string(content) {
-				value = pyyaml.NewString(envfile.Hidden)
+				value = pyyaml.NewString(secret.Hidden)
 			}
 		}
 		out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pair.Key, Value: value})

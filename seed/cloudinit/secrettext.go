@@ -7,7 +7,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/secret"
 )
 
 // Every build asks whether its user-data holds secrets, so a pattern is
@@ -40,11 +40,11 @@ func (h *hider) text(text string) string {
 	var secrets []string
 	for line := range strings.Lines(text) {
 		if strings.Contains(line, "://") && !strings.Contains(line, "PRIVATE KEY") {
-			secrets = append(secrets, envfile.Credentials("", line)...)
+			secrets = append(secrets, secret.Credentials("", line)...)
 		}
 	}
 	if secrets != nil {
-		h.plain, text = true, envfile.Redactor(secrets).Replace(text)
+		h.plain, text = true, secret.Redactor(secrets).Replace(text)
 	}
 	return h.encoded(text)
 }
@@ -71,12 +71,12 @@ func (h *hider) settings(text string) string {
 		name := before[len(strings.TrimRightFunc(before, func(r rune) bool { return r == '_' || r == '-' || r != '/' && r != '+' && isBase64Digit(r) })):]
 		rest := strings.TrimLeft(text[at+1:], " \t")
 		out.WriteString(text[:len(text)-len(rest)])
-		if text = rest; len(name) > 100 || len(envfile.Credentials(name, "x")) == 0 {
+		if text = rest; len(name) > 100 || !secret.IsName(name) {
 			continue
 		}
 		written := leadingValue(text)
 		value := strings.Trim(written, `"' `)
-		if slices.Equal(envfile.Credentials(name, value), []string{value}) && !strings.Contains(value, envfile.Hidden) && !isReference(written) {
+		if slices.Equal(secret.Credentials(name, value), []string{value}) && !strings.Contains(value, secret.Hidden) && !isReference(written) {
 			out.WriteString(h.hide(value))
 		} else {
 			out.WriteString(written)
@@ -115,7 +115,7 @@ func (h *hider) encoded(text string) string {
 		run := leadingBase64(text[at:])
 		if len(run) >= 16 {
 			if data, _ := decodeBase64(run + "="); utf8.Valid(data) && h.text(string(data)) != string(data) {
-				out.WriteString(text[done:at] + envfile.Hidden)
+				out.WriteString(text[done:at] + secret.Hidden)
 				done = at + len(run)
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/envfile"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 )
 
 // Seed is all that cloud-init is told by one drive, but for the network.
@@ -45,7 +45,7 @@ func (s *Seed) Check(problems *diag.List) {
 		if !s.User.checkBeside(config, problems) {
 			return
 		}
-		config, _ = s.userPart(config, envfile.Hidden).apply(config)
+		config, _ = s.userPart(config, secret.Hidden).apply(config)
 	}
 	if s.VendorData != nil && !isFalse(config.Get("vendor_data", "enabled")) {
 		// User-data replaces the vendor's lists and scalars.
@@ -63,7 +63,7 @@ func (s *Seed) Merged() ([]byte, error) {
 	a := arrange(s.UserData, new(diag.List))
 	known := filter(a.parts, func(p *part) bool { return p.kind != template })
 	if s.User != nil {
-		known = append(known, s.userPart(a.config, envfile.Hidden))
+		known = append(known, s.userPart(a.config, secret.Hidden))
 	}
 	text, err := marshalConfig(applyAll(pyyaml.NewMap(), known, new(diag.List)))
 	if s.Boothook {

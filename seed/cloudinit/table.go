@@ -7,7 +7,7 @@ import (
 
 	"cfgdrive/assets/cloudconfig"
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // A rule is what the key table says of one place in a cloud-config.

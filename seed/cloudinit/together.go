@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // launcherName is the script that starts the agent. Scripts run in the order of their names.

@@ -8,7 +8,7 @@ import (
 	"github.com/GehirnInc/crypt/sha512_crypt"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // User is the cloud user: an account with passwordless sudo and the drive's SSH keys.

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 )
 

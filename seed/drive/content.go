@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cfgdrive/seed/volume"
+	"cfgdrive/seed/image/volume"
 )
 
 type sum = [sha256.Size]byte

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
-	"cfgdrive/seed/volume"
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/seed/image/volume"
 )
 
 // Difference is what changed from one drive to another.

@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/secret"
 	"cfgdrive/seed/cloudinit"
 )
 
@@ -77,7 +77,7 @@ func (d *Drive) text(at string, data []byte, showSecrets bool) (text string, isT
 	case showSecrets:
 		return string(data), true
 	case namesSecret(strings.TrimSuffix(path.Base(at), ".txt")):
-		return envfile.Hidden, true
+		return secret.Hidden, true
 	}
 	return cloudinit.Redact(hideBlocks(string(data))), true
 }
@@ -99,7 +99,7 @@ func partsText(userData *cloudinit.UserData, showSecrets bool) string {
 	return text.String()
 }
 
-func namesSecret(name string) bool { return len(envfile.Credentials(name, "x")) > 0 }
+func namesSecret(name string) bool { return secret.IsName(name) }
 
 var blockKey = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[\s-]*["']?([\w.-]+)["']?:\s*([|>][\d+-]*)?\s*$`)
@@ -115,7 +115,7 @@ func hideBlocks(text string) string {
 		switch {
 		case strings.TrimSpace(line) == "":
 		case hideDeeperThan >= 0 && indent > hideDeeperThan:
-			line = line[:indent] + envfile.Hidden + "\n"
+			line = line[:indent] + secret.Hidden + "\n"
 		default:
 			hideDeeperThan = -1
 			if match := blockKey().FindStringSubmatch(line); match != nil && namesSecret(match[1]) {

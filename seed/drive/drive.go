@@ -16,10 +16,10 @@ import (
 	"os"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
 	"cfgdrive/seed/cloudinit"
-	"cfgdrive/seed/volume"
+	"cfgdrive/seed/image/volume"
 )
 
 // ErrNotADrive is what Open's error wraps for a file in none of the formats.

@@ -15,10 +15,10 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/seed/drive"
-	"cfgdrive/seed/fat"
-	"cfgdrive/seed/iso"
+	"cfgdrive/seed/image/fat"
+	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/tree"
 	"cfgdrive/test/testkit"

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/output"
-	"cfgdrive/seed/volume"
 )
 
 // Extracted is what Extract wrote.

@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/envfile"
-	"cfgdrive/internal/launch"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/firstboot/launch"
+	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/network"
-	"cfgdrive/seed/volume"
 )
 
 // Summary is what a drive would tell a node.

@@ -8,7 +8,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/cloudinit"
-	"cfgdrive/seed/volume"
+	"cfgdrive/seed/image/volume"
 )
 
 func layoutOfLabel(label string) cloudinit.Layout {

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
-	"cfgdrive/seed/volume"
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/seed/image/volume"
 )
 
 func (d *Drive) readManifest() error {

@@ -14,10 +14,10 @@ import (
 	"strings"
 
 	"cfgdrive/internal/textfile"
-	"cfgdrive/seed/fat"
-	"cfgdrive/seed/iso"
-	"cfgdrive/seed/partition"
-	"cfgdrive/seed/volume"
+	"cfgdrive/seed/image/fat"
+	"cfgdrive/seed/image/iso"
+	"cfgdrive/seed/image/partition"
+	"cfgdrive/seed/image/volume"
 )
 
 // maxIronic is the most that Ironic takes, once unpacked.

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/iso"
-	"cfgdrive/seed/volume"
+	"cfgdrive/seed/image/iso"
+	"cfgdrive/seed/image/volume"
 )
 
 // Verdict is what Verify found.

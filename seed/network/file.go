@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
 )

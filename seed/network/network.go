@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // MaxEntries bounds the interfaces, addresses and routes of one file, together.

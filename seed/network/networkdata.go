@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/seed/cloudinit"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 func (w *writer) version1(devices []*device) *pyyaml.Node {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 const (

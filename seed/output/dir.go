@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/seed/tree"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/internal/version"
 )

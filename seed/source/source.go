@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/ondrive/manifest"
 )
 
 // Use says what a git repository is made into.

@@ -1,4 +1,4 @@
-// Package jinjacases reads the templates in internal/jinja/testdata, each kept
+// Package jinjacases reads the templates in internal/python/jinja/testdata, each kept
 // with what Jinja2 makes of it. The engine's tests check that it agrees with
 // them, and the end-to-end tests that Jinja2 does.
 //
@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/jinja"
+	"cfgdrive/internal/python/jinja"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/test/testkit"
 )
@@ -21,7 +21,7 @@ import (
 const Refused = "✗"
 
 // Dir holds the cases, their context.json and the files that they include.
-func Dir() string { return filepath.Join(testkit.Root(), "internal/jinja/testdata") }
+func Dir() string { return filepath.Join(testkit.Root(), "internal/python/jinja/testdata") }
 
 // Read gives a dialect's templates and their texts.
 func Read(t testing.TB, dialect jinja.Dialect) (templates, texts []string) {

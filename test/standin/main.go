@@ -25,6 +25,7 @@ import (
 	"syscall"
 	"time"
 
+	"cfgdrive/internal/textfile"
 	"cfgdrive/test/standin/script"
 )
 
@@ -114,7 +115,7 @@ func play(name string, args []string) (status int) {
 func (c *call) answer() (status int) {
 	switch line := strings.Join(c.words, " "); c.name {
 	case "salt-call":
-		printJSON(map[string]json.RawMessage{"local": c.saltAnswer()})
+		textfile.WriteJSON(os.Stdout, map[string]json.RawMessage{"local": c.saltAnswer()})
 	case "salt-key":
 		c.listKeys()
 	case "systemctl":

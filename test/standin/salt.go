@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"os"
 	"strings"
+
+	"cfgdrive/internal/textfile"
 )
 
 func (c *call) saltAnswer() json.RawMessage {
@@ -46,5 +48,5 @@ func (c *call) listKeys() {
 		must(err)
 		keys = map[string][]string{"minions": {strings.Fields(string(config))[1]}}
 	}
-	printJSON(keys)
+	textfile.WriteJSON(os.Stdout, keys)
 }

@@ -19,8 +19,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/tree"
-	"cfgdrive/seed/volume"
 	"cfgdrive/test/testkit"
 )
 

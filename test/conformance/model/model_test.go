@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/model"
 	"cfgdrive/test/testkit"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/agent"
+	"cfgdrive/internal/firstboot/agent"
 	"cfgdrive/test/standin/script"
 	"cfgdrive/test/testkit"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/launch"
-	"cfgdrive/internal/manifest"
+	"cfgdrive/internal/firstboot/launch"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/test/sandbox"
 	"cfgdrive/test/standin/script"
 	"cfgdrive/test/testkit"

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/seed/lab"
 	"cfgdrive/test/guest"
 	"cfgdrive/test/testkit"
 )
@@ -34,7 +33,12 @@ func TestDriveFromServe(t *testing.T) {
 	printed, err := serve.StdoutPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, serve.Start())
-	var offered struct{ Drives []lab.Offer }
+	var offered struct {
+		Drives []struct {
+			SeedURL  string `json:"seed_url"`
+			ImageURL string `json:"image_url"`
+		}
+	}
 	testkit.Must(t, json.NewDecoder(printed).Decode(&offered))
 	address, err := url.Parse(offered.Drives[0].ImageURL)
 	testkit.Must(t, err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/seed/fat"
+	"cfgdrive/seed/image/fat"
 	"cfgdrive/seed/tree"
 	"cfgdrive/test/testkit"
 	"cfgdrive/test/trees"

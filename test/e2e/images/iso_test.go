@@ -19,7 +19,7 @@ import (
 
 	"github.com/kdomanski/iso9660"
 
-	"cfgdrive/seed/iso"
+	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/tree"
 	"cfgdrive/test/testkit"
 	"cfgdrive/test/trees"

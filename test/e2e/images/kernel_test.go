@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/seed/iso"
+	"cfgdrive/seed/image/iso"
 	"cfgdrive/test/guest"
 	"cfgdrive/test/testkit"
 	"cfgdrive/test/trees"

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/envfile"
+	"cfgdrive/internal/ondrive/envfile"
 	"cfgdrive/test/testkit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/test/testkit"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/test/testkit"
 	"cfgdrive/test/yamlgen"
 )

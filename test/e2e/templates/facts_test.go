@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/facts"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/firstboot/facts"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/test/testkit"
 )
 

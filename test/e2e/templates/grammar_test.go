@@ -5,7 +5,7 @@ package templates
 import (
 	"strings"
 
-	"cfgdrive/internal/jinja"
+	"cfgdrive/internal/python/jinja"
 )
 
 // grammar describes the generated templates. Choices are separated by ¦.

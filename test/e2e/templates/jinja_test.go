@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/jinja"
+	"cfgdrive/internal/python/jinja"
 	"cfgdrive/test/jinjacases"
 	"cfgdrive/test/testkit"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/internal/jsonpatch"
-	"cfgdrive/internal/pyyaml"
+	"cfgdrive/internal/python/jsonpatch"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/test/testkit"
 )
 

@@ -1,0 +1,34 @@
+package example
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"cfgdrive/internal/firstboot/pki"
+)
+
+// clusterSecrets makes what all the drives of one cluster share: two CAs, a signing key and a token.
+func clusterSecrets(all files) error {
+	token := strings.ToLower(rand.Text()[:6] + "." + rand.Text()[:16])
+	accountKey, err := pki.NewKey()
+	if err != nil {
+		return err
+	}
+	all["bin/"] = file{}
+	all["secrets/join.env"] = file{fmt.Appendf(nil, "KUBE_JOIN_TOKEN=%s\n", token), true}
+	all["secrets/service-account.key"] = file{accountKey, true}
+	// etcd lets in whoever its CA has signed for, so that must not be the CA that signs for kubelets.
+	for _, name := range []string{"cluster-ca", "etcd-ca"} {
+		key, err := pki.NewKey()
+		if err != nil {
+			return err
+		}
+		cert, err := pki.NewAuthority(name, pki.AuthorityDays, key)
+		if err != nil {
+			return err
+		}
+		all["secrets/"+name+".crt"], all["secrets/"+name+".key"] = file{cert, true}, file{key, true}
+	}
+	return nil
+}

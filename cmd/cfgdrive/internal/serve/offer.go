@@ -1,0 +1,164 @@
+package serve
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/drive"
+)
+
+// Offer is one drive that a Server has.
+type Offer struct {
+	Path     string `json:"path"`
+	ImageURL string `json:"image_url,omitempty"` // none for a folder
+	SeedURL  string `json:"seed_url,omitempty"`  // for ds=nocloud;s=URL
+	NoSeed   string `json:"no_seed,omitempty"`   // why a NoCloud drive has none
+
+	image *os.File // held open, so that a rebuild cannot change it between two ranges
+	info  fs.FileInfo
+	files map[string]*io.SectionReader
+}
+
+// openOffers takes an image, a drive that is a folder, or a folder of images.
+func openOffers(path string, problems *diag.List) (offers []*Offer) {
+	pos := diag.Pos{File: path}
+	if !isFolderOfImages(path) {
+		if offer, err := openOffer(path); !problems.Add(pos, err) {
+			offers = append(offers, offer)
+		}
+		return offers
+	}
+	entries, err := os.ReadDir(path)
+	problems.Add(pos, err)
+	for _, entry := range entries {
+		image := filepath.Join(path, entry.Name())
+		if info, err := os.Stat(image); err != nil || !info.Mode().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		switch offer, err := openOffer(image); {
+		case err == nil:
+			offers = append(offers, offer)
+		case !errors.Is(err, drive.ErrNotADrive) && !errors.Is(err, errNoSeedFiles):
+			problems.Warnf(diag.Pos{}, "not served: %v", err)
+		}
+	}
+	if len(offers) == 0 && err == nil {
+		problems.Errorf(pos, "this folder holds no drive").Fix("name an image, a folder of images, or what `build --layout nocloud --format dir` wrote")
+	}
+	return offers
+}
+
+// isFolderOfImages does not take a folder for a drive because a drive's inputs lie in it.
+func isFolderOfImages(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return false
+	}
+	has := func(pattern string) bool {
+		found, _ := fs.Glob(os.DirFS(path), pattern) // The patterns are sound.
+		return len(found) > 0
+	}
+	isDrive := has("cfgdrive/manifest.json") || (has("meta-data") || has("openstack")) && !has("*.iso") && !has("*.img")
+	return !isDrive
+}
+
+var errNoSeedFiles = errors.New("this image is no config drive")
+
+func openOffer(path string) (*Offer, error) {
+	d, err := drive.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	offer := &Offer{Path: path, files: map[string]*io.SectionReader{}}
+	switch {
+	case d.Layout == "":
+		return nil, errNoSeedFiles
+	case d.HasPlan() && d.Layout == cloudinit.NoCloud:
+		offer.NoSeed = "its plan needs the drive as a disc"
+	case d.Layout == cloudinit.NoCloud:
+		if err := offer.addSeedFiles(d); err != nil {
+			return nil, err
+		}
+	}
+	if d.Format == drive.Dir {
+		if len(offer.files) == 0 {
+			return nil, diag.Errorf(diag.Pos{}, "a folder can be served only as a NoCloud seed, and without a plan").Fix("build an image, and serve that")
+		}
+		return offer, nil
+	}
+	if offer.image, err = os.Open(path); err != nil {
+		return nil, err
+	}
+	size, err := offer.image.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
+	if err == nil {
+		offer.info, err = offer.image.Stat()
+	}
+	if err != nil {
+		return nil, errors.Join(err, offer.image.Close())
+	}
+	offer.files[filepath.Base(path)] = io.NewSectionReader(offer.image, 0, size)
+	return offer, nil
+}
+
+func (o *Offer) addSeedFiles(d *drive.Drive) error {
+	paths := cloudinit.NoCloud.Paths()
+	for _, name := range []string{paths.MetaData, paths.UserData, paths.VendorData, paths.Network} {
+		data, err := d.ReadFile(name)
+		if errors.Is(err, fs.ErrNotExist) && name == paths.Network {
+			continue
+		}
+		// Absent vendor-data is served empty, since cloud-init would ask for it ten times.
+		if err != nil && (name != paths.VendorData || !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		}
+		o.files[name] = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	}
+	return nil
+}
+
+// folder is the offer's own secret, so that one node's URL does not lead to another's drive.
+func (o *Offer) folder(token string) string {
+	mac := hmac.New(sha256.New, []byte(token))
+	full, _ := filepath.Abs(o.Path) // It has been opened, so it can be named.
+	mac.Write([]byte(filepath.Base(full)))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// isStale reports whether the image has been replaced or changed since it was opened.
+func (o *Offer) isStale() bool {
+	now, err := os.Stat(o.Path)
+	return o.info != nil && (err != nil || !os.SameFile(now, o.info) || !now.ModTime().Equal(o.info.ModTime()))
+}
+
+// loadToken reads the secret that paths derive from, and makes the file if there is none.
+func loadToken(path string) (string, error) {
+	const shortest = 16
+	token := rand.Text()
+	if path == "" {
+		return token, nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, err = file.WriteString(token + "\n")
+		return token, errors.Join(err, file.Close())
+	} else if !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	text, err := textfile.Read(path)
+	if token = strings.TrimSpace(string(text)); err == nil && len(token) < shortest {
+		err = diag.Errorf(diag.Pos{File: path}, "a token of under %d characters could be guessed", shortest).Fix("remove the file, and a good one is made")
+	}
+	return token, err
+}

@@ -1,0 +1,122 @@
+package vm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"debug/elf"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/seed"
+	"cfgdrive/seed/drive"
+	"cfgdrive/seed/network"
+	"cfgdrive/seed/spec"
+)
+
+// driveFacts is what a machine must know of its drive.
+type driveFacts struct {
+	path       string // of an image that can be attached
+	name       string // the hostname, if it can be part of a file's name
+	instanceID string
+	hasPlan    bool
+	arch       string // the agent's
+	logins     []string
+	network    *network.Config // nil if the drive leaves it to DHCP
+}
+
+// IsDrive tells an image, even a damaged one, from a spec.
+func IsDrive(path string) bool {
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return err == nil
+	}
+	d, err := drive.Open(path)
+	if err == nil {
+		d.Close()
+	}
+	return !errors.Is(err, drive.ErrNotADrive)
+}
+
+// build writes the drive in scratch, unless a flag names its output: a trial must not replace a spec's release image.
+func (m *machine) build(ctx context.Context) error {
+	request := *m.Request
+	defer request.Progress.Stop()
+	if !request.Flags.Has(spec.Output) {
+		request.Flags.SetFlag(spec.Output, []string{m.scratch + "/"}, new(diag.List))
+	}
+	job, problems := seed.Prepare(ctx, request)
+	switch {
+	case job == nil:
+	case len(job.Drives) > 1:
+		problems.Errorf(diag.Pos{File: request.Spec}, "this spec has %d drives, and a guest takes one", len(job.Drives)).Fix("choose it with --drive HOSTNAME")
+	case sameFile(job.Drives[0].Output, m.Image):
+		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).Fix("name another file")
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err := m.Report(problems); err != nil {
+		return err
+	}
+	m.Drive, m.inputs = job.Drives[0].Output, []string{request.Spec}
+	if job.Drives[0].Has(spec.Arch) {
+		m.Arch = job.Drives[0].Choice(spec.Arch)
+	}
+	for _, values := range job.Drives[0].Settings {
+		for _, value := range values {
+			m.inputs = append(m.inputs, value.Path())
+		}
+	}
+	_, err := job.Build(ctx)
+	return err
+}
+
+func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) {
+	facts = &driveFacts{path: m.Drive, name: "cfgdrive"}
+	if info, err := os.Stat(facts.path); err == nil && info.IsDir() {
+		return nil, diag.Errorf(diag.Pos{File: facts.path}, "a folder cannot be attached to a machine").Fix("run an image, or a spec with --format iso")
+	}
+	d, err := drive.Open(facts.path)
+	if err != nil {
+		return nil, err
+	}
+	defer d.Close()
+	if m.Request == nil {
+		if verdict := d.Verify(ctx); !verdict.OK {
+			return nil, verdict.Problems
+		}
+	}
+	if d.Format == drive.Ironic {
+		if facts.path, err = unpack(d, m.scratch); err != nil {
+			return nil, err
+		}
+	}
+	// Whether another tool's files work is for the boot to show.
+	content, config := d.Seed(new(diag.List))
+	facts.hasPlan, facts.logins, facts.network = d.HasPlan(), content.Logins(), config
+	if meta := content.MetaData; meta != nil {
+		facts.instanceID = meta.InstanceID
+		if name := cmp.Or(meta.Hostname, "."); name == filepath.Base(console.OneLine(name)) && name[0] != '.' {
+			facts.name = name
+		}
+	}
+	if agent, err := d.ReadFile(manifest.AgentPath); err == nil {
+		if program, err := elf.NewFile(bytes.NewReader(agent)); err == nil {
+			facts.arch = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[program.Machine]
+		}
+	}
+	return facts, nil
+}
+
+func unpack(d *drive.Drive, folder string) (string, error) {
+	path := filepath.Join(folder, "unpacked.img")
+	image, err := io.ReadAll(d.Raw())
+	if err != nil {
+		return "", err
+	}
+	return path, os.WriteFile(path, image, 0o600)
+}

@@ -1,0 +1,81 @@
+package vm
+
+import (
+	"strings"
+	"testing"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/seed/network"
+)
+
+func TestNICsSuitTheDrive(t *testing.T) {
+	for name, c := range map[string]struct {
+		ethernets, asked string
+		want             []string // parts of each NIC's arguments
+	}{
+		"no network file": {"", "user", []string{"user,ipv4=on,net=10.0.2.0/24 hostfwd=tcp:127.0.0.1: addr=0x3"}},
+		"static": {
+			"ens4: {addresses: [192.0.2.15/24], gateway4: 192.0.2.1, nameservers: {addresses: [192.0.2.53]}}", "user",
+			[]string{"net=192.0.2.0/24,host=192.0.2.1,dns=192.0.2.53,dhcpstart=192.0.2.15 hostfwd addr=0x4"},
+		},
+		"gateway is the name server": {
+			"ens3: {addresses: [192.0.2.2/30], gateway4: 192.0.2.1, nameservers: {addresses: [192.0.2.1]}}", "user",
+			[]string{"net=192.0.2.0/28,host=192.0.2.3,dns=192.0.2.1"},
+		},
+		"gateway outside the network": {
+			"ens3: {addresses: [192.0.2.200/32], routes: [{to: 0.0.0.0/0, via: 192.0.2.1, on-link: true}]}", "isolated",
+			[]string{"net=192.0.2.0/24,host=192.0.2.1,dns=192.0.2.2 restrict=on"},
+		},
+		"default route on the second": {
+			`ens3: {addresses: [10.0.0.5/24]}, out: {match: {macaddress: "52:54:00:00:00:09"}, addresses: [192.0.2.15/24], gateway4: 192.0.2.1}`, "user",
+			[]string{"host=192.0.2.1 hostfwd mac=52:54:00:00:00:09 addr=0x4", "net=10.0.0.0/24 restrict=on addr=0x3"},
+		},
+		"more than the drive names": {
+			"ens3: {dhcp4: true}", "bridge:br0 user,mac=52-54-00-00-00-0A",
+			[]string{"bridge,br=br0 addr=0x3", "net=10.0.3.0/24 mac=52:54:00:00:00:0a addr=0x4"},
+		},
+		"none": {"ens3: {dhcp4: true}, ens4: {dhcp4: true}", "none", nil},
+	} {
+		m := machine{Options: Options{Progress: func(line string) { t.Errorf("%s: %s", name, line) }}, drive: &driveFacts{}, platform: platformOf("amd64")}
+		var problems diag.List
+		if c.ethernets != "" {
+			m.drive.network = network.Load("net", []byte("version: 2\nethernets: {"+c.ethernets+"}\n"), &problems)
+		}
+		for text := range strings.FieldsSeq(c.asked) {
+			nic, err := ParseNIC(text)
+			problems.Add(diag.Pos{}, err)
+			m.NICs = append(m.NICs, nic)
+		}
+		if problems.Add(diag.Pos{}, m.arrangeCards()); problems.Failed() || len(m.cards) != len(c.want) {
+			t.Fatalf("%s: got %v\n%v", name, m.cards, problems)
+		}
+		for i, card := range m.cards {
+			got := strings.Join(card.qemuArgs(), " ")
+			for _, part := range strings.Fields(c.want[i]) {
+				if !strings.Contains(got, part) {
+					t.Errorf("%s: no %s in %s", name, part, got)
+				}
+			}
+		}
+	}
+}
+
+func TestSSHCommandHoldsNoShell(t *testing.T) {
+	for login, want := range map[string]string{"ops.1": " ops.1@", "a;reboot;b": " USER@", "-oProxyCommand": " USER@"} {
+		m := machine{Options: Options{SSHPort: 2222}, drive: &driveFacts{logins: []string{login}}}
+		if got := m.sshCommand(); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s", login, got)
+		}
+	}
+}
+
+func TestParseSize(t *testing.T) {
+	for text, want := range map[string]Size{
+		"512": 512, "512M": 512, "2g": 2048, "1.5GiB": 1536, "20 GB": 20 << 10, "1T": 1 << 20,
+		"": 0, "G": 0, "-1G": 0, "512B": 0, "2GG": 0, "NaN": 0, "1,5G": 0, "1e30T": 0,
+	} {
+		if got, err := ParseSize(text); got != want<<20 || (err == nil) != (want > 0) {
+			t.Errorf("%q: got %d, %v", text, got, err)
+		}
+	}
+}

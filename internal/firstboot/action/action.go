@@ -1,0 +1,126 @@
+// Package action holds the kinds of step that a plan can use, one to a file.
+//
+// An action is a struct whose fields are the step's settings, with a Run method
+// that is safe to repeat after an interruption at any point. Package plan fills
+// the fields from YAML by their tags:
+//
+//	Path  string `plan:"path,required,absolute"`
+//	State string `plan:"state,oneof=started|stopped"`
+//	Shell string `plan:"shell,raw"` // not rendered as a template
+//
+// A field may be a string, bool, int, time.Duration, encoding.TextUnmarshaler,
+// *pyyaml.Node, or a pointer, list, map or struct of those. The fields of an
+// embedded struct count as its parent's.
+//
+// The builder links this package to check plans, and only the agent calls Run.
+package action
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"cfgdrive/internal/python/jinja"
+)
+
+// Action is one step's work. The context ends at the step's deadline.
+type Action interface {
+	Run(ctx context.Context, h *Host) error
+}
+
+// Checker is an action with rules beyond its tags. Check sees the fields as they are written when
+// the plan is loaded, and again once rendered. A FieldError about a field that is still a template is passed over.
+type Checker interface {
+	Check() error
+}
+
+// DriveChecker is an action that can look at the drive's files at build time. Fields that only
+// the node can render are left as written. OnDrive turns a path into a name in drive.
+type DriveChecker interface {
+	CheckDrive(drive fs.FS) error
+}
+
+// Rehearser is an action that can try its work at build time, if its step is sure to run and all its fields are known.
+type Rehearser interface {
+	Rehearse(drive fs.FS, scope jinja.Context) error
+}
+
+// Definer is an action that gives names to the steps after it, through Host.Define.
+type Definer interface {
+	Defines() []Name
+}
+
+// Name is what a Definer defines.
+type Name struct {
+	Name    string
+	Boolean bool
+}
+
+// Kind describes one kind of step.
+type Kind struct {
+	Name    string
+	New     func() Action
+	Short   string        // the field that a lone value or list fills
+	Timeout time.Duration // the step's deadline, unless the plan sets one; 0 for DefaultTimeout
+	Retry   time.Duration // how long a failing step is tried again, unless the plan says
+}
+
+// DefaultTimeout is the deadline of most kinds of step.
+const DefaultTimeout = 10 * time.Minute
+
+// Kinds lists every kind of step.
+func Kinds() []Kind {
+	return append([]Kind{
+		{Name: "run", New: fresh[Run], Short: "command", Timeout: time.Hour},
+		{Name: "set", New: fresh[Set]},
+		{Name: "warn", New: fresh[Warn], Short: "message"},
+		{Name: "fail", New: fresh[Fail], Short: "message"},
+		{Name: "file", New: fresh[File]},
+		{Name: "link", New: fresh[Link]},
+		{Name: "link-each", New: fresh[LinkEach]},
+		{Name: "replace", New: fresh[Replace]},
+		{Name: "copy", New: fresh[Copy], Timeout: time.Hour},
+		{Name: "download", New: fresh[Download], Timeout: time.Hour, Retry: 5 * time.Minute},
+		{Name: "git", New: fresh[Git], Timeout: time.Hour, Retry: 2 * time.Minute},
+		{Name: "gpg", New: fresh[GPG]},
+		{Name: "repository", New: fresh[Repository], Retry: 2 * time.Minute},
+		{Name: "packages", New: fresh[Packages], Short: "names", Timeout: time.Hour, Retry: 2 * time.Minute},
+		{Name: "service", New: fresh[Service]},
+		{Name: "salt", New: fresh[Salt], Short: "state", Timeout: 3 * time.Hour},
+		{Name: "salt-ready", New: fresh[SaltReady]},
+		{Name: "pillar", New: fresh[Pillar], Retry: time.Minute},
+		{Name: "wait", New: fresh[Wait]},
+		{Name: "known-hosts", New: fresh[KnownHosts], Timeout: time.Minute},
+		{Name: "maas", New: fresh[MAAS], Retry: 5 * time.Minute},
+		{Name: "reboot", New: fresh[Reboot]},
+	}, templatingKinds()...)
+}
+
+func fresh[T any, P interface {
+	*T
+	Action
+}]() Action {
+	return P(new(T))
+}
+
+// FieldError is a mistake in one field, so that it can be reported at that field's line.
+type FieldError struct{ Field, Message string }
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
+
+// BadField makes a FieldError.
+func BadField(field, format string, args ...any) error {
+	return &FieldError{field, fmt.Sprintf(format, args...)}
+}
+
+// count tells how many of the conditions hold.
+func count(conditions ...bool) int {
+	n := 0
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,193 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"cfgdrive/internal/ondrive/manifest"
+)
+
+// Drive is the first step of every plan. It finds the disc or downloads it, and makes
+// the checked copy in DriveDir that later steps read, so that they need no disc.
+type Drive struct {
+	Source
+	Holds   string         `plan:"holds"` // what tells the disc from others, if no launcher has named it
+	Only    []string       `plan:"only"`
+	Timeout time.Duration  `plan:"timeout,raw"`
+	Retry   *time.Duration `plan:"retry"`
+
+	// Launched is the id of the drive that the launcher installed the plan from, if any.
+	Launched string
+	// ID is set by Run: the id of the drive that it copied.
+	ID string
+}
+
+// DriveKind describes Drive, which a plan sets up at its top instead of among its steps.
+func DriveKind() Kind {
+	return Kind{Name: "drive", New: fresh[Drive], Timeout: 2 * time.Hour}
+}
+
+// Check implements Checker.
+func (d *Drive) Check() error {
+	if slices.ContainsFunc(d.Only, func(name string) bool { return !fs.ValidPath(name) || name == "." }) {
+		return BadField("only", "must list paths on the drive, such as mcp/model, without a slash at either end")
+	}
+	return d.Source.Check()
+}
+
+// Takes reports whether a path on the drive is copied. cloud-init's files and the agent never are.
+func (d *Drive) Takes(name string) bool {
+	within := func(top string) bool { return name == top || strings.HasPrefix(name, top+"/") }
+	leadsTo := func(top string) bool { return strings.HasPrefix(top, name+"/") }
+	if len(d.Only) > 0 {
+		return slices.ContainsFunc(append([]string{manifest.FleetPath}, d.Only...), func(top string) bool { return within(top) || leadsTo(top) })
+	}
+	return !slices.ContainsFunc([]string{"openstack", "user-data", "meta-data", "vendor-data", "network-config", manifest.AgentPath}, within)
+}
+
+// HowToPack tells how a path gets onto a drive.
+func HowToPack(name string) string {
+	key := map[string]string{
+		manifest.ModelPath: "model", manifest.MkPipelinesPath: "mk-pipelines",
+		manifest.PipelineLibraryPath: "pipeline-library", manifest.GPGKeyPath: "gpg-key",
+	}[name]
+	if key == "" {
+		return "pack it with `add: [SOURCE:" + name + "]`"
+	}
+	return "give `" + key + "` in the spec, or --" + key
+}
+
+// Run implements Action.
+func (d *Drive) Run(ctx context.Context, h *Host) error {
+	patience := 30 * time.Second // for a disc that the kernel is slow to find
+	if d.URL != "" {
+		patience = 10 * time.Minute
+	}
+	return h.Retry(ctx, *cmp.Or(d.Retry, &patience), func(ctx context.Context) error {
+		found, err := d.eachDisc(ctx, h, func(dir string) (bool, error) {
+			if !d.isOurs(dir) {
+				return false, nil
+			}
+			var err error
+			d.ID, err = d.stage(ctx, dir, filepath.Join(h.Dir, filepath.Base(DriveDir)))
+			return true, Permanent(err)
+		})
+		switch {
+		case found, d.URL != "" && err != nil:
+			return err
+		case d.URL != "":
+			return Permanent(fmt.Errorf("%s holds no %s", publicURL(d.URL), d.marks()[0]))
+		case d.Launched != "":
+			return errors.Join(fmt.Errorf("no attached disc is drive %s", d.Launched), err)
+		}
+		return errors.Join(fmt.Errorf("no attached disc holds %s", d.marks()[0]), err)
+	})
+}
+
+// Peek returns the id of the drive that is on offer now: known if that one is among them, and "" if there is none.
+func (d *Drive) Peek(ctx context.Context, h *Host, known string) (id string) {
+	_, err := d.eachDisc(ctx, h, func(dir string) (bool, error) {
+		if !d.isMarked(dir) {
+			return false, nil
+		}
+		seen, err := d.identify(ctx, dir)
+		if err == nil && (id == "" || seen == known) {
+			id = seen
+		}
+		return id == known, err
+	})
+	if err != nil {
+		h.Logf("looking for a newer drive: %v", err)
+	}
+	return id
+}
+
+func (d *Drive) marks() []string {
+	if d.Holds != "" {
+		return []string{d.Holds}
+	}
+	return append([]string{manifest.Path, "mcp"}, d.Only...)
+}
+
+func (d *Drive) isMarked(dir string) bool {
+	return slices.ContainsFunc(d.marks(), func(name string) bool { return exists(filepath.Join(dir, name)) })
+}
+
+func (d *Drive) isOurs(dir string) bool {
+	if d.Launched == "" || d.URL != "" {
+		return d.isMarked(dir)
+	}
+	return ReadID(filepath.Join(dir, manifest.IDPath)) == d.Launched
+}
+
+// ReadID returns the drive id that a file holds, or "" if there is no such file.
+func ReadID(path string) string {
+	id, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(id))
+}
+
+// eachDisc mounts one candidate after another, until look has found what it wants.
+func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bool, error)) (found bool, err error) {
+	dir, image := filepath.Join(h.Dir, "disc"), filepath.Join(h.Dir, "download.iso")
+	if exists(dir) { // An agent was killed here.
+		_ = h.Exec(ctx, "umount", dir) // It may not have come as far as mounting.
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return false, err
+	}
+	defer os.Remove(dir)
+	defer os.Remove(image)
+	// Without utf8, FAT and Joliet names would depend on how the kernel was built.
+	devices, options := []string{image}, "ro,utf8,loop"
+	if d.URL == "" {
+		devices, err = findDiscs(ctx, h)
+		options = "ro,utf8"
+	} else if err := d.Fetch(ctx, h, image); err != nil {
+		return false, err
+	}
+	for _, device := range devices {
+		if mountErr := h.Exec(ctx, "mount", "-o", options, device, dir); mountErr != nil {
+			err = cmp.Or(err, mountErr)
+			continue
+		}
+		found, lookErr := look(dir)
+		if unmountErr := unmount(ctx, h, dir); found || unmountErr != nil {
+			return found, cmp.Or(lookErr, unmountErr)
+		}
+	}
+	return false, err
+}
+
+// unmount also runs after the step's deadline.
+func unmount(ctx context.Context, h *Host, dir string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	if h.Exec(ctx, "umount", dir) == nil {
+		return nil
+	}
+	return h.Exec(ctx, "umount", "-l", dir)
+}
+
+func findDiscs(ctx context.Context, h *Host) (devices []string, err error) {
+	for _, tag := range []string{"LABEL=config-2", "LABEL=CONFIG-2", "LABEL=cidata", "LABEL=CIDATA", "TYPE=iso9660"} {
+		// blkid fails when nothing matches. Its cache would hide a disc that has been swapped.
+		out, err := h.Output(ctx, "blkid", "-c", "/dev/null", "-t", tag, "-o", "device")
+		if permanentOnly(err) != nil {
+			return nil, err
+		}
+		for _, device := range strings.Fields(out) {
+			if !slices.Contains(devices, device) {
+				devices = append(devices, device)
+			}
+		}
+	}
+	return devices, nil
+}

@@ -1,0 +1,81 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"regexp"
+	"strings"
+
+	"cfgdrive/internal/python/pyyaml"
+)
+
+// Run runs a program, or a shell script. The script is not a template, so that a
+// value can never become code: it reads variables from its environment.
+type Run struct {
+	Command []string          `plan:"command"`
+	Shell   string            `plan:"shell,raw"`
+	Dir     string            `plan:"dir,absolute"`
+	Env     map[string]string `plan:"env"`
+	Creates string            `plan:"creates,absolute"`
+	OKIf    string            `plan:"ok-if"`
+	MayFail bool              `plan:"may-fail"`
+	Save    string            `plan:"save,raw"`
+}
+
+// Check implements Checker.
+func (r *Run) Check() error {
+	if count(len(r.Command) > 0, r.Shell != "") != 1 {
+		return errors.New("needs either `command` or `shell`")
+	}
+	// Go templates, as docker and kubectl take them, have dots or keywords between their braces.
+	if match := regexp.MustCompile(`\{\{\s*([A-Za-z_]\w*)\s*(?:\}\}|\|)`).FindStringSubmatch(r.Shell); match != nil && match[1] != "end" && match[1] != "else" {
+		return BadField("shell", "is not a template: write \"$%s\", and pass what is not a variable with `env`", match[1])
+	}
+	return checkProgram(r.Command)
+}
+
+func checkProgram(argv []string) error {
+	if len(argv) > 0 && (argv[0] == "" || len(argv) == 1 && strings.ContainsAny(argv[0], " \n|>;")) {
+		return BadField("command", "must be a list of words, such as [ls, -l]; for a script write `run: {shell: ...}`")
+	}
+	return nil
+}
+
+// Defines implements Definer.
+func (r *Run) Defines() []Name {
+	if r.Save == "" {
+		return nil
+	}
+	return []Name{{Name: r.Save}}
+}
+
+// Run implements Action.
+func (r *Run) Run(ctx context.Context, h *Host) error {
+	var stdout string
+	var err error
+	if r.Creates == "" || !exists(r.Creates) {
+		stdout, err = h.Run(ctx, r.command())
+	}
+	if failure, ok := errors.AsType[*CommandError](err); ok {
+		_, exited := errors.AsType[*exec.ExitError](err)
+		if exited && (r.MayFail || r.OKIf != "" && strings.Contains(failure.Output, r.OKIf)) {
+			err = nil
+		}
+	}
+	if err == nil && r.Save != "" {
+		h.Define(r.Save, pyyaml.NewString(strings.TrimSpace(stdout)))
+	}
+	return err
+}
+
+func (r *Run) command() Command {
+	c := Command{Argv: r.Command, Dir: r.Dir, Capture: r.Save != ""}
+	if r.Shell != "" {
+		c.Argv = []string{"sh", "-ec", r.Shell}
+	}
+	for name, value := range r.Env {
+		c.Env = append(c.Env, name+"="+value)
+	}
+	return c
+}

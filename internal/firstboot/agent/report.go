@@ -1,0 +1,94 @@
+package agent
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/internal/firstboot/plan"
+	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/secret"
+)
+
+// say prints a line whose detail has been through explain or redact.
+func (r *run) say(line console.Line) {
+	if line.IsVerdict() && line.State == console.Failed {
+		r.print(r.Stderr, line.String())
+	} else {
+		r.print(r.Stdout, line.String())
+	}
+}
+
+func (r *run) note(text string) { r.print(r.Stderr, console.Prefix+text) }
+
+func (r *run) print(w io.Writer, text string) {
+	fmt.Fprintln(w, text)
+	if r.host.Log != nil {
+		r.host.Logf("%s %s", time.Now().UTC().Format(time.RFC3339), text)
+	}
+	if r.AtBoot {
+		writeToConsoles(text)
+	}
+}
+
+// writeToConsoles serves each of the kernel's consoles, as /dev/console is only the last of them.
+// It opens them for each line, because a getty that starts hangs up on those who have them open.
+func writeToConsoles(text string) {
+	active, _ := os.ReadFile("/sys/class/tty/console/active") // A container has none.
+	for _, name := range strings.Fields(string(active)) {
+		device, err := os.OpenFile("/dev/"+name, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue
+		}
+		_ = device.SetWriteDeadline(time.Now().Add(5 * time.Second)) // A console that nobody reads must not stop the boot.
+		fmt.Fprintf(device, "\r%s\r\n", text)
+		device.Close()
+	}
+}
+
+// explain makes what a step has to say fit to be shown.
+func (r *run) explain(step *plan.Step, text string) string {
+	if step.Secret {
+		return "its output is secret"
+	}
+	const most = 500
+	letters := []rune(console.OneLine(strings.ReplaceAll(r.redact(text), "\n", "; ")))
+	if len(letters) > most {
+		return string(letters[:most]) + "..."
+	}
+	return string(letters)
+}
+
+// redact hides the settings' secrets, those that steps have read, and credentials in any URL.
+func (r *run) redact(text string) string {
+	secrets := slices.Concat(r.secrets, secret.Credentials("", text))
+	if r.journal != nil && r.plan != nil {
+		for name := range r.journal.Facts {
+			value, err := r.journal.fact(name)
+			if err != nil {
+				continue
+			}
+			secrets = append(secrets, secret.Credentials(name, value.Text)...)
+			if slices.ContainsFunc(r.plan.Steps, func(s *plan.Step) bool { return s.Secret && defines(s, name) }) {
+				secrets = append(secrets, value.Text)
+			}
+		}
+	}
+	return secret.Redactor(secrets).Replace(text)
+}
+
+// command is what resumes this run.
+func (r *run) command() string {
+	switch {
+	case r.Plan == launchedPlanPath && (r.journal == nil || r.journal.PlanPath == r.Plan || r.journal.Launched != r.launched):
+		return "cfgdrive-agent run"
+	case strings.ContainsAny(r.Plan, " \t'\"\\$`;&|<>()*?[]#~!{}"):
+		return "cfgdrive-agent run --plan " + envfile.Quote(r.Plan)
+	}
+	return "cfgdrive-agent run --plan " + r.Plan
+}

@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/action"
+	"cfgdrive/internal/firstboot/plan"
+	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/ondrive/inventory"
+	"cfgdrive/internal/python/pyyaml"
+)
+
+// readSettings lays the plan's env files over the process's environment, as sourcing them would.
+func (r *run) readSettings() error {
+	var problems diag.List
+	r.env = new(envfile.Env)
+	for _, setting := range os.Environ() {
+		name, value, _ := strings.Cut(setting, "=")
+		r.env.Set(name, value, diag.Pos{}, new(diag.List)) // What a shell could not name is of no use to a plan.
+	}
+	for _, path := range []string{r.plan.EnvPath, r.plan.SettingsPath} {
+		if _, err := os.Stat(path); err == nil {
+			r.env.Source(path, &problems)
+		}
+	}
+	r.host.Scope = r.plan.Scope(r.env, r, &problems)
+	r.secrets = r.plan.Secrets(r.env, r.host.Scope)
+	return problems.Unique().Err()
+}
+
+// exportSettings hands the variables to the steps' programs, and the proxies to the agent's own downloads.
+func (r *run) exportSettings() error {
+	// A unit starts without these.
+	err := errors.Join(
+		os.Setenv("HOME", cmp.Or(os.Getenv("HOME"), "/root")),
+		os.Setenv("PATH", cmp.Or(os.Getenv("PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")))
+	for _, v := range r.env.Vars() {
+		err = errors.Join(err, os.Setenv(v.Name, v.Value))
+	}
+	for _, v := range r.plan.Variables {
+		err = errors.Join(err, os.Setenv(v.Name, r.host.Scope.Vars.Get(v.Name).Text))
+	}
+	return err
+}
+
+// Lookup implements plan.Machine.
+func (r *run) Lookup(name string) (*pyyaml.Node, error) {
+	if slices.Contains(inventory.Names, name) {
+		hosts, err := inventory.Read(os.DirFS(action.DriveDir))
+		if err != nil {
+			return nil, err
+		}
+		return hosts.Vars().Get(name), nil
+	} else if r.journal == nil {
+		return nil, nil
+	}
+	return r.journal.fact(name)
+}
+
+// Ask implements plan.Machine.
+func (r *run) Ask(function string, args []string) (bool, error) {
+	switch function {
+	case plan.HasUnit:
+		if r.host.Log == nil {
+			return false, errors.New("a dry run starts no program")
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		unit, err := r.host.Unit(ctx, args[0])
+		return unit.Exists, err
+	case plan.ExpiresWithin:
+		return expiresWithin(args[0], args[1])
+	}
+	_, err := os.Stat(args[0])
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil
+	}
+	return true, err
+}
+
+func expiresWithin(path, span string) (bool, error) {
+	duration, err := time.ParseDuration(span)
+	if err != nil {
+		return false, err
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return false, err
+	}
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return time.Until(certificate.NotAfter) < duration, nil
+		}
+	}
+	return false, fmt.Errorf("%s holds no certificate", path)
+}

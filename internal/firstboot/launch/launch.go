@@ -1,0 +1,45 @@
+// Package launch writes the part of user-data that puts the env file on a node
+// and starts the agent.
+//
+// It is a boothook, because cloud-init runs one early and at every boot: the env
+// file is there before any of the user's commands, and a power cut does not lose
+// the launch. The scripts and the unit are in assets/guest.
+package launch
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"cfgdrive/assets/guest"
+	"cfgdrive/internal/ondrive/envfile"
+)
+
+// ContentType is the MIME type of what Boothook returns.
+const ContentType = "text/cloud-boothook"
+
+// Boothook returns the script, or nil if env is empty and there is no plan. It holds env, so it is as secret.
+func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
+	if len(env) == 0 && !hasPlan {
+		return nil
+	}
+	script := "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + envfile.Quote(driveID) + "\n"
+	script += "env_path=" + envfile.Quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
+	if hasPlan {
+		script += printer("launcher", guest.Launcher) + printer("agent_unit", guest.AgentUnit) + guest.Boothook
+	}
+	return []byte(script)
+}
+
+// printer defines a shell function that prints text, which must end in a newline.
+func printer(name, text string) string {
+	return name + "() {\ncat <<'END_OF_FILE'\n" + text + "END_OF_FILE\n}\n"
+}
+
+func wrapped(data []byte) string {
+	var lines strings.Builder
+	for chunk := range slices.Chunk(data, 57) {
+		lines.WriteString(base64.StdEncoding.EncodeToString(chunk) + "\n")
+	}
+	return lines.String()
+}

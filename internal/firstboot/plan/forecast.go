@@ -1,0 +1,227 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/action"
+	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/python/jinja"
+	"cfgdrive/internal/python/pyyaml"
+)
+
+// Known is what is known of a first boot before it happens.
+type Known struct {
+	Env   *envfile.Env
+	Drive fs.FS // the drive's files; nil if they are not known
+	Draft bool  // the drive will not be written, so a path that it lacks is only a warning
+	// Pillar is the node's rendered pillar; nil if it is not known. If it is Partial,
+	// as without the formulas' classes, a key that is absent or null is unknown rather than unset.
+	Pillar  *pyyaml.Node
+	Partial bool
+	// Ask answers the templates' questions about the node; nil if it is out of reach.
+	Ask func(function string, args []string) (bool, error)
+	// Facts and Decisions are those of a run that has begun.
+	Facts     map[string]*pyyaml.Node
+	Decisions map[int]bool
+}
+
+// Outcome is what will become of a step.
+type Outcome string
+
+// The outcomes.
+const (
+	Run       Outcome = "run"
+	Skip      Outcome = "skip"
+	OnTheNode Outcome = "node" // decided on the node
+)
+
+// Expected is the forecast for one step.
+type Expected struct {
+	Name    string  `json:"name"`
+	Action  string  `json:"action"`
+	Outcome Outcome `json:"outcome"`
+	Why     string  `json:"why,omitempty"`
+}
+
+// Forecast is what a first boot will do.
+type Forecast struct {
+	Steps        []Expected
+	ReclassNode  string // the node that the model must have; empty if the plan names none
+	DriveFromURL bool   // the plan reads a downloaded drive, not this one
+}
+
+// Forecast evaluates the plan as the agent would. It reports what would stop the run: a variable's
+// value, a field that renders to something wrong, a path that the drive lacks. It also warns of misspelt variables.
+func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
+	var found diag.List
+	defer func() { *problems = append(*problems, found.Unique()...) }()
+	known.Env = cmp.Or(known.Env, new(envfile.Env))
+	p.warnOfMisspellings(known.Env, &found)
+	f := forecaster{guesser: newGuesser(known), problems: &found}
+	var result Forecast
+	if f.scope = p.Scope(known.Env, f.guesser, &found); found.Failed() {
+		return result
+	}
+	if p.reclassNode != nil {
+		d := f.decoder()
+		if d.decode(p.reclassNode, &result.ReclassNode, "`reclass-node`"); d.unknown > 0 {
+			result.ReclassNode = ""
+		}
+	}
+	f.drive = f.decoder().action(p.Steps[0]).(*action.Drive)
+	if result.DriveFromURL = f.drive.URL != ""; result.DriveFromURL {
+		f.known.Drive = nil
+	}
+	result.Steps = []Expected{{Name: DriveStep, Action: DriveStep, Outcome: Run}}
+	if !p.ReadsDrive() {
+		result.Steps[0].Outcome, result.Steps[0].Why = Skip, NoDriveNeeded
+	}
+	for _, step := range p.Steps[1:] {
+		expected := f.outcome(step)
+		if expected.Outcome != Skip {
+			f.rehearse(step, expected.Outcome == Run)
+		}
+		result.Steps = append(result.Steps, expected)
+	}
+	return result
+}
+
+// NoDriveNeeded is why the drive step is skipped.
+const NoDriveNeeded = "the plan reads nothing from the drive"
+
+type forecaster struct {
+	*guesser
+	problems *diag.List
+	scope    jinja.Context
+	drive    *action.Drive
+}
+
+func (f *forecaster) decoder() *decoder {
+	return &decoder{problems: f.problems, render: func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) {
+		return f.settle(func() (*pyyaml.Node, error) { return t.Value(f.scope) })
+	}}
+}
+
+func (f *forecaster) outcome(step *Step) Expected {
+	expected := Expected{Name: step.Name, Action: step.Kind.Name, Outcome: Run}
+	deepest := 0 // of the guards that refuse: it does so whenever it is reached
+	f.causes = nil
+	runs, err := f.settle(func() (*pyyaml.Node, error) {
+		var doubt error
+		for depth, guard := range step.Guards {
+			value, decided := f.known.Decisions[guard.ID]
+			var err error
+			if !decided {
+				value, err = guard.Eval(f.scope)
+			}
+			if errors.Is(err, errUnknown) { // A later guard may still rule the step out.
+				doubt = err
+			} else if err != nil || value != guard.Want {
+				deepest = max(deepest, depth)
+				return pyyaml.NewBool(false), err
+			}
+		}
+		return pyyaml.NewBool(true), doubt
+	})
+	switch {
+	case errors.Is(err, errUnknown):
+		expected.Outcome, expected.Why = OnTheNode, "depends on "+strings.Join(f.causes, ", ")
+	case f.problems.Add(step.Pos, err):
+		expected.Outcome = Skip
+	case !runs.Bool():
+		expected.Outcome, expected.Why = Skip, step.Guards[deepest].Refusal()
+	case len(step.Guards) > 0:
+		last := step.Guards[len(step.Guards)-1]
+		expected.Why = Guard{last.Condition, !last.Want}.Refusal()
+	}
+	return expected
+}
+
+// rehearse renders a step, checks it against the drive and learns the names that it defines.
+func (f *forecaster) rehearse(step *Step, certain bool) {
+	d, reported := f.decoder(), len(*f.problems)
+	rendered := d.action(step)
+	if f.known.Drive != nil {
+		for _, text := range d.texts {
+			f.need(step, text, certain)
+		}
+		if checker, ok := rendered.(action.DriveChecker); ok && len(*f.problems) == reported {
+			d.report(checker.CheckDrive(f.known.Drive), step.fields, "`"+step.Kind.Name+"`", nil)
+		}
+		if actor, ok := rendered.(action.Rehearser); ok && certain && d.unknown == 0 && len(*f.problems) == reported {
+			_, err := f.settle(func() (*pyyaml.Node, error) { return new(pyyaml.Node), actor.Rehearse(f.known.Drive, f.scope) })
+			if !errors.Is(err, errUnknown) {
+				d.report(err, step.fields, "`"+step.Kind.Name+"`", nil)
+			}
+		}
+	}
+	if stop, ok := rendered.(*action.Fail); ok && certain && !step.Warn && f.known.Ask == nil {
+		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, stop.Message)
+	}
+	for _, name := range step.Defines {
+		if f.known.Facts[name.Name] == nil {
+			f.learn(name.Name, f.predict(step, rendered, name))
+		}
+	}
+}
+
+func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
+	name, onDrive := action.OnDrive(text.Text)
+	if !onDrive || strings.Contains(name, "\n") {
+		return
+	}
+	if !f.drive.Takes(name) {
+		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).Fix("list it under `drive: {only: ...}`")
+	} else if _, err := fs.Stat(f.known.Drive, name); err != nil && certain {
+		report, hint := f.problems.Errorf, action.HowToPack(name)
+		if f.known.Draft {
+			report = f.problems.Warnf
+		}
+		if len(step.Guards) > 0 {
+			guard := step.Guards[len(step.Guards)-1]
+			hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
+		}
+		report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint)
+	}
+}
+
+func (f *forecaster) predict(step *Step, rendered action.Action, name action.Name) fact {
+	switch rendered := rendered.(type) {
+	case *action.Set:
+		return f.predictValue(step.fields.Get(name.Name))
+	case *action.Pillar:
+		wanted := (*rendered)[name.Name]
+		found := f.known.Pillar.Get(strings.Split(wanted.Key, ":")...)
+		if f.known.Pillar == nil || f.known.Partial && found.IsNull() || isTemplate(pyyaml.NewString(wanted.Key)) {
+			return fact{boolean: name.Boolean, causes: []string{"pillar " + wanted.Key}}
+		}
+		value, err := wanted.Value(found)
+		f.problems.Add(step.fields.Get(name.Name).Pos, err)
+		return fact{value: value}
+	}
+	return fact{boolean: name.Boolean, causes: []string{"step \"" + step.Name + "\""}}
+}
+
+func (f *forecaster) predictValue(written *pyyaml.Node) fact {
+	f.causes = nil
+	d := f.decoder()
+	if value := d.renderedDeeply(written); d.unknown == 0 {
+		return fact{value: value}
+	}
+	return fact{boolean: written.IsScalar() && f.sawOnlyBooleans, causes: f.causes}
+}
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

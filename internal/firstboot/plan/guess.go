@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/firstboot/action"
+	"cfgdrive/internal/ondrive/inventory"
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/python/pyyaml"
+)
+
+// guesser is the Machine of a forecast. It settles an expression by trying every answer to the
+// yes-or-no questions that it asks, so that `unknown and false` is known to be false.
+type guesser struct {
+	known Known
+	facts map[string]fact
+
+	asked   []string // in this try
+	answers []bool   // to those questions
+
+	causes          []string // of doubt, for the user
+	sawOnlyBooleans bool     // in the last call of settle
+}
+
+// fact is a name that a step defines. Its value is nil if only the node will know it.
+type fact struct {
+	value   *pyyaml.Node
+	boolean bool
+	causes  []string
+}
+
+func newGuesser(known Known) *guesser {
+	g := &guesser{known: known, facts: map[string]fact{}}
+	for name, value := range known.Facts {
+		g.facts[name] = fact{value: value}
+	}
+	return g
+}
+
+// learn keeps a name in doubt if two branches that may both be taken define it.
+func (g *guesser) learn(name string, news fact) {
+	if old, twice := g.facts[name]; twice {
+		isBoolean := func(f fact) bool { return f.boolean || f.value != nil && f.value.Kind == pyyaml.Bool }
+		news = fact{boolean: isBoolean(old) && isBoolean(news), causes: []string{name}}
+	}
+	g.facts[name] = news
+}
+
+const maxTries = 256
+
+// settle returns the value that eval has whatever the node answers, or else errUnknown.
+func (g *guesser) settle(eval func() (*pyyaml.Node, error)) (*pyyaml.Node, error) {
+	var first *pyyaml.Node
+	var doubt error
+	g.answers, g.sawOnlyBooleans = nil, true
+	for range maxTries {
+		g.asked = nil
+		value, err := eval()
+		if err != nil && !errors.Is(err, errUnknown) {
+			return nil, err
+		}
+		g.sawOnlyBooleans = g.sawOnlyBooleans && err == nil && value.Kind == pyyaml.Bool
+		if err != nil || first != nil && !reflect.DeepEqual(first, value) {
+			doubt = errUnknown
+		}
+		first = value
+		// Count in binary: the last "no" becomes "yes", and later questions are asked afresh.
+		last := len(g.asked) - 1
+		for last >= 0 && g.answers[last] {
+			last--
+		}
+		if last < 0 {
+			return first, doubt
+		}
+		g.answers = append(g.answers[:last], true)
+	}
+	return nil, errUnknown
+}
+
+func (g *guesser) guess(question string, causes ...string) bool {
+	g.causes = appendNew(g.causes, causes...)
+	g.asked = appendNew(g.asked, question)
+	if len(g.answers) < len(g.asked) {
+		g.answers = append(g.answers, false)
+	}
+	return g.answers[slices.Index(g.asked, question)]
+}
+
+// Ask implements Machine.
+func (g *guesser) Ask(function string, args []string) (bool, error) {
+	name, onDrive := action.OnDrive(args[0])
+	if onDrive && function == Exists && g.known.Drive != nil {
+		_, err := fs.Stat(g.known.Drive, name)
+		return err == nil, nil
+	}
+	if !onDrive && g.known.Ask != nil {
+		if answer, err := g.known.Ask(function, args); err == nil { // An earlier step may yet make it answerable.
+			return answer, nil
+		}
+	}
+	question := function + "('" + strings.Join(args, "', '") + "')"
+	return g.guess(question, question), nil
+}
+
+// Lookup implements Machine.
+func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
+	found, ok := g.facts[name]
+	if !ok && slices.Contains(inventory.Names, name) {
+		g.learnInventory()
+		found, ok = g.facts[name]
+	}
+	switch {
+	case !ok || found.value != nil:
+		return found.value, nil
+	case found.boolean:
+		return pyyaml.NewBool(g.guess(name, found.causes...)), nil
+	}
+	g.causes = appendNew(g.causes, found.causes...)
+	return nil, errUnknown
+}
+
+// learnInventory reads the file once for all its names, as it grows with the fleet.
+func (g *guesser) learnInventory() {
+	var vars *pyyaml.Node
+	if g.known.Drive != nil {
+		_, absent := fs.Stat(g.known.Drive, manifest.FleetPath)
+		if hosts, err := inventory.Read(g.known.Drive); err == nil && absent == nil {
+			vars = hosts.Vars()
+		}
+	}
+	for _, name := range inventory.Names {
+		g.facts[name] = fact{value: vars.Get(name), causes: []string{name}}
+	}
+}

@@ -1,0 +1,142 @@
+// Package plan reads and checks first-boot plans. docs/plans.md has the format.
+//
+// Load gives a flat list of Steps, each with the Guards that its groups and its
+// own `when` put on it. A Scope holds what templates can name; Condition.Eval and
+// Step.Action evaluate against it. The agent does so on the node, step by step.
+// Forecast does the same at build time, with what is known by then.
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"cfgdrive/assets/plans"
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/action"
+	"cfgdrive/internal/python/jinja"
+	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/textfile"
+)
+
+// Version is the newest format that this release reads.
+const Version = 1
+
+// DefaultEnvPath is where the env file goes if there is no plan, or the plan does not say.
+const DefaultEnvPath = "/etc/cloud/master_environment_override"
+
+// The names of the steps that a plan gets without writing them.
+const (
+	DriveStep    = "drive"
+	DoneFlagStep = "done flag"
+)
+
+// Plan is a checked plan.
+type Plan struct {
+	Name         string
+	Source       []byte // to pack on the drive
+	EnvPath      string
+	SettingsPath string // a further env file, read where it exists
+	DoneFlag     string
+	Variables    []Variable
+	Steps        []*Step // the first is always DriveStep
+
+	reclassNode *pyyaml.Node
+}
+
+// ReadsDrive reports whether any step does.
+func (p *Plan) ReadsDrive() bool {
+	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.ReadsDrive })
+}
+
+// Find returns the index of the step, or the first of the group, that has the name; -1 if there is none.
+func (p *Plan) Find(name string) int {
+	return slices.IndexFunc(p.Steps, func(s *Step) bool { return s.Is(name) })
+}
+
+// Step is one action, and the rules for running it.
+type Step struct {
+	Name    string
+	Groups  []string // the names of the groups around it
+	Pos     diag.Pos
+	Kind    action.Kind
+	Guards  []Guard // outermost first
+	Timeout time.Duration
+	Retry   time.Duration
+	Warn    bool // a failure is only a warning
+	Secret  bool // its output must not be quoted
+	Defines []action.Name
+
+	ReadsDrive bool
+
+	fields *pyyaml.Node
+}
+
+// Is reports whether name is that of the step or of a group around it.
+func (s *Step) Is(name string) bool { return s.Name == name || slices.Contains(s.Groups, name) }
+
+// Action renders the step's fields.
+func (s *Step) Action(scope jinja.Context) (action.Action, error) {
+	var problems diag.List
+	d := decoder{problems: &problems, render: func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) { return t.Value(scope) }}
+	return d.action(s), problems.Err()
+}
+
+// Guard lets a step run if a condition has the wanted value.
+type Guard struct {
+	*Condition
+	Want bool
+}
+
+// Refusal says why the guard kept a step from running.
+func (g Guard) Refusal() string {
+	if g.Want {
+		return "`" + g.Text + "` is false"
+	}
+	return "`" + g.Text + "` is true"
+}
+
+// Condition is a `when`. All the steps of a group share one.
+type Condition struct {
+	ID   int // unique in the plan
+	Text string
+
+	template *jinja.Template
+}
+
+// Eval gives the condition's value, which must be a boolean.
+func (c *Condition) Eval(scope jinja.Context) (bool, error) { return c.template.Bool(scope) }
+
+// Builtins lists the names of the built-in plans.
+func Builtins() (names []string) {
+	files, _ := fs.Glob(plans.Files, "*.yaml") // The pattern is sound.
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(file, ".yaml"))
+	}
+	return names
+}
+
+// Builtin returns the text of a built-in plan, or nil if there is none of that name.
+func Builtin(name string) []byte {
+	text, _ := plans.Files.ReadFile(name + ".yaml") // Absence is the only failure.
+	return text
+}
+
+// Load reads a built-in plan or a file. It returns nil if it found errors.
+func Load(nameOrFile string, problems *diag.List) *Plan {
+	if text := Builtin(nameOrFile); text != nil {
+		return Parse("plan "+nameOrFile, text, problems)
+	}
+	text, err := textfile.Read(nameOrFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		problems.Errorf(diag.Pos{}, "the plan %s is neither a file nor built in", nameOrFile).
+			Fix("the built-in plans are %s", strings.Join(Builtins(), " and ")).Suggest(filepath.Base(nameOrFile), Builtins())
+		return nil
+	} else if problems.Add(diag.Pos{}, err) {
+		return nil
+	}
+	return Parse(nameOrFile, text, problems)
+}

@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/python/jinja"
+	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
+)
+
+// Variable is a setting that the plan takes from the env file. As in a shell's ${X:-y}, empty means unset.
+type Variable struct {
+	Name        string
+	Description string       `plan:"description,raw"`
+	Type        string       `plan:"type,raw,oneof=text|boolean|integer|address"`
+	Default     *pyyaml.Node `plan:"default,raw"`
+	From        string       `plan:"from,raw,oneof=hostname|address"` // what of the drive's the builder gives it
+	Required    bool         `plan:"required,raw"`
+	Secret      bool         `plan:"secret,raw"`
+
+	pos diag.Pos
+}
+
+func (p *parser) readVariables(node *pyyaml.Node) {
+	if node == nil || !p.expect(node, pyyaml.Map, "`variables`") {
+		return
+	}
+	for _, pair := range node.Pairs {
+		v := Variable{Name: pair.Key.Text, pos: pair.Key.Pos}
+		if pair.Value.Kind == pyyaml.Map {
+			p.decode(pair.Value, &v, "a variable")
+		} else if !pair.Value.IsNull() {
+			v.Default = pair.Value
+		}
+		if v.Default != nil {
+			if v.Type == "" && v.Default.Kind == pyyaml.Bool {
+				v.Type = "boolean"
+			}
+			var text string
+			p.decode(v.Default, &text, "a default")
+			if _, err := v.typed(text); err != nil && !isTemplate(v.Default) {
+				p.problems.Errorf(v.Default.Pos, "the default of %s %v", v.Name, err)
+			}
+		}
+		p.define(v.Name, pair.Key.Pos)
+		p.plan.Variables = append(p.plan.Variables, v)
+	}
+}
+
+func (v Variable) typed(text string) (*pyyaml.Node, error) {
+	switch {
+	case v.Type == "boolean":
+		value, ok := pyyaml.ParseBool(text)
+		if !ok && text != "" {
+			return nil, errors.New("must be true or false")
+		}
+		return pyyaml.NewBool(value), nil
+	case text == "":
+	case v.Type == "integer":
+		value, err := strconv.Atoi(text)
+		if err != nil {
+			return nil, errors.New("must be a whole number")
+		}
+		return pyyaml.NewInt(value), nil
+	case v.Type == "address" && !isAddress(text):
+		return nil, errors.New("must be an IP address, without prefix length, or a host name")
+	}
+	return pyyaml.NewString(text), nil
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil || strings.Trim(text, "0123456789.") != "" && isIdentifier("_"+strings.NewReplacer(".", "", "-", "").Replace(text))
+}
+
+// resolve gives each variable its value in vars. One that has a problem gets none.
+func (p *Plan) resolve(env *envfile.Env, scope jinja.Context, problems *diag.List) {
+	d := decoder{problems: problems, render: func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) { return t.Value(scope) }}
+	for _, v := range p.Variables {
+		given, _ := env.Lookup(v.Name)
+		if given.Value == "" {
+			if given.Pos = v.pos; v.Default != nil {
+				d.decode(v.Default, &given.Value, "a default")
+			}
+		}
+		value, err := v.typed(given.Value)
+		if err != nil {
+			problems.Errorf(given.Pos, "%s %v", v.Name, err)
+			value = pyyaml.NewString("")
+		} else if given.Value == "" && v.Required {
+			problems.Errorf(v.pos, "the plan needs the variable %s", v.Name).Fix("set it with `env` or `env-file`")
+		}
+		scope.Vars.Set(v.Name, value)
+	}
+}
+
+// SetDriveDefaults sets those variables that default to the drive's hostname or address and that env leaves unset.
+func (p *Plan) SetDriveDefaults(env *envfile.Env, hostname, address string, problems *diag.List) {
+	for _, v := range p.Variables {
+		value := map[string]string{"hostname": hostname, "address": address}[v.From]
+		if given, _ := env.Lookup(v.Name); given.Value == "" && value != "" {
+			env.Set(v.Name, value, v.pos, problems)
+		}
+	}
+}
+
+func (p *Plan) declares(name string) bool {
+	return slices.ContainsFunc(p.Variables, func(v Variable) bool { return v.Name == name })
+}
+
+// warnOfMisspellings looks only at near misses: other variables may be meant for the commands that the plan runs.
+func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
+	var names []string
+	for _, v := range p.Variables {
+		names = append(names, v.Name)
+	}
+	for _, given := range env.Vars() {
+		isProxy := slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ftp_proxy", "FTP_PROXY"}, given.Name)
+		if !p.declares(given.Name) && !isProxy && diag.Nearest(given.Name, names) != "" {
+			problems.Warnf(given.Pos, "the plan %s has no variable %s", p.Name, given.Name).Suggest(given.Name, names)
+		}
+	}
+}
+
+// Secrets lists what must not be shown of env: credentials, variables declared secret, and
+// any of some length that the plan does not know and so cannot vouch for.
+func (p *Plan) Secrets(env *envfile.Env, scope jinja.Context) (secrets []string) {
+	for _, given := range env.Vars() {
+		secrets = append(secrets, secret.Credentials(given.Name, given.Value)...)
+		_, notAddress := netip.ParseAddr(given.Value)
+		plain := len(given.Value) < 6 || notAddress == nil || strings.HasPrefix(given.Value, "/")
+		if given.Pos.File != "" && !p.declares(given.Name) && !plain {
+			secrets = append(secrets, given.Value)
+		}
+	}
+	for _, v := range p.Variables {
+		value := scope.Vars.Get(v.Name).Text
+		if secrets = append(secrets, secret.Credentials(v.Name, value)...); v.Secret {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,113 @@
+// Package inventory is the format of cfgdrive/inventory.json, which tells each
+// node about all the drives of its spec. Plans and templates see it under
+// Ansible's names: inventory_hostname, groups and so on.
+package inventory
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/python/pyyaml"
+)
+
+// Version is the format that this release writes.
+const Version = 1
+
+// Names are the keys of what Vars returns.
+var Names = []string{"inventory_hostname", "inventory_hostname_short", "groups", "group_names", "hostvars"}
+
+// Host is one drive of the spec.
+type Host struct {
+	Hostname string   `json:"hostname"`
+	Address  string   `json:"address,omitempty"` // without prefix length
+	Groups   []string `json:"groups,omitempty"`
+}
+
+// Inventory is the spec's drives, as seen from one of them.
+type Inventory struct {
+	Format int    `json:"format"`
+	Self   string `json:"self"`
+	Hosts  []Host `json:"hosts"`
+}
+
+// Marshal gives the file for the drive whose hostname is self.
+func Marshal(self string, hosts []Host) []byte {
+	data, _ := json.Marshal(Inventory{Format: Version, Self: self, Hosts: hosts}) // Text and numbers always encode.
+	return append(data, '\n')
+}
+
+// Read reads a drive's inventory. A drive without one has an empty inventory.
+func Read(drive fs.FS) (*Inventory, error) {
+	var inventory Inventory
+	data, err := fs.ReadFile(drive, manifest.FleetPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &inventory, nil
+	} else if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, &inventory)
+	switch {
+	case inventory.Format > Version:
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", manifest.FleetPath, inventory.Format, Version)
+	case err != nil:
+		return nil, fmt.Errorf("%s is damaged: %w", manifest.FleetPath, err)
+	}
+	return &inventory, nil
+}
+
+// Own is the entry of the drive that holds this inventory.
+func (i *Inventory) Own() Host {
+	for _, host := range i.Hosts {
+		if host.Hostname == i.Self {
+			return host
+		}
+	}
+	return Host{Hostname: i.Self}
+}
+
+// Vars is a map of Names.
+func (i *Inventory) Vars() *pyyaml.Node {
+	all, ungrouped, hostvars := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewMap()
+	groups := pyyaml.NewMap().Set("all", all).Set("ungrouped", ungrouped)
+	for _, host := range i.Hosts {
+		name, vars := pyyaml.NewString(host.Hostname), host.vars()
+		all.Items = append(all.Items, name)
+		for _, group := range host.groupNames() {
+			if groups.Get(group) == nil {
+				groups.Set(group, pyyaml.NewList())
+			}
+			members := groups.Get(group)
+			members.Items = append(members.Items, name)
+		}
+		if host.Address != "" {
+			address := pyyaml.NewString(host.Address)
+			vars.Set("ansible_host", address)
+			if !strings.Contains(host.Address, ":") {
+				vars.Set("ansible_default_ipv4", pyyaml.NewMap().Set("address", address))
+			}
+		}
+		hostvars.Pairs = append(hostvars.Pairs, pyyaml.Pair{Key: name, Value: vars})
+	}
+	return i.Own().vars().Set("groups", groups).Set("hostvars", hostvars)
+}
+
+func (h Host) vars() *pyyaml.Node {
+	short, _, _ := strings.Cut(h.Hostname, ".")
+	return pyyaml.NewMap().
+		Set("inventory_hostname", pyyaml.NewString(h.Hostname)).
+		Set("inventory_hostname_short", pyyaml.NewString(short)).
+		Set("group_names", pyyaml.NewStrings(h.groupNames()...))
+}
+
+func (h Host) groupNames() []string {
+	names := slices.Compact(slices.Sorted(slices.Values(h.Groups)))
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "all" }); len(names) == 0 {
+		return []string{"ungrouped"}
+	}
+	return names
+}

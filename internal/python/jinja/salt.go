@@ -1,0 +1,106 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/internal/python/pyyaml"
+)
+
+func saltFilters() table {
+	return merged(sharedFilters(), table{
+		"to_bool":       {"", saltBool},
+		"regex_search":  saltSearch(false),
+		"regex_match":   saltSearch(true),
+		"sha256":        digestFilter("sha256"),
+		"sha512":        digestFilter("sha512"),
+		"base64_encode": mapText(encodeBase64),
+		"base64_decode": mapText(decodeBase64),
+		"yaml_dquote":   mapText(yamlDoubleQuoted),
+		"load_text":     mapText(func(s string) string { return s }),
+		"load_json":     {"", func(c *call) value { return fromNode(c.parsed(pyyaml.ParseJSON)) }},
+		"load_yaml":     {"", func(c *call) value { return fromNode(withoutOctal(c.parsed(pyyaml.Parse))) }},
+		"is_list":       {"", func(c *call) value { return boolean(sameListKind(c.subject, &list{})) }},
+		"traverse": {"key default? delimiter?", func(c *call) value {
+			return orElse(traverse(c.subject, c.args[0], c.strOr(2, ":")), c.or(1, none{}))
+		}},
+		"sequence": {"", func(c *call) value {
+			return choose[value](is[*list](c.subject) || is[*dict](c.subject), c.subject, newList([]value{c.subject}))
+		}},
+		"json": {"sort_keys? indent?", func(c *call) value {
+			return str(jsonStyle{indent: c.intOr(1, -1), sorted: c.flagOr(0, true)}.encode(c.subject))
+		}},
+		"yaml": {"flow_style?", func(c *call) value {
+			w := yamlWriter{flow: c.or(0, boolean(true)), sorted: true}
+			return str(strings.TrimSpace(w.dump(c.subject)))
+		}},
+		"yaml_encode": {"", func(c *call) value {
+			return str(choose(is[str](c.subject), yamlDoubleQuoted(c.text()), yamlScalar(c.subject)))
+		}},
+		"yaml_squote": mapText(func(s string) string {
+			if strings.Contains(s, "\n") {
+				panic(failf("yaml_squote of several lines is not supported").fix("use yaml_dquote"))
+			}
+			return "'" + strings.ReplaceAll(s, "'", "''") + "'"
+		}),
+	})
+}
+
+func saltTests() table {
+	return table{"match": regexTest(true), "list": typeTest(func(v value) bool { return sameListKind(v, &list{}) })}
+}
+
+func yamlDoubleQuoted(s string) string {
+	return `"` + yamlEscape(s, func(r rune) bool { return r < ' ' || r > '~' }) + `"`
+}
+
+func saltBool(c *call) value {
+	switch v := c.subject.(type) {
+	case str:
+		return boolean(slices.Contains([]string{"yes", "1", "true"}, lower(string(v))))
+	case integer:
+		return boolean(v > 0)
+	case float:
+		return boolean(false)
+	}
+	return boolean(truth(c.subject))
+}
+
+// withoutOctal reads 0644 as 644, as Salt does for the sake of file modes.
+func withoutOctal(n *pyyaml.Node) *pyyaml.Node {
+	if n.Kind == pyyaml.Int && isNumeral(n.Text) && strings.Trim(n.Text, "0") != "" {
+		n.Text = strings.TrimLeft(n.Text, "0")
+	}
+	for _, item := range n.Items {
+		withoutOctal(item)
+	}
+	for _, pair := range n.Pairs {
+		withoutOctal(pair.Key)
+		withoutOctal(pair.Value)
+	}
+	return n
+}
+
+// saltTag reads import_yaml, load_yaml and their kin.
+func (p *parser) saltTag(pos diag.Pos, name string) func(*scope) flow {
+	verb, format, _ := strings.Cut(name, "_")
+	if verb != "import" && verb != "load" || !slices.Contains([]string{"yaml", "json", "text"}, format) {
+		return nil
+	}
+	var source func(*scope) value
+	var alias string
+	if verb == "import" {
+		file := p.fileName()
+		p.expect("as")
+		alias = p.declare()
+		shared := p.withContext(false)
+		source = func(s *scope) value { return s.module(s.eval(file), shared) }
+	} else {
+		p.expect("as")
+		alias = p.declare()
+		source = p.captured(pos, "endload")
+	}
+	read := findFilter(pos, Salt, "load_"+format)
+	return simply(func(s *scope) { s.set(alias, read.apply(s, source(s), arguments{})) })
+}
