@@ -13,9 +13,9 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/inventory"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
-	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/image/boot"
 	"cfgdrive/seed/image/fat"
 	"cfgdrive/seed/image/iso"
@@ -188,7 +188,7 @@ func (a *assembly) addSeedFiles() {
 	if data, err := seed.PackVendorData(); !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {
 		a.add(a.Pos, paths.VendorData, tree.NewFile(0o600, data))
 	}
-	if len(seed.UserData) > 0 || seed.User != nil || seed.Boothook || a.layout() == cloudinit.NoCloud {
+	if len(seed.UserData) > 0 || seed.User != nil || seed.Boothook || a.layout() == layout.NoCloud {
 		a.add(a.Pos, paths.UserData, tree.NewLateFile(0o600))
 	}
 	a.add(a.Pos, paths.MetaData, tree.NewLateFile(0o600))

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/network"
 	"cfgdrive/seed/spec"
 )
 
-func (d *Drive) layout() cloudinit.Layout { return cloudinit.Layout(d.Choice(spec.Layout)) }
+func (d *Drive) layout() layout.Layout { return layout.Layout(d.Choice(spec.Layout)) }
 
 func (j *Job) readNetwork(d *Drive) {
 	if file := cmp.Or(d.Get(spec.NetworkConfig), d.Get(spec.NetworkData)); file.IsSet() {

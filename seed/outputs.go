@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/drive"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/spec"
@@ -96,7 +96,7 @@ func (j *Job) checkFormat(d *Drive, problems *diag.List) {
 	if d.format() == formatDir && j.Checksums {
 		problems.Errorf(format.Pos, "--checksums lists image files, and the format dir makes a folder").Fix("`cfgdrive verify` checks such a folder")
 	}
-	if d.format() == formatIronic && d.layout() != cloudinit.ConfigDrive {
+	if d.format() == formatIronic && d.layout() != layout.ConfigDrive {
 		problems.Errorf(format.Pos, "Ironic takes only the config-2 layout").Fix("remove layout")
 	}
 	if d.Has(spec.Boot) && d.format() != formatISO {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 )
@@ -22,8 +23,8 @@ type MetaData struct {
 }
 
 // metaNames are a layout's names for the instance id, the hostname and the keys.
-func (l Layout) metaNames() [3]string {
-	if l == NoCloud {
+func metaNames(l layout.Layout) [3]string {
+	if l == layout.NoCloud {
 		return [...]string{"instance-id", "local-hostname", "public-keys"}
 	}
 	return [...]string{"uuid", "hostname", "public_keys"}
@@ -33,29 +34,29 @@ func (l Layout) metaNames() [3]string {
 func LoadMetaData(name string, raw []byte, problems *diag.List) *MetaData {
 	text := textfile.Clean(raw)
 	m := parseMetaData(name, text, json.Valid(text), problems)
-	m.read(NoCloud, problems)
-	m.read(ConfigDrive, problems)
+	m.read(layout.NoCloud, problems)
+	m.read(layout.ConfigDrive, problems)
 	return m
 }
 
 // ReadMetaData checks the meta-data of a finished drive.
-func ReadMetaData(layout Layout, name string, raw []byte, problems *diag.List) *MetaData {
+func ReadMetaData(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *MetaData {
 	// PyYAML skips a UTF-8 mark, but cloud-init decodes nothing else, and JSON takes none.
-	if mark := byteOrderMark(raw); mark != "" && (layout != NoCloud || raw[0] != 0xef) {
+	if mark := byteOrderMark(raw); mark != "" && (laidOut != layout.NoCloud || raw[0] != 0xef) {
 		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).Fix("save it as UTF-8 without a byte order mark")
 	}
-	m := parseMetaData(name, textfile.Clean(raw), layout != NoCloud, problems)
-	m.read(layout, problems)
-	names := layout.metaNames()
+	m := parseMetaData(name, textfile.Clean(raw), laidOut != layout.NoCloud, problems)
+	m.read(laidOut, problems)
+	names := metaNames(laidOut)
 	if id := m.get(names[0]); id != nil && id.IsScalar() && id.Str() != id.Text && !id.IsNull() {
 		problems.Warnf(id.Pos, "YAML 1.1 reads this %s as %s", names[0], id.Str()).Fix("put it in quotes")
 	}
 	switch {
-	case layout != NoCloud && m.InstanceID == "" && m.root != nil:
+	case laidOut != layout.NoCloud && m.InstanceID == "" && m.root != nil:
 		problems.Errorf(diag.Pos{File: name}, "has no uuid, so cloud-init rejects the whole drive").Fix(`add "uuid": "ID"`)
-	case layout == NoCloud && m.Hostname == "" && m.get("hostname") != nil:
+	case laidOut == layout.NoCloud && m.Hostname == "" && m.get("hostname") != nil:
 		problems.Warnf(m.get("hostname").Pos, "NoCloud takes the hostname from local-hostname, not from hostname")
-	case layout == NoCloud && m.get("public-keys") == nil && m.get("public_keys") != nil:
+	case laidOut == layout.NoCloud && m.get("public-keys") == nil && m.get("public_keys") != nil:
 		problems.Errorf(m.get("public_keys").Pos, "NoCloud takes keys from public-keys, not from public_keys")
 	}
 	return m
@@ -89,8 +90,8 @@ func (m *MetaData) get(keys ...string) *pyyaml.Node {
 }
 
 // read takes the values that are not yet set from the layout's keys.
-func (m *MetaData) read(layout Layout, problems *diag.List) {
-	names := layout.metaNames()
+func (m *MetaData) read(laidOut layout.Layout, problems *diag.List) {
+	names := metaNames(laidOut)
 	for i, value := range []*string{&m.InstanceID, &m.Hostname} {
 		switch n := m.get(names[i]); {
 		case n == nil || *value != "":
@@ -134,7 +135,7 @@ func (m *MetaData) dsmode() *pyyaml.Node {
 
 // PackMetaData gives the layout's meta-data file: the user's own keys, under the drive's id, hostname and SSH keys.
 func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
-	names, out := s.Layout.metaNames(), pyyaml.NewMap()
+	names, out := metaNames(s.Layout), pyyaml.NewMap()
 	out.Set(names[0], pyyaml.NewString(instanceID))
 	hostname := s.Hostname
 	if hostname == "" && s.MetaData != nil {
@@ -143,7 +144,7 @@ func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
 	if hostname != "" {
 		out.Set(names[1], pyyaml.NewString(hostname))
 	}
-	if s.Name != "" && s.Layout != NoCloud && s.MetaData.get("name") == nil {
+	if s.Name != "" && s.Layout != layout.NoCloud && s.MetaData.get("name") == nil {
 		out.Set("name", pyyaml.NewString(s.Name))
 	}
 	if keys := s.allKeys(); len(keys) > 0 {
@@ -152,7 +153,7 @@ func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
 	if s.MetaData != nil && s.MetaData.root != nil {
 		s.MetaData.addOthers(s.Layout, out)
 	}
-	if s.Layout == NoCloud {
+	if s.Layout == layout.NoCloud {
 		return pyyaml.Marshal(out)
 	}
 	return marshalJSON(out), nil
@@ -160,7 +161,7 @@ func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
 
 func (s *Seed) packKeys(keys []Key) *pyyaml.Node {
 	list := keyList(keys)
-	if s.Layout == NoCloud {
+	if s.Layout == layout.NoCloud {
 		return list
 	}
 	named := pyyaml.NewMap()
@@ -170,16 +171,16 @@ func (s *Seed) packKeys(keys []Key) *pyyaml.Node {
 	return named
 }
 
-func (m *MetaData) addOthers(layout Layout, out *pyyaml.Node) {
-	noCloud, configDrive := NoCloud.metaNames(), ConfigDrive.metaNames()
+func (m *MetaData) addOthers(laidOut layout.Layout, out *pyyaml.Node) {
+	noCloud, configDrive := metaNames(layout.NoCloud), metaNames(layout.ConfigDrive)
 	for _, pair := range m.root.Pairs {
 		key := pair.Key.Text
-		ownHostname := key == "hostname" && layout == NoCloud // Templates may use it.
+		ownHostname := key == "hostname" && laidOut == layout.NoCloud // Templates may use it.
 		if ownHostname || !slices.Contains(noCloud[:], key) && !slices.Contains(configDrive[:], key) {
 			out.Pairs = append(out.Pairs, pair)
 		}
 	}
-	if mode := m.dsmode(); mode != nil && layout == NoCloud {
+	if mode := m.dsmode(); mode != nil && laidOut == layout.NoCloud {
 		out.Set("dsmode", mode)
 	} else if mode != nil {
 		meta := pyyaml.NewMap()

@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/secret"
 )
 
 // Seed is all that cloud-init is told by one drive, but for the network.
 type Seed struct {
-	Layout     Layout
+	Layout     layout.Layout
 	Hostname   string
 	Name       string // the short name, for config-2
 	UserData   []*UserData
@@ -164,7 +165,7 @@ func (s *Seed) PackUserData(saltSeed, hook []byte) ([]byte, error) {
 		parts = append(parts, ours)
 	}
 	switch {
-	case len(parts) == 0 && s.Layout != NoCloud:
+	case len(parts) == 0 && s.Layout != layout.NoCloud:
 		return nil, problems.Err()
 	case len(parts) == 0:
 		return []byte("#cloud-config\n{}\n"), problems.Err()

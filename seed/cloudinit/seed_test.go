@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/test/testkit"
 )
 
@@ -152,13 +153,13 @@ func TestBootstrap(t *testing.T) {
 func TestMetaData(t *testing.T) {
 	var problems diag.List
 	file := LoadMetaData("m", []byte("\ufeffinstance-id: 0123\r\nlocal-hostname: a\r\ndsmode: local\r\nrack: 7\r\npublic-keys: {x: "+otherKey+"}"), &problems)
-	for layout, want := range map[Layout]string{
-		NoCloud: `instance-id: "0123" local-hostname: b.example public-keys: - ` + otherKey + " - " + goodKey + " dsmode: local rack: 7",
-		ConfigDrive: `{ "uuid": "0123", "hostname": "b.example", "name": "b", "public_keys": { "0": "` + otherKey + `", "1": "` + goodKey +
+	for laidOut, want := range map[layout.Layout]string{
+		layout.NoCloud: `instance-id: "0123" local-hostname: b.example public-keys: - ` + otherKey + " - " + goodKey + " dsmode: local rack: 7",
+		layout.ConfigDrive: `{ "uuid": "0123", "hostname": "b.example", "name": "b", "public_keys": { "0": "` + otherKey + `", "1": "` + goodKey +
 			`" }, "dsmode": "local", "rack": 7, "meta": { "dsmode": "local" } }`,
 	} {
-		packed, err := (&Seed{Layout: layout, Hostname: "b.example", Name: "b", Keys: keysOf(goodKey), MetaData: file}).PackMetaData(file.InstanceID)
-		again := ReadMetaData(layout, "packed", packed, &problems)
+		packed, err := (&Seed{Layout: laidOut, Hostname: "b.example", Name: "b", Keys: keysOf(goodKey), MetaData: file}).PackMetaData(file.InstanceID)
+		again := ReadMetaData(laidOut, "packed", packed, &problems)
 		if got := strings.Join(strings.Fields(string(packed)), " "); got != want || err != nil || len(problems) > 0 || again.InstanceID != "0123" || len(again.Keys) != 2 {
 			t.Errorf("got  %s\nwant %s\n%v %v", got, want, err, problems)
 		}
@@ -177,7 +178,7 @@ func TestMetaData(t *testing.T) {
 	}
 	for text, want := range map[string]string{"{}": "error: has no uuid", "": "error: not valid JSON", "{\n\"uuid\": \"a\",}": "m:2:13: error: not valid JSON"} {
 		problems = nil
-		ReadMetaData(ConfigDrive, "m", []byte(text), &problems)
+		ReadMetaData(layout.ConfigDrive, "m", []byte(text), &problems)
 		verdict(t, text, problems, want)
 	}
 }
@@ -185,13 +186,13 @@ func TestMetaData(t *testing.T) {
 func TestVendorData(t *testing.T) {
 	const config, inJSON = head + "timezone: UTC\n", `"#cloud-config\ntimezone: UTC\n"`
 	for _, text := range []string{config, zipped(config), inJSON, "[" + inJSON + ", \"#!/bin/sh\"]", `{"cloud-init": ` + inJSON + `}`} {
-		for _, layout := range []Layout{NoCloud, ConfigDrive} {
+		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			for _, hook := range []string{"", "#cloud-boothook\n#!/bin/sh\n"} {
 				var problems diag.List
-				seed := Seed{Layout: layout, VendorData: LoadVendorData("v", []byte(text), &problems), RouteHook: append([]byte(nil), hook...)}
+				seed := Seed{Layout: laidOut, VendorData: LoadVendorData("v", []byte(text), &problems), RouteHook: append([]byte(nil), hook...)}
 				packed, err := seed.PackVendorData()
-				if got := allText(ReadVendorData(layout, "packed", packed, &problems).AsUserData(), true); !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
-					t.Errorf("%q for %s: %s %v %v", text, layout, packed, err, problems)
+				if got := allText(ReadVendorData(laidOut, "packed", packed, &problems).AsUserData(), true); !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
+					t.Errorf("%q for %s: %s %v %v", text, laidOut, packed, err, problems)
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -37,7 +38,7 @@ func (s *Seed) checkParts(a arrangement, problems *diag.List) {
 		}
 		stored[[2]string{string(kind), name}] = p
 	}
-	if seedFrom := s.MetaData.get("seedfrom"); seedFrom != nil && s.Layout == NoCloud && (ours || len(a.parts) > 0) {
+	if seedFrom := s.MetaData.get("seedfrom"); seedFrom != nil && s.Layout == layout.NoCloud && (ours || len(a.parts) > 0) {
 		problems.Errorf(seedFrom.Pos, "with seedfrom, cloud-init takes user-data from there and ignores this drive's").Fix("remove seedfrom, or the drive's user-data, cloud user, env and plan")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 )
@@ -30,8 +31,8 @@ func LoadVendorData(name string, raw []byte, problems *diag.List) *VendorData {
 }
 
 // ReadVendorData checks the vendor-data of a finished drive.
-func ReadVendorData(layout Layout, name string, raw []byte, problems *diag.List) *VendorData {
-	if layout == NoCloud {
+func ReadVendorData(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *VendorData {
+	if laidOut == layout.NoCloud {
 		return newVendorData(nil, ReadUserData(name, raw, problems))
 	}
 	return vendorJSON(name, raw, true, problems)
@@ -116,14 +117,14 @@ func (s *Seed) PackVendorData() ([]byte, error) {
 		text = s.RouteHook
 	case s.RouteHook != nil:
 		text = writeMIME(slices.Insert(parts, 0, &part{kind: boothook, filename: "cfgdrive-routes", body: s.RouteHook}))
-	case len(v.files) == 0 || v.json != nil && s.Layout != NoCloud:
+	case len(v.files) == 0 || v.json != nil && s.Layout != layout.NoCloud:
 		return v.json, nil
-	case len(v.files) > 1 || s.Layout != NoCloud && isGzip(v.files[0].packed):
+	case len(v.files) > 1 || s.Layout != layout.NoCloud && isGzip(v.files[0].packed):
 		text = writeMIME(parts)
 	default:
 		text = v.files[0].packed
 	}
-	if s.Layout == NoCloud {
+	if s.Layout == layout.NoCloud {
 		return text, nil
 	}
 	out := pyyaml.NewMap()

@@ -16,9 +16,9 @@ import (
 	"os"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
-	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/image/volume"
 )
 
@@ -44,7 +44,7 @@ type Drive struct {
 	Path     string
 	Format   Format
 	Label    string             // "" for a folder
-	Layout   cloudinit.Layout   // by the label if that names one, else by the files; "" if neither does
+	Layout   layout.Layout      // by the label if that names one, else by the files; "" if neither does
 	Bootable bool               // it has an El Torito catalog
 	Manifest *manifest.Manifest // nil on another tool's drive
 	Progress *progress.Meter    // set it to have the reading of files shown

@@ -11,6 +11,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/launch"
 	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
@@ -25,7 +26,7 @@ type Summary struct {
 	Names      volume.Names      `json:"names,omitempty"`
 	Bootable   bool              `json:"bootable"`
 	Label      string            `json:"label"`
-	Layout     cloudinit.Layout  `json:"layout"`
+	Layout     layout.Layout     `json:"layout"`
 	InstanceID string            `json:"instance_id"`
 	Hostname   string            `json:"hostname"`
 	Network    []string          `json:"network"`

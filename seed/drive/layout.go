@@ -7,31 +7,31 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/image/volume"
 )
 
-func layoutOfLabel(label string) cloudinit.Layout {
-	for _, layout := range []cloudinit.Layout{cloudinit.ConfigDrive, cloudinit.NoCloud} {
-		if strings.EqualFold(label, layout.Label()) {
-			return layout
+func layoutOfLabel(label string) layout.Layout {
+	for _, laidOut := range []layout.Layout{layout.ConfigDrive, layout.NoCloud} {
+		if strings.EqualFold(label, laidOut.Label()) {
+			return laidOut
 		}
 	}
 	return ""
 }
 
-func (d *Drive) layoutOfFiles() cloudinit.Layout {
+func (d *Drive) layoutOfFiles() layout.Layout {
 	switch {
 	case d.volume.Find("openstack") != nil:
-		return cloudinit.ConfigDrive
+		return layout.ConfigDrive
 	case d.volume.Find("user-data") != nil || d.volume.Find("meta-data") != nil:
-		return cloudinit.NoCloud
+		return layout.NoCloud
 	}
 	return ""
 }
 
 // seedFiles are the paths at which cloud-init looks.
-func (d *Drive) seedFiles() cloudinit.Paths {
+func (d *Drive) seedFiles() layout.Paths {
 	paths := d.Layout.Paths()
 	for _, at := range []*string{&paths.UserData, &paths.MetaData, &paths.VendorData, &paths.Network} {
 		*at = strings.Replace(*at, "openstack/latest", d.versionFolder(), 1)
@@ -41,7 +41,7 @@ func (d *Drive) seedFiles() cloudinit.Paths {
 
 func (d *Drive) requiredFiles() []string {
 	files := d.seedFiles()
-	if d.Layout == cloudinit.NoCloud {
+	if d.Layout == layout.NoCloud {
 		return []string{files.MetaData, files.UserData}
 	}
 	return []string{files.MetaData}

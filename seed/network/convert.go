@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
-	"cfgdrive/seed/cloudinit"
 )
 
 // A writer converts the model to network_data.json or to version 1. cloud-init turns
@@ -20,7 +20,7 @@ type writer struct {
 	names       map[*device]string
 	gateways    []netip.Addr
 	target      string
-	otherLayout cloudinit.Layout
+	otherLayout layout.Layout
 	problems    diag.List
 }
 

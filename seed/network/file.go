@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
-	"cfgdrive/seed/cloudinit"
 )
 
 // Load checks a user's file in any of the three formats.
@@ -31,9 +31,9 @@ func Load(name string, raw []byte, problems *diag.List) *Config {
 }
 
 // Read checks the network file of a finished drive.
-func Read(layout cloudinit.Layout, name string, raw []byte, problems *diag.List) *Config {
+func Read(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *Config {
 	r := &reader{Config: &Config{}, onDrive: true}
-	text, whole, isJSON := textfile.Clean(raw), diag.Pos{File: name}, layout != cloudinit.NoCloud
+	text, whole, isJSON := textfile.Clean(raw), diag.Pos{File: name}, laidOut != layout.NoCloud
 	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) || isJSON && bytes.HasPrefix(raw, []byte("\ufeff")) {
 		r.problems.Errorf(whole, "saved with a byte order mark, so cloud-init cannot read it").Fix("save it as UTF-8 without one")
 	}

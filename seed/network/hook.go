@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"cfgdrive/assets/guest"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 )
 
 // RouteHook gives a boothook that adds the routes which the layout's file cannot give as
 // gateways, on guests that would otherwise lose them. It is nil if there are none.
-func (c *Config) RouteHook(layout cloudinit.Layout) []byte {
+func (c *Config) RouteHook(laidOut layout.Layout) []byte {
 	var calls []byte
 	gateways := c.soleGateways()
-	if c.format == version2 && layout == cloudinit.NoCloud { // netplan objects to a gateway beside its route.
+	if c.format == version2 && laidOut == layout.NoCloud { // netplan objects to a gateway beside its route.
 		gateways = nil
 	}
 	add := func(d *device, r route) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 )
 
 const (
@@ -114,24 +114,24 @@ func TestFiles(t *testing.T) {
 	verdict(t, "many addresses", problems, "past the limit")
 }
 
-func packed(text string, layout cloudinit.Layout) (string, diag.List) {
+func packed(text string, laidOut layout.Layout) (string, diag.List) {
 	var problems diag.List
-	return strings.Join(strings.Fields(string(Load("f", []byte(text), &problems).Pack(layout, &problems))), " "), problems
+	return strings.Join(strings.Fields(string(Load("f", []byte(text), &problems).Pack(laidOut, &problems))), " "), problems
 }
 
 func TestOwnFormatKeepsEveryKey(t *testing.T) {
 	const route = `, "routes": [{"network": "0.0.0.0", "netmask": "0.0.0.0", "gateway": "192.0.2.1"}], "mine": 1}`
 	for _, c := range []struct {
-		text   string
-		layout cloudinit.Layout
-		want   string
+		text    string
+		laidOut layout.Layout
+		want    string
 	}{
-		{"\ufeff# lab\r\n" + nic("wakeonlan: on"), cloudinit.NoCloud, "# lab version: 2 ethernets: eth0: {wakeonlan: on}"},
-		{`network: {version: 2, ethernets: {a: {match: {macaddress: 52-54-00-10-20-30}, dhcp4: 'Yes', critical: true, routes: [{to: default, via: 192.0.2.1}]}}}`, cloudinit.NoCloud,
+		{"\ufeff# lab\r\n" + nic("wakeonlan: on"), layout.NoCloud, "# lab version: 2 ethernets: eth0: {wakeonlan: on}"},
+		{`network: {version: 2, ethernets: {a: {match: {macaddress: 52-54-00-10-20-30}, dhcp4: 'Yes', critical: true, routes: [{to: default, via: 192.0.2.1}]}}}`, layout.NoCloud,
 			`version: 2 ethernets: a: match: macaddress: "52:54:00:10:20:30" dhcp4: true critical: true routes: - to: 0.0.0.0/0 via: 192.0.2.1`},
-		{data("", staticNetwork+route), cloudinit.ConfigDrive, `"gateway": "192.0.2.1" } ], "mine": 1, "gateway": "192.0.2.1" } ] }`},
+		{data("", staticNetwork+route), layout.ConfigDrive, `"gateway": "192.0.2.1" } ], "mine": 1, "gateway": "192.0.2.1" } ] }`},
 	} {
-		if got, problems := packed(c.text, c.layout); !strings.HasSuffix(got, c.want) || len(problems) > 0 {
+		if got, problems := packed(c.text, c.laidOut); !strings.HasSuffix(got, c.want) || len(problems) > 0 {
 			t.Errorf("got  %s\nwant %s\n%v", got, c.want, problems)
 		}
 	}
@@ -155,7 +155,7 @@ func TestConversionRefusesByName(t *testing.T) {
 		"version: 2\nwifis: {wlan0: {access-points: {a: {}}}}":                         "cannot express wifis",
 		"config: disabled": "cannot express config: disabled",
 	} {
-		got, problems := packed(text, cloudinit.ConfigDrive)
+		got, problems := packed(text, layout.ConfigDrive)
 		if verdict(t, text, problems, want); problems.Failed() != (got == "") {
 			t.Errorf("%s: packed %q", text, got)
 		}
@@ -184,11 +184,11 @@ func TestBadAddressIsOneProblem(t *testing.T) {
 func TestFlags(t *testing.T) {
 	for _, address := range []string{"ip=192.0.2.15/24", "ip=192.0.2.15 netmask=24", "ip=192.0.2.15 netmask=/24", "ip=192.0.2.15/24 netmask=255.255.255.0"} {
 		config, problems := fromFlags(address + " gateway=192.0.2.1 dns=192.0.2.53,192.0.2.54, mac=52-54-00-AB-00-01 mtu=9000")
-		for _, layout := range []cloudinit.Layout{cloudinit.NoCloud, cloudinit.ConfigDrive} {
-			again := Read(layout, "drive", config.Pack(layout, &problems), &problems)
-			got := fmt.Sprintln(again.Summary()[0], again.Addresses()[0].Prefix, again.Gateway(), again.MACs()[0].Text, len(problems), config.RouteHook(layout) == nil)
+		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
+			again := Read(laidOut, "drive", config.Pack(laidOut, &problems), &problems)
+			got := fmt.Sprintln(again.Summary()[0], again.Addresses()[0].Prefix, again.Gateway(), again.MACs()[0].Text, len(problems), config.RouteHook(laidOut) == nil)
 			if want := "eth0: mac 52:54:00:ab:00:01, 192.0.2.15/24, gateway 192.0.2.1, dns 192.0.2.53 192.0.2.54, mtu 9000 192.0.2.15/24 192.0.2.1 52:54:00:ab:00:01 0 true\n"; got != want {
-				t.Errorf("%s for %s: got %s%v", address, layout, got, problems)
+				t.Errorf("%s for %s: got %s%v", address, laidOut, got, problems)
 			}
 		}
 	}
@@ -222,9 +222,9 @@ func TestNICs(t *testing.T) {
 func TestRouteHook(t *testing.T) {
 	config := Load("f", []byte(nic(ip+", routes: [{to: default, via: 192.0.2.1}, {to: 10.0.0.0/8, via: 192.0.2.2, metric: 5}]")), new(diag.List))
 	const gateway, other = "add 192.0.2.1 192.0.2.10 0.0.0.0/0 via 192.0.2.1\n", "add 192.0.2.2 192.0.2.10 10.0.0.0/8 via 192.0.2.2 metric 5\n"
-	for layout, want := range map[cloudinit.Layout]string{cloudinit.NoCloud: gateway + other, cloudinit.ConfigDrive: other} {
-		if hook := string(config.RouteHook(layout)); !strings.HasSuffix(hook, "}\n"+want) {
-			t.Errorf("%s: got\n%s", layout, hook)
+	for laidOut, want := range map[layout.Layout]string{layout.NoCloud: gateway + other, layout.ConfigDrive: other} {
+		if hook := string(config.RouteHook(laidOut)); !strings.HasSuffix(hook, "}\n"+want) {
+			t.Errorf("%s: got\n%s", laidOut, hook)
 		}
 	}
 }
@@ -237,7 +237,7 @@ func TestReadJudgesTheDrive(t *testing.T) {
 		"{}":                              "",
 	} {
 		var problems diag.List
-		Read(cloudinit.ConfigDrive, "f", []byte(text), &problems)
+		Read(layout.ConfigDrive, "f", []byte(text), &problems)
 		verdict(t, text, problems, want)
 	}
 }
@@ -250,13 +250,13 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		config := Load("f", []byte(text), new(diag.List))
 		config.Summary()
-		for _, layout := range []cloudinit.Layout{cloudinit.NoCloud, cloudinit.ConfigDrive} {
+		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			var problems diag.List
-			config.RouteHook(layout)
-			if file := config.Pack(layout, &problems); file != nil {
-				again := Read(layout, "packed", file, &problems)
+			config.RouteHook(laidOut)
+			if file := config.Pack(laidOut, &problems); file != nil {
+				again := Read(laidOut, "packed", file, &problems)
 				if problems.Failed() || len(again.Addresses()) != len(config.Addresses()) || again.Gateway().IsValid() != config.Gateway().IsValid() {
-					t.Errorf("%s:\n%s\n%v", layout, file, problems)
+					t.Errorf("%s:\n%s\n%v", laidOut, file, problems)
 				}
 			}
 		}

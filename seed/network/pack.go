@@ -5,20 +5,20 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
-	"cfgdrive/seed/cloudinit"
 )
 
 // Pack gives the layout's network file. It is nil if the Config had errors, or the layout cannot express it.
-func (c *Config) Pack(layout cloudinit.Layout, problems *diag.List) []byte {
+func (c *Config) Pack(laidOut layout.Layout, problems *diag.List) []byte {
 	if c.invalid || c.root == nil && c.format != flags {
 		return nil
 	}
-	root, toJSON := c.root, layout != cloudinit.NoCloud
+	root, toJSON := c.root, laidOut != layout.NoCloud
 	if c.format == flags || toJSON != (c.format == networkData) {
-		w := writer{Config: c, byID: c.byID(), target: "version 1 of network-config", otherLayout: cloudinit.ConfigDrive}
+		w := writer{Config: c, byID: c.byID(), target: "version 1 of network-config", otherLayout: layout.ConfigDrive}
 		if toJSON {
-			w.target, w.otherLayout = "network_data.json", cloudinit.NoCloud
+			w.target, w.otherLayout = "network_data.json", layout.NoCloud
 		}
 		root = w.convert(toJSON)
 		if *problems = append(*problems, w.problems...); w.problems.Failed() {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/network"
 	"cfgdrive/test/testkit"
@@ -30,16 +31,16 @@ func TestCases(t *testing.T) {
 		t.Fatal("the corpus has no cases")
 	}
 	for _, expect := range expects {
-		for _, layout := range []cloudinit.Layout{cloudinit.NoCloud, cloudinit.ConfigDrive} {
+		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			dir := filepath.Dir(expect)
-			t.Run(filepath.Base(dir)+"/"+string(layout), func(t *testing.T) { runCase(t, dir, layout) })
+			t.Run(filepath.Base(dir)+"/"+string(laidOut), func(t *testing.T) { runCase(t, dir, laidOut) })
 		}
 	}
 }
 
-func runCase(t *testing.T, dir string, layout cloudinit.Layout) {
+func runCase(t *testing.T, dir string, laidOut layout.Layout) {
 	expect, out := strings.Split(testkit.ReadFile(t, dir, "expect"), "\n"), filepath.Join(t.TempDir(), "drive")
-	args, given := []string{"--hostname", "lab01", "--layout", string(layout), "--format", "dir", "-o", out}, map[string][]byte{}
+	args, given := []string{"--hostname", "lab01", "--layout", string(laidOut), "--format", "dir", "-o", out}, map[string][]byte{}
 	for name, flag := range flagOf {
 		if data, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
 			args, given[flag] = append(args, flag, filepath.Join(dir, name)), data
@@ -54,14 +55,14 @@ func runCase(t *testing.T, dir string, layout cloudinit.Layout) {
 		}
 	}
 	if expect[0] == "accept" {
-		checkPacked(t, out, layout, given)
+		checkPacked(t, out, laidOut, given)
 	}
 }
 
 // checkPacked wants the drive's files to be sound as they stand, and to say what the inputs said.
-func checkPacked(t *testing.T, drive string, layout cloudinit.Layout, given map[string][]byte) {
+func checkPacked(t *testing.T, drive string, laidOut layout.Layout, given map[string][]byte) {
 	var problems diag.List
-	packed := []byte(testkit.ReadFile(t, drive, layout.Paths().UserData))
+	packed := []byte(testkit.ReadFile(t, drive, laidOut.Paths().UserData))
 	userData := cloudinit.ReadUserData("user-data", packed, &problems)
 	clean := bytes.ReplaceAll(bytes.TrimPrefix(given["--user-data"], []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	if text := given["--env-file"]; text != nil {
@@ -76,8 +77,8 @@ func checkPacked(t *testing.T, drive string, layout cloudinit.Layout, given map[
 		t.Errorf("user-data is %q, want %q", packed, clean)
 	}
 	if given["--network-config"] != nil || given["--network-data"] != nil {
-		file := testkit.ReadFile(t, drive, layout.Paths().Network)
-		config := network.Read(layout, "network", []byte(file), &problems)
+		file := testkit.ReadFile(t, drive, laidOut.Paths().Network)
+		config := network.Read(laidOut, "network", []byte(file), &problems)
 		if len(config.Addresses()) != 1 || config.Addresses()[0].Addr().String() != "192.0.2.10" || !config.Gateway().IsValid() || strings.HasPrefix(file, "network:") {
 			t.Errorf("the network is %q, from\n%s", config.Summary(), file)
 		}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/network"
 	"cfgdrive/test/testkit"
 )
@@ -36,10 +36,10 @@ func TestEveryFormatGivesOneNetwork(t *testing.T) {
 	for _, file := range networkFiles {
 		var problems diag.List
 		config := network.Load(file, []byte(testkit.ReadFile(t, file)), &problems)
-		for _, layout := range []cloudinit.Layout{cloudinit.NoCloud, cloudinit.ConfigDrive} {
-			packed := config.Pack(layout, &problems)
-			network.Read(layout, "packed "+file, packed, &problems)
-			questions = append(questions, question{string(layout), packed})
+		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
+			packed := config.Pack(laidOut, &problems)
+			network.Read(laidOut, "packed "+file, packed, &problems)
+			questions = append(questions, question{string(laidOut), packed})
 		}
 		if len(problems) > 0 {
 			t.Error(problems)
@@ -69,7 +69,7 @@ func TestNetplansExamplesPass(t *testing.T) {
 	for _, path := range paths {
 		var problems diag.List
 		text := testkit.ReadFile(t, path)
-		network.Load(path, []byte(text), &problems).Pack(cloudinit.NoCloud, &problems)
+		network.Load(path, []byte(text), &problems).Pack(layout.NoCloud, &problems)
 		// netplan assumes the version, but cloud-init needs it.
 		if problems.Failed() == strings.Contains(text, "version: 2") {
 			t.Errorf("%s: %v", path, problems)
@@ -84,7 +84,7 @@ func TestFlagsInBothLayouts(t *testing.T) {
 		IP: v("192.0.2.15,2001:db8::15/64"), Netmask: v("24"), Gateway: v("192.0.2.1,fe80::1"), MAC: v("52-54-00-AB-00-01"), MTU: v("9000"), DNS: []network.Value{v("192.0.2.53")},
 	}, &problems)
 	want := []string{"0.0.0.0/0 via 192.0.2.1", "192.0.2.15/24", "2001:db8::15/64", "::/0 via fe80::1", "dns 192.0.2.53", "mac 52:54:00:ab:00:01", "mtu 9000"}
-	questions := []question{{"nocloud", config.Pack(cloudinit.NoCloud, &problems)}, {"config-2", config.Pack(cloudinit.ConfigDrive, &problems)}}
+	questions := []question{{"nocloud", config.Pack(layout.NoCloud, &problems)}, {"config-2", config.Pack(layout.ConfigDrive, &problems)}}
 	testkit.Must(t, problems.Err())
 	for _, suite := range suites {
 		for i, got := range ask[rendered](t, suite, questions) {

@@ -19,6 +19,7 @@ import (
 
 	"cfgdrive/assets/cloudconfig"
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/network"
 	"cfgdrive/test/testkit"
@@ -63,7 +64,7 @@ func TestEveryExamplePasses(t *testing.T) {
 			switch {
 			case strings.HasPrefix(name, "kernel-"): // prose
 			case strings.HasPrefix(name, "network-"):
-				network.Load(name, data, &problems).Pack(cloudinit.NoCloud, &problems)
+				network.Load(name, data, &problems).Pack(layout.NoCloud, &problems)
 			default:
 				(&cloudinit.Seed{UserData: []*cloudinit.UserData{cloudinit.LoadUserData(name, data, &problems)}}).Check(&problems)
 			}
@@ -198,7 +199,7 @@ func TestMergedIsWhatCloudInitSees(t *testing.T) {
 func TestVendorDataForConfigDrive(t *testing.T) {
 	var questions []question
 	for _, text := range []string{"#cloud-config\nfinal_message: É\n", `"#cloud-config\nfinal_message: É"`, `{"cloud-init": ["#cloud-config\nfinal_message: É"]}`} {
-		seed := cloudinit.Seed{Layout: cloudinit.ConfigDrive, VendorData: cloudinit.LoadVendorData("vendor", []byte(text), new(diag.List))}
+		seed := cloudinit.Seed{Layout: layout.ConfigDrive, VendorData: cloudinit.LoadVendorData("vendor", []byte(text), new(diag.List))}
 		packed, err := seed.PackVendorData()
 		testkit.Must(t, err)
 		questions = append(questions, question{"vendor_data.json", packed})

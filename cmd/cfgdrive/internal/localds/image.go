@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed"
-	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/image/fat"
 	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/output"
@@ -64,7 +64,7 @@ func (o Options) fill(ctx context.Context, image io.WriterAt, root *tree.Entry) 
 	if problems.Failed() {
 		return problems
 	}
-	switch label := cloudinit.NoCloud.Label(); o.Filesystem {
+	switch label := layout.NoCloud.Label(); o.Filesystem {
 	case "iso9660":
 		_, err = iso.Write(ctx, image, root, iso.Options{Label: label, Epoch: epoch})
 	case "vfat":

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
@@ -92,7 +93,7 @@ func (in inputs) read(path string) []byte {
 }
 
 func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
-	s := cloudinit.Seed{Layout: cloudinit.NoCloud}
+	s := cloudinit.Seed{Layout: layout.NoCloud}
 	paths, files := s.Layout.Paths(), map[string][]byte{}
 	if o.UserData == Stream {
 		const name = "standard input"

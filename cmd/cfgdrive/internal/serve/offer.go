@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/textfile"
-	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/drive"
 )
 
@@ -85,9 +85,9 @@ func openOffer(path string) (*Offer, error) {
 	switch {
 	case d.Layout == "":
 		return nil, errNoSeedFiles
-	case d.HasPlan() && d.Layout == cloudinit.NoCloud:
+	case d.HasPlan() && d.Layout == layout.NoCloud:
 		offer.NoSeed = "its plan needs the drive as a disc"
-	case d.Layout == cloudinit.NoCloud:
+	case d.Layout == layout.NoCloud:
 		if err := offer.addSeedFiles(d); err != nil {
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func openOffer(path string) (*Offer, error) {
 }
 
 func (o *Offer) addSeedFiles(d *drive.Drive) error {
-	paths := cloudinit.NoCloud.Paths()
+	paths := layout.NoCloud.Paths()
 	for _, name := range []string{paths.MetaData, paths.UserData, paths.VendorData, paths.Network} {
 		data, err := d.ReadFile(name)
 		if errors.Is(err, fs.ErrNotExist) && name == paths.Network {

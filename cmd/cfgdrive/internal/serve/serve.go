@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/cloudinit"
+	"cfgdrive/internal/ondrive/layout"
 )
 
 // Options say what to serve, and where.
@@ -89,7 +89,7 @@ func (s *Server) open(options Options, problems *diag.List) (err error) {
 			return diag.Errorf(diag.Pos{File: offer.Path}, "%s has the same name", other.Path).Fix("rename one")
 		}
 		s.byFolder[key], base.Path = offer, "/"+folder+"/"
-		if offer.files[cloudinit.NoCloud.Paths().MetaData] != nil {
+		if offer.files[layout.NoCloud.Paths().MetaData] != nil {
 			offer.SeedURL = base.String()
 		}
 		if offer.image != nil {
