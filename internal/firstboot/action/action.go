@@ -64,6 +64,9 @@ type Kind struct {
 	Short   string        // the field that a lone value or list fills
 	Timeout time.Duration // the step's deadline, unless the plan sets one; 0 for DefaultTimeout
 	Retry   time.Duration // how long a failing step is tried again, unless the plan says
+
+	// RendersFiles is set if the action renders templates that the plan's parser does not see.
+	RendersFiles bool
 }
 
 // DefaultTimeout is the deadline of most kinds of step.
@@ -71,7 +74,7 @@ const DefaultTimeout = 10 * time.Minute
 
 // Kinds lists every kind of step.
 func Kinds() []Kind {
-	return append([]Kind{
+	return []Kind{
 		{Name: "run", New: fresh[Run], Short: "command", Timeout: time.Hour},
 		{Name: "set", New: fresh[Set]},
 		{Name: "warn", New: fresh[Warn], Short: "message"},
@@ -94,7 +97,13 @@ func Kinds() []Kind {
 		{Name: "known-hosts", New: fresh[KnownHosts], Timeout: time.Minute},
 		{Name: "maas", New: fresh[MAAS], Retry: 5 * time.Minute},
 		{Name: "reboot", New: fresh[Reboot]},
-	}, templatingKinds()...)
+		{Name: "template", New: fresh[Template], RendersFiles: true},
+		{Name: "patch", New: fresh[Patch]},
+		{Name: "ca", New: fresh[CA]},
+		{Name: "certificate", New: fresh[Certificate]},
+		{Name: "kubeconfig", New: fresh[Kubeconfig]},
+		{Name: "daemon", New: fresh[Daemon]},
+	}
 }
 
 func fresh[T any, P interface {

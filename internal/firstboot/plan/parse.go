@@ -89,7 +89,13 @@ func (p *parser) checkNames(t *jinja.Template, pos diag.Pos) (*pyyaml.Node, erro
 			p.problems.Errorf(pos, "unknown name %q", name).
 				Fix("declare it under `variables`, or define it in an earlier step outside other groups").Suggest(name, p.names)
 		}
-		p.sawDrive = p.sawDrive || name == "drive" || slices.Contains(inventory.Names, name)
+		if slices.Contains(inventory.Names, name) {
+			p.plan.namesInventory = true
+			p.sawDrive = true
+		}
+		if name == "drive" {
+			p.sawDrive = true
+		}
 	}
 	return nil, errUnknown
 }

@@ -44,7 +44,13 @@ type Plan struct {
 	Variables    []Variable
 	Steps        []*Step // the first is always DriveStep
 
-	reclassNode *pyyaml.Node
+	reclassNode    *pyyaml.Node
+	namesInventory bool // one of its own templates or conditions does
+}
+
+// UsesInventory reports whether the plan can read the fleet's inventory, so that its drive must hold it.
+func (p *Plan) UsesInventory() bool {
+	return p.namesInventory || slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.Kind.RendersFiles })
 }
 
 // ReadsDrive reports whether any step does.
