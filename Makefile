@@ -6,7 +6,7 @@ WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
 E2E = ./test/e2e/... ./cmd/cfgdrive/internal/heat
 ALL_TAGS = e2e,full,bench,conformance
 
-.PHONY: example test deps e2e e2e-full conformance bench lint clean
+.PHONY: example test cover deps e2e e2e-full conformance bench lint clean
 
 include install.mk
 
@@ -16,6 +16,9 @@ example: build
 
 test: build
 	$(WITH_BIN) go test -count=1 ./...
+
+cover:
+	scripts/cover
 
 deps:
 	scripts/e2e-deps

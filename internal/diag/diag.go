@@ -155,9 +155,10 @@ func (l List) Strict() List {
 	strict := make(List, len(l))
 	for i, p := range l {
 		copied := *p
-		if strict[i] = &copied; p.Severity == Warning {
+		if p.Severity == Warning {
 			copied.Severity = Error
 		}
+		strict[i] = &copied
 	}
 	return strict
 }

@@ -52,7 +52,8 @@ func runSession(t *testing.T, dir, session string) {
 			cmd.Dir = dir
 			cmd.Env = append(os.Environ(), "HOME="+dir, "PATH="+testkit.Bin(t)+":"+os.Getenv("PATH"))
 			out, err := cmd.CombinedOutput()
-			if command, output = typed, string(out); err != nil {
+			command, output = typed, string(out)
+			if err != nil {
 				t.Fatalf("$ %s\n%s%v", command, output, err)
 			}
 			continue

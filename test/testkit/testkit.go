@@ -24,13 +24,15 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-var buildBinaries = sync.OnceValues(func() (dir string, err error) {
-	if dir = os.Getenv("CFGDRIVE_TEST_BIN"); dir != "" {
+var buildBinaries = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("CFGDRIVE_TEST_BIN"); dir != "" {
 		return dir, nil
 	}
-	if builtBin, err = os.MkdirTemp("", "cfgdrive-bin"); err != nil {
+	dir, err := os.MkdirTemp("", "cfgdrive-bin")
+	if err != nil {
 		return "", err
 	}
+	builtBin = dir
 	if out, err := exec.Command("make", "-s", "-C", Root(), "build", "BIN="+builtBin).CombinedOutput(); err != nil {
 		return "", errors.New(string(out))
 	}
