@@ -13,8 +13,8 @@ import (
 )
 
 // Copy copies a file, or a folder's content into a folder. Links stay links, execute
-// bits stay, and the owner can write to everything. What an earlier copy between the same
-// places brought, and the source no longer has, is removed; anything else is left.
+// bits stay, and the owner can write to everything. A repeat removes what the last copy
+// brought if the source no longer has it. Other files in the destination are left.
 type Copy struct {
 	From  string `plan:"from,required,absolute"`
 	To    string `plan:"to,required,absolute"`
@@ -24,14 +24,15 @@ type Copy struct {
 
 // Run implements Action.
 func (c *Copy) Run(ctx context.Context, h *Host) error {
-	to, err := lookUpOwner(c.Owner)
+	to, err := h.lookUpOwner(c.Owner)
 	if err != nil {
 		return err
 	}
-	from, err := filepath.EvalSymlinks(c.From)
+	from, err := filepath.EvalSymlinks(h.Path(c.From))
 	if name, onDrive := OnDrive(c.From); onDrive && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the drive has no %s", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	info, err := os.Stat(from)
@@ -39,26 +40,32 @@ func (c *Copy) Run(ctx context.Context, h *Host) error {
 		return err
 	}
 	if !info.IsDir() {
-		return c.oneFile(from, info, to)
+		return c.oneFile(h, from, info, to)
 	}
-	if err := (&File{Path: c.To, Mode: c.Mode}).folder(to); err != nil {
+	if err := makeFolder(h.Path(c.To), c.Mode, to); err != nil {
 		return err
 	}
-	dest, err := filepath.EvalSymlinks(c.To)
+	dest, err := filepath.EvalSymlinks(h.Path(c.To))
 	if err != nil {
 		return err
-	} else if strings.HasPrefix(dest+"/", from+"/") {
+	}
+	if strings.HasPrefix(dest+"/", from+"/") {
 		return fmt.Errorf("%s is inside %s", c.To, c.From)
 	}
-	if err := c.tree(ctx, h, from, dest); err != nil || c.Owner == "" {
+	if err := copyTree(ctx, h, from, dest); err != nil {
 		return err
+	}
+	if to == sameOwner {
+		return nil
 	}
 	return to.giveTree(dest)
 }
 
-func (c *Copy) oneFile(from string, info fs.FileInfo, to owner) error {
-	path := c.To
-	if there, err := os.Stat(path); strings.HasSuffix(path, "/") || err == nil && there.IsDir() {
+func (c *Copy) oneFile(h *Host, from string, info fs.FileInfo, to owner) error {
+	path := h.Path(c.To)
+	there, err := os.Stat(path)
+	isFolder := err == nil && there.IsDir()
+	if isFolder || strings.HasSuffix(c.To, "/") {
 		path = filepath.Join(path, filepath.Base(c.From))
 	}
 	source, err := os.Open(from)
@@ -69,7 +76,7 @@ func (c *Copy) oneFile(from string, info fs.FileInfo, to owner) error {
 	return writeFile(path, source, Mode{c.Mode.Or(info.Mode().Perm() | 0o200), true}, to)
 }
 
-func (c *Copy) tree(ctx context.Context, h *Host, from, dest string) error {
+func copyTree(ctx context.Context, h *Host, from, dest string) error {
 	var names []string
 	err := filepath.WalkDir(from, func(path string, _ fs.DirEntry, err error) error {
 		if path != from {
@@ -88,19 +95,23 @@ func (c *Copy) tree(ctx context.Context, h *Host, from, dest string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := errors.Join(ctx.Err(), copyEntry(from+name, dest+name)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := copyEntry(from+name, dest+name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// removeLeftovers keeps a file that was taken off a corrected drive from living on in the copy.
+// removeLeftovers removes what record lists and names does not, such as a file that was taken off the drive.
 func removeLeftovers(record, dest string, names []string) error {
 	before, err := os.ReadFile(record)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(dest)
@@ -128,9 +139,13 @@ func copyEntry(from, to string) error {
 			return err
 		}
 	}
-	switch mode := info.Mode(); {
+	mode := info.Mode()
+	switch {
 	case mode.IsDir():
-		return errors.Join(os.MkdirAll(to, 0o700), os.Chmod(to, mode.Perm()|0o700))
+		if err := os.MkdirAll(to, 0o700); err != nil {
+			return err
+		}
+		return os.Chmod(to, mode.Perm()|0o700)
 	case mode&fs.ModeSymlink != 0:
 		target, err := os.Readlink(from)
 		if err != nil {
@@ -145,5 +160,5 @@ func copyEntry(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	return place(to, source, func(file *os.File) error { return file.Chmod(info.Mode().Perm() | 0o200) })
+	return place(to, source, func(file *os.File) error { return file.Chmod(mode.Perm() | 0o200) })
 }

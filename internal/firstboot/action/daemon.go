@@ -7,10 +7,9 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -33,8 +32,9 @@ type Daemon struct {
 
 // Check implements Checker.
 func (d *Daemon) Check() error {
-	const unitName, variable = `[\w:][\w:.@-]*`, `[A-Za-z_]\w*`
-	const oneLine = `(?:[^\x00-\x1f]*[^\x00-\x1f\\])?` // A last backslash would take in the next line.
+	const unitName = `[\w:][\w:.@-]*`
+	const variable = `[A-Za-z_]\w*`
+	const oneLine = `(?:[^\x00-\x1f]*[^\x00-\x1f\\])?` // systemd joins a line that ends in a backslash to the next.
 	for _, rule := range []struct {
 		field   string
 		values  []string
@@ -56,14 +56,15 @@ func (d *Daemon) Check() error {
 			return BadField(rule.field, "must be %s", rule.what)
 		}
 	}
-	if len(d.Command) > 0 && (d.Command[0] == "" || strings.ContainsFunc(d.Command[0], func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'\$`, r) })) {
+	needsQuotes := func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'\$`, r) }
+	if len(d.Command) > 0 && (d.Command[0] == "" || strings.ContainsFunc(d.Command[0], needsQuotes)) {
 		return BadField("command", "must be a list of words that starts with the program, such as [/usr/bin/etcd, --name=a]")
 	}
 	return nil
 }
 
 func serviceName(name string) string {
-	if slices.Contains([]string{".service", ".target", ".socket", ".mount"}, path.Ext(name)) {
+	if slices.Contains([]string{".service", ".target", ".socket", ".mount"}, filepath.Ext(name)) {
 		return name
 	}
 	return name + ".service"
@@ -71,6 +72,9 @@ func serviceName(name string) string {
 
 // unitWord quotes an argument so that systemd expands nothing in it.
 func unitWord(word string) string {
+	if word == ";" { // Even in quotes, older releases take it for the start of a second command.
+		return `\;`
+	}
 	var quoted strings.Builder
 	for _, r := range strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "$", "$$").Replace(word) {
 		if r < unicode.MaxASCII && unicode.IsControl(r) {
@@ -78,9 +82,6 @@ func unitWord(word string) string {
 		} else {
 			quoted.WriteRune(r)
 		}
-	}
-	if word == ";" { // Even in quotes, older releases take it for the start of a second command.
-		return `\;`
 	}
 	return `"` + quoted.String() + `"`
 }
@@ -102,7 +103,12 @@ func (d *Daemon) unit(program string, envFiles []string) string {
 	for _, file := range envFiles {
 		lines = append(lines, "EnvironmentFile="+literal(file))
 	}
-	settings := map[string]string{"Restart": "always", "RestartSec": "5", "User": d.User, "WorkingDirectory": literal(d.Dir)}
+	settings := map[string]string{
+		"Restart":          "always",
+		"RestartSec":       "5",
+		"User":             d.User,
+		"WorkingDirectory": literal(d.Dir),
+	}
 	maps.Copy(settings, d.Service)
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if settings[key] != "" {
@@ -120,31 +126,47 @@ func (d *Daemon) environment() (text []byte) {
 	return text
 }
 
-func (d *Daemon) install(name string) error {
-	program, err := exec.LookPath(d.Command[0]) // Older releases of systemd take only absolute paths.
+// findProgram gives a program's path on the node, since older releases of systemd do not search for it.
+func findProgram(h *Host, name string) (string, error) {
+	if strings.Contains(name, "/") {
+		_, err := exec.LookPath(h.Path(name))
+		return name, err
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		program := filepath.Join(dir, name)
+		if _, err := exec.LookPath(h.Path(program)); err == nil && filepath.IsAbs(program) {
+			return program, nil
+		}
+	}
+	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
+}
+
+func (d *Daemon) install(h *Host, name string) error {
+	program, err := findProgram(h, d.Command[0])
 	if err != nil {
 		return err
 	}
 	envFiles := slices.Clone(d.EnvFiles)
 	for _, file := range envFiles {
-		if _, err := os.Stat(file); err != nil {
+		if _, err := os.Stat(h.Path(file)); err != nil {
 			return err
 		}
 	}
 	// Any user can ask systemd for a unit's settings, so the values go in a file of their own.
-	if own := "/etc/cfgdrive/" + name + ".env"; len(d.Env) > 0 {
-		if err := WriteFile(own, d.environment(), 0o600); err != nil {
+	if len(d.Env) > 0 {
+		own := "/etc/cfgdrive/" + name + ".env"
+		if err := WriteFile(h.Path(own), d.environment(), 0o600); err != nil {
 			return err
 		}
 		envFiles = append(envFiles, own)
 	}
-	return WriteFile("/etc/systemd/system/"+name, []byte(d.unit(program, envFiles)), 0o644)
+	return WriteFile(h.Path("/etc/systemd/system/"+name), []byte(d.unit(program, envFiles)), 0o644)
 }
 
 // Run implements Action.
 func (d *Daemon) Run(ctx context.Context, h *Host) error {
 	name := strings.TrimSuffix(d.Name, ".service") + ".service"
-	if err := d.install(name); err != nil {
+	if err := d.install(h, name); err != nil {
 		return err
 	}
 	// Enabling makes systemd read the unit. Stopping first sets its count of restarts back to 0.
@@ -165,36 +187,26 @@ func (d *Daemon) awaitHealth(ctx context.Context, h *Host, name string) error {
 	var dead bool
 	watcher.Go(func() {
 		for !dead && sleep(waiting, 5*time.Second) {
-			state, restarts := unitState(waiting, h, name)
-			dead = state == "failed" || state == "inactive" || restarts >= maxRestarts
+			unit, _ := h.Unit(waiting, name) // Without an answer, the wait goes on.
+			dead = unit.State == "failed" || unit.State == "inactive" || unit.Restarts >= maxRestarts
 		}
 		stop()
 	})
 	err := d.Health.Run(waiting, h)
 	stop()
-	switch watcher.Wait(); {
-	case dead:
+	watcher.Wait()
+	if dead {
 		return errors.New(name + " exits before it is healthy")
-	case err != nil:
+	}
+	if err != nil {
 		return err
 	}
 	// The answer may have come from another program that holds the port.
-	if state, _ := unitState(ctx, h, name); state != "active" {
+	unit, err := h.Unit(ctx, name)
+	if err == nil && unit.State != "active" {
 		return fmt.Errorf("the health check passes, but %s is not running", name)
 	}
-	return nil
-}
-
-func unitState(ctx context.Context, h *Host, name string) (state string, restarts int) {
-	out, _ := h.Output(ctx, "systemctl", "show", "--property=ActiveState,NRestarts", name) // No answer is no state.
-	for line := range strings.Lines(out) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key == "ActiveState" {
-			state = value
-		} else {
-			restarts, _ = strconv.Atoi(value) // systemd counts them from release 235.
-		}
-	}
-	return state, restarts
+	return err
 }
 
 // withJournal logs what a failed daemon has said, and adds its last line to err.
@@ -204,7 +216,9 @@ func withJournal(ctx context.Context, h *Host, name string, err error) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ProbeLimit)
 	defer cancel()
-	said, _ := h.Output(ctx, "journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=30", "--boot", "_SYSTEMD_UNIT="+name) // It only adds to a message.
+	// A failure here is passed over, as the journal only adds to a message.
+	said, _ := h.Output(ctx, "journalctl",
+		"--no-pager", "--quiet", "--output=cat", "--lines=30", "--boot", "_SYSTEMD_UNIT="+name)
 	if line := lastLine(said); line != "" {
 		return fmt.Errorf("%w; it last said: %s", err, line)
 	}

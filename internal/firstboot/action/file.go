@@ -3,7 +3,6 @@ package action
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,7 +22,8 @@ type File struct {
 
 // Check implements Checker.
 func (f *File) Check() error {
-	switch sources := count(f.Content != nil, f.From != ""); {
+	sources := count(f.Content != nil, f.From != "")
+	switch {
 	case sources > 1:
 		return errors.New("takes `content` or `from`, not both")
 	case sources > 0 && f.State != "" && f.State != "file":
@@ -37,15 +37,22 @@ func (f *File) Check() error {
 
 // Run implements Action.
 func (f *File) Run(_ context.Context, h *Host) error {
+	path := h.Path(f.Path)
 	if f.State == "absent" {
-		return os.RemoveAll(f.Path)
+		return os.RemoveAll(path)
 	}
-	to, err := lookUpOwner(f.Owner)
+	to, err := h.lookUpOwner(f.Owner)
 	if err != nil {
 		return err
 	}
-	if f.State == "directory" || f.State == "empty" {
-		return f.folder(to)
+	switch f.State {
+	case "directory":
+		return makeFolder(path, f.Mode, to)
+	case "empty":
+		if err := makeFolder(path, f.Mode, to); err != nil {
+			return err
+		}
+		return emptyFolder(path)
 	}
 	var content string
 	mode := f.Mode
@@ -53,53 +60,42 @@ func (f *File) Run(_ context.Context, h *Host) error {
 	case f.Content != nil:
 		content = *f.Content
 	case f.From != "":
-		data, err := os.ReadFile(f.From)
+		from := h.Path(f.From)
+		data, err := os.ReadFile(from)
 		if err != nil {
 			return err
 		}
 		content = string(data)
-		if source, err := os.Stat(f.From); err == nil && !exists(f.Path) { // A copy of a secret is one too.
+		// A new file takes its source's mode, so that a copy of a secret stays private.
+		if source, err := os.Stat(from); err == nil && !exists(path) {
 			mode = Mode{mode.Or(source.Mode().Perm() | 0o200), true}
 		}
-	case exists(f.Path):
-		return f.setAttributes(to)
+	case exists(path):
+		return setAttributes(path, mode, to)
 	}
 	if f.Substitute {
 		content = substitute(content, h)
 	}
-	return writeFile(f.Path, strings.NewReader(content), mode, to)
+	return writeFile(path, strings.NewReader(content), mode, to)
 }
 
-func (f *File) folder(to owner) error {
-	if err := os.MkdirAll(filepath.Dir(filepath.Clean(f.Path)), 0o755); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(f.Path, f.Mode.Or(0o755)); err != nil {
-		return err
-	}
-	if f.State == "empty" {
-		entries, err := os.ReadDir(f.Path)
-		for _, entry := range entries {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(f.Path, entry.Name())))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return f.setAttributes(to)
-}
-
-func (f *File) setAttributes(to owner) error {
-	info, err := os.Stat(f.Path)
+// emptyFolder removes all that it can, and reports what it cannot.
+func emptyFolder(path string) error {
+	entries, err := os.ReadDir(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Chown(f.Path, to.uid, to.gid), os.Chmod(f.Path, f.Mode.Or(info.Mode()&^fs.ModeType)))
+	var failures []error
+	for _, entry := range entries {
+		failures = append(failures, os.RemoveAll(filepath.Join(path, entry.Name())))
+	}
+	return errors.Join(failures...)
 }
 
 // substitute does what envsubst does, but leaves an unknown variable standing and says so.
 func substitute(text string, h *Host) string {
-	return regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}`).ReplaceAllStringFunc(text, func(reference string) string {
+	references := regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\}`)
+	return references.ReplaceAllStringFunc(text, func(reference string) string {
 		value, ok := os.LookupEnv(strings.Trim(reference, "${}"))
 		if !ok {
 			h.Warn(reference + " is not set, and stays as it is")

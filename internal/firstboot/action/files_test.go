@@ -46,7 +46,7 @@ func TestReplace(t *testing.T) {
 		c.replace.Path = filepath.Join(dir, "link")
 		testkit.Must(t, os.WriteFile(dir+"/file", []byte(c.text), 0o700))
 		testkit.Must(t, os.Symlink("file", c.replace.Path))
-		twice(t, nil, &c.replace)
+		twice(t, scratchHost(t), &c.replace)
 		if got := testkit.ReadFile(t, dir, "file"); got != c.want || listing(t, dir) != "file:700 link>file" {
 			t.Errorf("got %q in %s, want %q", got, listing(t, dir), c.want)
 		}

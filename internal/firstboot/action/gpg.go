@@ -13,11 +13,13 @@ type GPG struct {
 
 // Run implements Action.
 func (g *GPG) Run(ctx context.Context, h *Host) error {
-	if err := (&File{Path: g.Home, Mode: Mode{0o700, true}}).folder(sameOwner); err != nil {
+	home := h.Path(g.Home)
+	if err := makeFolder(home, Mode{0o700, true}, sameOwner); err != nil {
 		return err
 	}
-	if _, err := os.Stat(g.Import); err != nil {
+	key := h.Path(g.Import)
+	if _, err := os.Stat(key); err != nil {
 		return err
 	}
-	return h.Exec(ctx, "gpg", "--batch", "--homedir", g.Home, "--import", g.Import)
+	return h.Exec(ctx, "gpg", "--batch", "--homedir", home, "--import", key)
 }

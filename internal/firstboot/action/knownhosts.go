@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// KnownHosts puts a host's SSH keys in a known_hosts file. Other hosts' lines stay, and a new file belongs to its folder's owner.
+// KnownHosts puts a host's SSH keys in a known_hosts file.
+// Other hosts' lines stay, and a new file belongs to its folder's owner.
 type KnownHosts struct {
 	Host string `plan:"host,required"`
 	Path string `plan:"path,required,absolute"`
@@ -23,24 +24,26 @@ func (k *KnownHosts) Run(ctx context.Context, h *Host) error {
 	if err != nil {
 		return err
 	}
-	scanned := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return line == "" || line[0] == '#' })
+	isNoKey := func(line string) bool { return line == "" || line[0] == '#' }
+	scanned := slices.DeleteFunc(strings.Split(out, "\n"), isNoKey)
 	if len(scanned) == 0 {
 		return fmt.Errorf("ssh-keyscan found no key of %s", k.Host)
 	}
 	slices.Sort(scanned)
-	before, err := os.ReadFile(k.Path)
+	path := h.Path(k.Path)
+	before, err := os.ReadFile(path)
 	to := sameOwner
 	if errors.Is(err, fs.ErrNotExist) {
-		to, err = sshFolder(filepath.Dir(k.Path))
+		to, err = sshFolder(filepath.Dir(path))
 	}
 	if err != nil {
 		return err
 	}
 	text := withoutHost(string(before), k.Host) + strings.Join(scanned, "\n") + "\n"
-	return writeFile(k.Path, strings.NewReader(text), Mode{0o644, true}, to)
+	return writeFile(path, strings.NewReader(text), Mode{0o644, true}, to)
 }
 
-// sshFolder returns the folder's owner. If it is missing, it is made for the owner of the home around it.
+// sshFolder returns the owner of dir. A missing dir is made, and given to the owner of its parent.
 func sshFolder(dir string) (owner, error) {
 	if info, err := os.Stat(dir); err == nil {
 		return ownerOf(info), nil
@@ -49,7 +52,7 @@ func sshFolder(dir string) (owner, error) {
 	if err != nil {
 		return owner{}, err
 	}
-	return ownerOf(home), (&File{Path: dir, Mode: Mode{0o700, true}}).folder(ownerOf(home))
+	return ownerOf(home), makeFolder(dir, Mode{0o700, true}, ownerOf(home))
 }
 
 func withoutHost(text, host string) string {

@@ -17,15 +17,19 @@ type Link struct {
 }
 
 // Run implements Action.
-func (l *Link) Run(context.Context, *Host) error {
-	path := filepath.Clean(l.Path)
+func (l *Link) Run(_ context.Context, h *Host) error {
+	path := filepath.Clean(h.Path(l.Path))
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a folder, and will not be replaced by a link", path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return placeLink(l.Target, path)
+	target := l.Target
+	if filepath.IsAbs(target) {
+		target = h.Path(target)
+	}
+	return placeLink(target, path)
 }
 
 // LinkEach links every entry of one folder into another. What is there already stays, unless it is a broken link.
@@ -36,12 +40,14 @@ type LinkEach struct {
 }
 
 // Run implements Action.
-func (l *LinkEach) Run(context.Context, *Host) error {
-	entries, err := os.ReadDir(l.From)
+func (l *LinkEach) Run(_ context.Context, h *Host) error {
+	from := h.Path(l.From)
+	into := h.Path(l.Into)
+	entries, err := os.ReadDir(from)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(l.Into, 0o755); err != nil {
+	if err := os.MkdirAll(into, 0o755); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -49,13 +55,16 @@ func (l *LinkEach) Run(context.Context, *Host) error {
 		for _, old := range slices.Sorted(maps.Keys(l.Rename)) {
 			name = strings.ReplaceAll(name, old, l.Rename[old])
 		}
-		if strings.HasPrefix(name, ".") || name != entry.Name() && exists(filepath.Join(l.From, name)) {
-			continue // Hidden, or another entry has the better claim to the name.
-		}
-		if _, err := os.Stat(filepath.Join(l.Into, name)); err == nil {
+		if strings.HasPrefix(name, ".") {
 			continue
 		}
-		if err := placeLink(filepath.Join(l.From, entry.Name()), filepath.Join(l.Into, name)); err != nil {
+		if name != entry.Name() && exists(filepath.Join(from, name)) {
+			continue // The entry that really has this name gets the link.
+		}
+		if _, err := os.Stat(filepath.Join(into, name)); err == nil {
+			continue
+		}
+		if err := placeLink(filepath.Join(from, entry.Name()), filepath.Join(into, name)); err != nil {
 			return err
 		}
 	}

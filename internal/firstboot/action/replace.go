@@ -34,25 +34,30 @@ func (r *Replace) Check() error {
 }
 
 // Run implements Action.
-func (r *Replace) Run(context.Context, *Host) error {
-	data, err := os.ReadFile(r.Path)
+func (r *Replace) Run(_ context.Context, h *Host) error {
+	path := h.Path(r.Path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if changed := r.apply(string(data)); changed != string(data) {
-		return writeFile(r.Path, strings.NewReader(changed), Mode{}, sameOwner)
+	changed := r.apply(string(data))
+	if changed == string(data) {
+		return nil
 	}
-	return nil
+	return writeFile(path, strings.NewReader(changed), Mode{}, sameOwner)
 }
 
 func (r *Replace) apply(text string) string {
 	var result strings.Builder
-	with, copied := *r.With, 0
-	for _, match := range regexp.MustCompile("(?m)"+r.Pattern+regexp.QuoteMeta(r.Old)).FindAllStringIndex(text, -1) {
+	with := *r.With
+	copied := 0
+	wanted := regexp.MustCompile("(?m)" + r.Pattern + regexp.QuoteMeta(r.Old)) // One of the two is empty.
+	for _, match := range wanted.FindAllStringIndex(text, -1) {
 		start, end := match[0], match[1]
-		// Is the match inside text that an earlier attempt put there?
+		// If the new text contains the old, a match may lie inside what an earlier attempt wrote.
 		reach := max(len(with)-(end-start), 0)
-		replaced := reach > 0 && strings.Contains(text[max(start-reach, 0):min(end+reach, len(text))], with)
+		around := text[max(start-reach, 0):min(end+reach, len(text))]
+		replaced := reach > 0 && strings.Contains(around, with)
 		if !replaced && (!r.Whole || standsAlone(text[:start], text[end:])) {
 			result.WriteString(text[copied:start] + with)
 			copied = end

@@ -28,8 +28,9 @@ func (r *Run) Check() error {
 	if count(len(r.Command) > 0, r.Shell != "") != 1 {
 		return errors.New("needs either `command` or `shell`")
 	}
-	// Go templates, as docker and kubectl take them, have dots or keywords between their braces.
-	if match := regexp.MustCompile(`\{\{\s*([A-Za-z_]\w*)\s*(?:\}\}|\|)`).FindStringSubmatch(r.Shell); match != nil && match[1] != "end" && match[1] != "else" {
+	// Look for {{ NAME }}. The Go templates that docker and kubectl take have a dot or a keyword there instead.
+	match := regexp.MustCompile(`\{\{\s*([A-Za-z_]\w*)\s*(?:\}\}|\|)`).FindStringSubmatch(r.Shell)
+	if match != nil && match[1] != "end" && match[1] != "else" {
 		return BadField("shell", "is not a template: write \"$%s\", and pass what is not a variable with `env`", match[1])
 	}
 	return checkProgram(r.Command)
@@ -53,24 +54,34 @@ func (r *Run) Defines() []Name {
 // Run implements Action.
 func (r *Run) Run(ctx context.Context, h *Host) error {
 	var stdout string
-	var err error
-	if r.Creates == "" || !exists(r.Creates) {
-		stdout, err = h.Run(ctx, r.command())
-	}
-	if failure, ok := errors.AsType[*CommandError](err); ok {
-		_, exited := errors.AsType[*exec.ExitError](err)
-		if exited && (r.MayFail || r.OKIf != "" && strings.Contains(failure.Output, r.OKIf)) {
-			err = nil
+	if r.Creates == "" || !exists(h.Path(r.Creates)) {
+		var err error
+		stdout, err = h.Run(ctx, r.command(h))
+		if err != nil && !r.tolerates(err) {
+			return err
 		}
 	}
-	if err == nil && r.Save != "" {
+	if r.Save != "" {
 		h.Define(r.Save, pyyaml.NewString(strings.TrimSpace(stdout)))
 	}
-	return err
+	return nil
 }
 
-func (r *Run) command() Command {
-	c := Command{Argv: r.Command, Dir: r.Dir, Capture: r.Save != ""}
+// tolerates reports whether the plan allows a failure. A program that is missing, or out of time, always fails.
+func (r *Run) tolerates(err error) bool {
+	failure, ok := errors.AsType[*CommandError](err)
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if !ok || !exited {
+		return false
+	}
+	return r.MayFail || r.OKIf != "" && strings.Contains(failure.Output, r.OKIf)
+}
+
+func (r *Run) command(h *Host) Command {
+	c := Command{Argv: r.Command, Capture: r.Save != ""}
+	if r.Dir != "" {
+		c.Dir = h.Path(r.Dir)
+	}
 	if r.Shell != "" {
 		c.Argv = []string{"sh", "-ec", r.Shell}
 	}

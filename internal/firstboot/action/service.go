@@ -3,11 +3,13 @@ package action
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// Service enables, disables, starts, stops or restarts systemd units. A failure with one does not keep it from the next.
+// Service enables, disables, starts, stops or restarts systemd units. It tries every unit, even if one fails.
 type Service struct {
 	Names     []string `plan:"name,required"`
 	State     string   `plan:"state,oneof=started|restarted|reloaded|stopped"`
@@ -20,7 +22,8 @@ func (s *Service) Check() error {
 	if s.State == "" && s.Enabled == nil {
 		return errors.New("needs `state` or `enabled`")
 	}
-	if slices.ContainsFunc(s.Names, func(name string) bool { return name == "" || name[0] == '-' || strings.Contains(name, " ") }) {
+	isBad := func(name string) bool { return name == "" || name[0] == '-' || strings.Contains(name, " ") }
+	if slices.ContainsFunc(s.Names, isBad) {
 		return BadField("name", "must be a unit's name, or a list of them")
 	}
 	return nil
@@ -37,46 +40,69 @@ func (s *Service) Run(ctx context.Context, h *Host) error {
 
 func (s *Service) change(ctx context.Context, h *Host, name string) error {
 	unit, err := h.Unit(ctx, name)
-	if err != nil || s.IfPresent && !unit.Exists {
+	if err != nil {
 		return err
 	}
-	var verbs []string
+	if s.IfPresent && !unit.Exists {
+		return nil
+	}
 	if unit.Stale {
 		if err := h.Exec(ctx, "systemctl", "daemon-reload"); err != nil {
 			return err
 		}
 	}
-	if s.Enabled != nil {
-		verbs = append(verbs, map[bool]string{true: "enable", false: "disable"}[*s.Enabled])
-	}
-	if s.State == "stopped" {
-		verbs = slices.Insert(verbs, 0, "stop")
-	} else if s.State != "" {
-		verbs = append(verbs, strings.TrimSuffix(s.State, "ed"))
-	}
-	for _, verb := range verbs {
-		if failure := h.Exec(ctx, "systemctl", verb, name); failure != nil {
-			err = errors.Join(err, errors.New("cannot "+verb+" "+name+": "+failure.Error()))
+	// Each verb is tried: a unit that cannot be enabled may still start.
+	var failures []error
+	for _, verb := range s.verbs() {
+		if err := h.Exec(ctx, "systemctl", verb, name); err != nil {
+			failures = append(failures, fmt.Errorf("cannot %s %s: %w", verb, name, err))
 		}
 	}
-	return err
+	return errors.Join(failures...)
+}
+
+// verbs lists what to ask of systemctl, in order.
+func (s *Service) verbs() (verbs []string) {
+	if s.State == "stopped" {
+		verbs = append(verbs, "stop")
+	}
+	switch {
+	case s.Enabled == nil:
+	case *s.Enabled:
+		verbs = append(verbs, "enable")
+	default:
+		verbs = append(verbs, "disable")
+	}
+	if s.State != "" && s.State != "stopped" {
+		verbs = append(verbs, strings.TrimSuffix(s.State, "ed"))
+	}
+	return verbs
 }
 
 // Unit is what systemd says of a unit.
 type Unit struct {
-	Exists bool
-	Stale  bool   // its file has changed since systemd read it
-	State  string // active, failed and so on
-	PID    string // "0" or empty if it has no main process
+	Exists   bool
+	Stale    bool   // its file has changed since systemd read it
+	State    string // active, failed and so on
+	PID      string // "0" or empty if it has no main process
+	Restarts int    // always 0 before systemd 235
 }
 
 // Unit asks systemd about a unit.
 func (h *Host) Unit(ctx context.Context, name string) (Unit, error) {
-	out, err := h.Output(ctx, "systemctl", "show", "--property=LoadState,ActiveState,MainPID,NeedDaemonReload", name)
+	const properties = "LoadState,ActiveState,MainPID,NeedDaemonReload,NRestarts"
+	out, err := h.Output(ctx, "systemctl", "show", "--property="+properties, name)
 	shown := map[string]string{}
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		shown[key] = value
 	}
-	return Unit{shown["LoadState"] != "not-found", shown["NeedDaemonReload"] == "yes", shown["ActiveState"], shown["MainPID"]}, err
+	restarts, _ := strconv.Atoi(shown["NRestarts"])
+	return Unit{
+		Exists:   shown["LoadState"] != "not-found",
+		Stale:    shown["NeedDaemonReload"] == "yes",
+		State:    shown["ActiveState"],
+		PID:      shown["MainPID"],
+		Restarts: restarts,
+	}, err
 }

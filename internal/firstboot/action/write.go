@@ -26,7 +26,8 @@ func (m *Mode) UnmarshalText(text []byte) error {
 		return errors.New("must be an octal mode, such as 0644")
 	}
 	*m = Mode{fs.FileMode(bits & 0o777), true}
-	for bit, flag := range map[uint64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
+	special := map[uint64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
+	for bit, flag := range special {
 		if bits&bit != 0 {
 			m.bits |= flag
 		}
@@ -52,18 +53,22 @@ func ownerOf(info fs.FileInfo) owner {
 	return owner{int(stat.Uid), int(stat.Gid)}
 }
 
-// lookUpOwner reads USER, USER:GROUP or :GROUP. It reads the files itself because os/user would make the agent dynamic.
-func lookUpOwner(text string) (owner, error) {
+func lookUpOwner(text string) (owner, error) { return new(Host).lookUpOwner(text) }
+
+// lookUpOwner reads USER, USER:GROUP or :GROUP.
+// It parses the account files itself, because os/user would make the agent a dynamic program.
+func (h *Host) lookUpOwner(text string) (owner, error) {
 	user, group, _ := strings.Cut(text, ":")
-	uid, userErr := lookUpID("/etc/passwd", user)
-	gid, groupErr := lookUpID("/etc/group", group)
+	uid, userErr := lookUpID(h.Path("/etc/passwd"), user)
+	gid, groupErr := lookUpID(h.Path("/etc/group"), group)
 	return owner{uid, gid}, Permanent(errors.Join(userErr, groupErr))
 }
 
 func lookUpID(file, name string) (int, error) {
 	if name == "" {
 		return -1, nil
-	} else if id, err := strconv.Atoi(name); err == nil {
+	}
+	if id, err := strconv.Atoi(name); err == nil {
 		return id, nil
 	}
 	data, err := os.ReadFile(file)
@@ -89,7 +94,8 @@ func (o owner) giveTree(root string) error {
 	})
 }
 
-// beside names the place where path is prepared. The name is fixed, so a repeated step clears what a crash left.
+// beside names the place where path is prepared. A random name would stay behind when
+// the agent is killed; this fixed one is cleared when the step is repeated.
 func beside(path string) string { return filepath.Join(filepath.Dir(path), ".cfgdrive-new") }
 
 // WriteFile replaces a file atomically and makes missing folders. It writes through
@@ -98,43 +104,62 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return writeFile(path, bytes.NewReader(data), Mode{mode, true}, sameOwner)
 }
 
-// writeFile is WriteFile for which the mode of a file that was there, or else 0644, is the default.
+// writeFile is WriteFile with an owner and an optional mode.
+// Without a mode, a file that was there keeps its own, and a new one gets 0644.
 func writeFile(path string, content io.Reader, mode Mode, to owner) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	bits, before := fs.FileMode(0o644), sameOwner
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return Permanent(fmt.Errorf("%s is there, and is not a plain file", path))
-	} else if err == nil {
-		bits, before = info.Mode(), ownerOf(info)
+	oldMode := fs.FileMode(0o644)
+	oldOwner := sameOwner
+	if info, err := os.Stat(path); err == nil {
+		if !info.Mode().IsRegular() {
+			return Permanent(fmt.Errorf("%s is there, and is not a plain file", path))
+		}
+		oldMode = info.Mode()
+		oldOwner = ownerOf(info)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	return place(path, content, func(file *os.File) error {
-		return errors.Join(file.Chown(before.uid, before.gid), file.Chown(to.uid, to.gid), file.Chmod(mode.Or(bits)), file.Sync())
+		// The owner comes before the mode, since a change of owner clears setuid.
+		for _, o := range []owner{oldOwner, to} {
+			if err := file.Chown(o.uid, o.gid); err != nil {
+				return err
+			}
+		}
+		if err := file.Chmod(mode.Or(oldMode)); err != nil {
+			return err
+		}
+		return file.Sync()
 	})
 }
 
 // place writes content beside path, lets finish work on the file and renames it.
-func place(path string, content io.Reader, finish func(*os.File) error) error {
+func place(path string, content io.Reader, finish func(*os.File) error) (err error) {
 	temp := beside(path)
 	os.Remove(temp)
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil {
-		err = finish(file)
+	defer func() {
+		if err != nil {
+			file.Close()
+			os.Remove(temp)
+		}
+	}()
+	if _, err := io.Copy(file, content); err != nil {
+		return err
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temp, path)
+	if err := finish(file); err != nil {
+		return err
 	}
-	if err != nil {
-		os.Remove(temp)
+	if err := file.Close(); err != nil {
+		return err
 	}
-	return err
+	return os.Rename(temp, path)
 }
 
 // placeLink makes path a link, in place of any file or link.
@@ -144,7 +169,33 @@ func placeLink(target, path string) error {
 	if err := os.Symlink(target, temp); err != nil {
 		return err
 	}
-	return os.Rename(temp, path)
+	err := os.Rename(temp, path)
+	if err != nil {
+		os.Remove(temp)
+	}
+	return err
+}
+
+// makeFolder makes a folder and its parents. The mode and owner apply to the folder alone, even if it was there.
+func makeFolder(path string, mode Mode, to owner) error {
+	if err := os.MkdirAll(filepath.Dir(filepath.Clean(path)), 0o755); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, mode.Or(0o755)); err != nil {
+		return err
+	}
+	return setAttributes(path, mode, to)
+}
+
+func setAttributes(path string, mode Mode, to owner) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if err := os.Chown(path, to.uid, to.gid); err != nil {
+		return err
+	}
+	return os.Chmod(path, mode.Or(info.Mode()&^fs.ModeType))
 }
 
 func exists(path string) bool {
