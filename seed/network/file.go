@@ -61,12 +61,7 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 	if r.problems.Add(diag.Pos{File: name}, err) {
 		return
 	}
-	doc.RefuseRepeats(&r.problems)
-	for i, repeat := range doc.Repeats { // A tuning value that is given twice cuts no node off.
-		if key := repeat.Again.Text; strings.HasPrefix(key, "bridge_") && key != "bridge_interfaces" {
-			r.problems[i].Severity = diag.Warning
-		}
-	}
+	r.problems = append(r.problems, repeatedKeys(doc)...)
 	doc.RefuseLaxSyntax(&r.problems)
 	r.root = r.unwrap(doc.Root)
 	if countMaps(r.root) > MaxEntries {
@@ -74,7 +69,7 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 		return
 	}
 	version, config := r.root.Get("version"), r.root.Get("config")
-	if text := value(version).Text; !r.onDrive && (text == "1" || text == "2") && version.Kind == pyyaml.String {
+	if text := version.TextOrEmpty(); !r.onDrive && (text == "1" || text == "2") && version.Kind == pyyaml.String {
 		version.Kind, r.changed = pyyaml.Int, true
 	}
 	switch {
@@ -84,10 +79,10 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 	case config != nil && config.Text == "disabled":
 		r.format = version1
 		r.native = append(r.native, Value{"config: disabled", config.Pos})
-	case version != nil && version.Kind == pyyaml.Int && version.Text == "1":
+	case version.Is(pyyaml.Int) && version.Text == "1":
 		r.format = version1
 		r.readVersion1()
-	case version != nil && version.Kind == pyyaml.Int && version.Text == "2":
+	case version.Is(pyyaml.Int) && version.Text == "2":
 		r.format = version2
 		r.readVersion2()
 	case version != nil:
@@ -96,6 +91,18 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 	default:
 		r.problems.Errorf(r.root.Pos, "not a network configuration: it has neither version nor links").Fix("add `version: 2` beside ethernets, or `version: 1` beside config")
 	}
+}
+
+// repeatedKeys refuses keys that are given twice. A bridge's tuning values only get a
+// warning, since the node is reachable with either value.
+func repeatedKeys(doc *pyyaml.Document) (problems diag.List) {
+	doc.RefuseRepeats(&problems)
+	for i, repeat := range doc.Repeats {
+		if key := repeat.Again.Text; strings.HasPrefix(key, "bridge_") && key != "bridge_interfaces" {
+			problems[i].Severity = diag.Warning
+		}
+	}
+	return problems
 }
 
 // countMaps counts maps and the other items of lists.

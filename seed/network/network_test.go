@@ -242,6 +242,25 @@ func TestReadJudgesTheDrive(t *testing.T) {
 	}
 }
 
+func TestOnlyRepeatedBridgeTuningIsAWarning(t *testing.T) {
+	const text = "version: 1\nconfig:\n  - {type: physical, name: eth0}\n" +
+		"  - {type: bridge, name: br0, bridge_interfaces: [eth0], params: {bridge_fd: 1, bridge_fd: 2}}\n"
+	var problems diag.List
+	Read(layout.NoCloud, "f", []byte(text), &problems)
+	verdict(t, text, problems, `warning: key "bridge_fd" is already set`)
+
+	utf16 := []byte("\xff\xfe")
+	for _, c := range []byte(text) {
+		utf16 = append(utf16, c, 0)
+	}
+	problems = nil
+	Read(layout.NoCloud, "f", utf16, &problems)
+	verdict(t, text, problems, "error: saved with a byte order mark")
+	if !strings.Contains(problems.Error(), `warning: key "bridge_fd" is already set`) {
+		t.Errorf("after another problem, the repeated key is no longer a warning:\n%v", problems)
+	}
+}
+
 // Whatever is packed must pass as a drive's file, with the same addresses and gateway.
 func FuzzLoad(f *testing.F) {
 	for text := range fileVerdicts {
