@@ -126,7 +126,7 @@ func (a account) check(problems *diag.List) {
 		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).Fix("use letters, digits, _ and -, and put a space after the colon of `name:`")
 	}
 	for _, key := range passwordKeys[:2] {
-		if hash := a.settings.Get(key); isText(hash) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) && !isOldHash(hash.Text) {
+		if hash := a.settings.Get(key); hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) && !isOldHash(hash.Text) {
 			problems.Errorf(hash.Pos, "%s must be a whole password hash, and this is not one, so no password would match", key).
 				Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
 		}
@@ -139,8 +139,8 @@ func (a account) check(problems *diag.List) {
 			problems.Errorf(flag.Pos, "cloud-init does not make a user that has both %s and %s, nor those after it", clash[0], clash[1]).Fix("remove one of the two")
 		}
 	}
-	for _, rule := range append([]*pyyaml.Node{a.settings.Get("sudo")}, items(a.settings.Get("sudo"))...) {
-		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() || isText(rule) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
+	for _, rule := range append([]*pyyaml.Node{a.settings.Get("sudo")}, a.settings.Get("sudo").Elements()...) {
+		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() || rule.Is(pyyaml.String) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
 			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").Fix("write it as in `sudo: ALL=(ALL) NOPASSWD:ALL`, or remove it")
 		}
 	}
@@ -177,7 +177,7 @@ func checkHostKeys(keys *pyyaml.Node, problems *diag.List) {
 	}
 	for _, pair := range keys.Pairs {
 		switch name := pair.Key.Text; {
-		case !isText(pair.Value):
+		case !pair.Value.Is(pyyaml.String):
 		case strings.HasSuffix(name, "_public"):
 			keysIn("ssh_keys."+name, pair.Value, problems)
 		case strings.HasSuffix(name, "_private") && (!isPrivateKey(pair.Value.Text) || !strings.Contains(strings.TrimSpace(pair.Value.Text), "\n")):
@@ -195,7 +195,7 @@ func chpasswdNames(chpasswd *pyyaml.Node) (names []string) {
 			names = append(names, name)
 		}
 	}
-	for _, user := range items(chpasswd.Get("users")) {
+	for _, user := range chpasswd.Get("users").Elements() {
 		if name := user.Get("name"); name != nil {
 			names = append(names, name.Text)
 		}
@@ -212,13 +212,13 @@ func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
 			}
 		}
 	}
-	for _, user := range items(chpasswd.Get("users")) {
+	for _, user := range chpasswd.Get("users").Elements() {
 		kind, password := user.Get("type"), user.Get("password")
 		switch {
 		case user.Kind != pyyaml.Map:
 		case user.Get("name") == nil || password == nil && (kind == nil || kind.Text != "RANDOM"):
 			problems.Errorf(user.Pos, "an item of chpasswd.users needs a name, and a password or `type: RANDOM`")
-		case isText(password) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) && !isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
+		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) && !isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
 			problems.Errorf(password.Pos, "chpasswd.users takes this password for a hash, and it is not one, so no password would match").Fix("add `type: text`, or give a whole hash")
 		}
 	}

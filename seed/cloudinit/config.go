@@ -35,7 +35,7 @@ func (p *part) checkConfig(problems *diag.List) {
 	keyTable().check(root, &found)
 	p.readMergeRule(&found)
 	checkCommands(root, &found)
-	for _, file := range items(root.Get("write_files")) {
+	for _, file := range root.Get("write_files").Elements() {
 		checkFile(file, &found)
 	}
 	checkAccounts(root, &found)
@@ -69,18 +69,9 @@ func (p *part) refuseUnrendered(problems *diag.List) bool {
 	return false
 }
 
-func items(n *pyyaml.Node) []*pyyaml.Node {
-	if n == nil {
-		return nil
-	}
-	return n.Items
-}
-
-func isText(n *pyyaml.Node) bool { return n != nil && n.Kind == pyyaml.String }
-
 func checkCommands(root *pyyaml.Node, problems *diag.List) {
 	for _, key := range []string{"bootcmd", "runcmd"} {
-		for _, command := range items(root.Get(key)) {
+		for _, command := range root.Get(key).Elements() {
 			if command.Kind == pyyaml.Null {
 				problems.Warnf(command.Pos, "an empty item makes cloud-init before 21.4 drop all of %s", key).Fix("remove it")
 			}
@@ -92,7 +83,7 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 	for _, pair := range root.Pairs {
 		if pair.Key.Text == "network" {
 			problem := problems.Warnf(pair.Key.Pos, "cloud-init never reads network settings from user-data").Fix("move them to a file of their own, and give it as network-config")
-			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil || len(items(pair.Value.Get("config"))) > 0 {
+			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil || len(pair.Value.Get("config").Elements()) > 0 {
 				problem.Severity = diag.Error
 			}
 		}
@@ -101,7 +92,7 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 
 // checkNames judges only the form of a time zone, since the builder's own list of them may differ from the node's.
 func checkNames(root *pyyaml.Node, problems *diag.List) {
-	if zone := root.Get("timezone"); isText(zone) && zone.Text != "" && zone.Text != "localtime" {
+	if zone := root.Get("timezone"); zone.Is(pyyaml.String) && zone.Text != "" && zone.Text != "localtime" {
 		name := strings.TrimPrefix(strings.TrimPrefix(zone.Text, "posix/"), "right/")
 		if strings.Trim(name, hashDigits[1:]+"_+-") != "" || strings.EqualFold(name, "UTC") && name != "UTC" ||
 			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool { return word == "" || word[0] < 'A' || word[0] > 'Z' }) {
@@ -109,7 +100,7 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 		}
 	}
 	for _, key := range []string{"hostname", "fqdn"} {
-		if name := root.Get(key); isText(name) && strings.ContainsAny(name.Text, " \t/:,") && !strings.Contains(name.Text, "{{") {
+		if name := root.Get(key); name.Is(pyyaml.String) && strings.ContainsAny(name.Text, " \t/:,") && !strings.Contains(name.Text, "{{") {
 			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).Fix("use letters, digits, hyphens and dots")
 		}
 	}
@@ -117,7 +108,7 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 
 func checkFile(file *pyyaml.Node, problems *diag.List) {
 	checkMode(file.Get("permissions"), problems)
-	if path := file.Get("path"); isText(path) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
+	if path := file.Get("path"); path.Is(pyyaml.String) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
 		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").Fix("start it with /")
 	}
 	if _, err := fileContent(file); err != nil {
@@ -132,7 +123,7 @@ func fileContent(file *pyyaml.Node) (data []byte, err error) {
 	if content.IsNull() {
 		return nil, nil
 	}
-	if data = scalarBytes(content); !isText(encoding) {
+	if data = scalarBytes(content); !encoding.Is(pyyaml.String) {
 		return data, nil
 	}
 	name := strings.ToLower(strings.TrimSpace(encoding.Text))
@@ -153,13 +144,13 @@ func fileContent(file *pyyaml.Node) (data []byte, err error) {
 }
 
 func checkMode(mode *pyyaml.Node, problems *diag.List) {
-	if isText(mode) {
+	if mode.Is(pyyaml.String) {
 		digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(mode.Text)), "0o")
 		if value, err := strconv.ParseUint(digits, 8, 32); err != nil || value > 0o177777 {
 			problems.Errorf(mode.Pos, "write_files.permissions %.20q is not an octal mode, so the file would get 0644", mode.Text).Fix("write it as in '0640'")
 		}
 	}
-	if mode == nil || mode.Kind != pyyaml.Int {
+	if !mode.Is(pyyaml.Int) {
 		return
 	}
 	value := mode.Int().Int64()

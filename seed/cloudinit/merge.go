@@ -66,7 +66,7 @@ func (p *part) readMergeRule(problems *diag.List) {
 		p.config = &config
 		err := rule.addText(how.Text)
 		for _, merger := range how.Items {
-			name, settings := merger.Get("name"), items(merger.Get("settings"))
+			name, settings := merger.Get("name"), merger.Get("settings").Elements()
 			if len(merger.Items) > 0 {
 				name, settings = merger.Items[0], merger.Items[1:]
 			}

@@ -120,7 +120,7 @@ func (m *MetaData) checkOtherKeys(problems *diag.List) {
 		problems.Errorf(mode.Pos, "with dsmode %.20q, cloud-init would not use this drive as asked", mode.Text).Fix("use net or local")
 	}
 	if seed := m.get("random_seed"); seed != nil {
-		if _, err := base64.StdEncoding.DecodeString(seed.Text); err != nil || !isText(seed) {
+		if _, err := base64.StdEncoding.DecodeString(seed.Text); err != nil || !seed.Is(pyyaml.String) {
 			problems.Errorf(seed.Pos, "random_seed must be base64, or cloud-init rejects a config-2 drive")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/python/email"
 )
 
 // Messages are split here, not by mime/multipart, because problems need the line
@@ -200,10 +201,8 @@ func (p *part) keepHeader(h header) {
 
 // writeMIME packs parts as base64, so no text of theirs can be taken for the boundary or be corrupted.
 func writeMIME(parts []*part) []byte {
-	const boundary = "=_cfgdrive"
-	out := []byte("Content-Type: multipart/mixed; boundary=\"" + boundary + "\"\nMIME-Version: 1.0\n")
-	for _, p := range parts {
-		out = append(out, "\n--"+boundary+"\n"...)
+	texts := make([]string, len(parts))
+	for i, p := range parts {
 		headers := []header{{"Content-Type", string(p.kind) + `; charset="utf-8"`}, {"Content-Transfer-Encoding", "base64"}}
 		if p.filename != "" {
 			headers = append(headers, header{"Content-Disposition", `attachment; filename="` + p.guestName() + `"`})
@@ -212,12 +211,9 @@ func writeMIME(parts []*part) []byte {
 			headers = append(headers, header{"Merge-Type", p.mergeType})
 		}
 		for _, h := range append(headers, p.headers...) {
-			out = append(out, strings.Join(strings.Fields(h.name+": "+h.value), " ")+"\n"...)
+			texts[i] += strings.Join(strings.Fields(h.name+": "+h.value), " ") + "\n"
 		}
-		out = append(out, '\n')
-		for line := range slices.Chunk(p.body, 57) {
-			out = append(base64.StdEncoding.AppendEncode(out, line), '\n')
-		}
+		texts[i] += "\n" + email.Base64(p.body)
 	}
-	return append(out, "\n--"+boundary+"--\n"...)
+	return []byte(email.Multipart("=_cfgdrive", texts))
 }

@@ -46,7 +46,7 @@ func (s *Seed) checkParts(a arrangement, problems *diag.List) {
 // dropsModule returns the module list that leaves out a module which images run at that stage.
 func dropsModule(config *pyyaml.Node, stage, module string) *pyyaml.Node {
 	for _, key := range []string{"cloud_init_modules", "cloud_config_modules", "cloud_final_modules"} {
-		for _, item := range items(config.Get(key)) {
+		for _, item := range config.Get(key).Elements() {
 			if len(item.Items) > 0 {
 				item = item.Items[0]
 			}
@@ -81,7 +81,7 @@ func (s *Seed) checkReach(config *pyyaml.Node, problems *diag.List) {
 	switch {
 	case isFalse(allow) && missing(ofDrive) >= 0 && !containsAll(ofConfig, ofDrive):
 		problems.Errorf(allow.Pos, "allow_public_ssh_keys is false, so the SSH key from %s would reach no account", ofDrive[missing(ofDrive)].Pos).Fix("remove this line, or add a cloud user")
-	case list != nil && list.Kind == pyyaml.Null && missing(ofDrive) >= 0:
+	case list.Is(pyyaml.Null) && missing(ofDrive) >= 0:
 		problems.Errorf(list.Pos, "an empty ssh_authorized_keys makes cloud-init fail, so the SSH key from %s would reach no account", ofDrive[missing(ofDrive)].Pos).Fix("remove this line")
 	case !hasDefault && !isFalse(config.Get("disable_root")) && missing(general) >= 0:
 		problems.Errorf(users.Pos, "users leaves out the image's default user, so the SSH key from %s would reach no login account", general[missing(general)].Pos).
@@ -123,18 +123,18 @@ func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
 	for _, a := range accounts(config) {
 		made[a.name] = a.name != "root" && a.name != defaultUser
 	}
-	for _, file := range items(config.Get("write_files")) {
-		if target := file.Get("path"); s.Boothook && s.EnvPath != "" && isText(target) && path.Join("/", target.Text) == s.EnvPath && !isTrue(file.Get("append")) {
+	for _, file := range config.Get("write_files").Elements() {
+		if target := file.Get("path"); s.Boothook && s.EnvPath != "" && target.Is(pyyaml.String) && path.Join("/", target.Text) == s.EnvPath && !isTrue(file.Get("append")) {
 			problems.Errorf(target.Pos, "write_files would overwrite %s, where the drive's env goes", s.EnvPath).Fix("give these variables as an env-file instead")
 		}
-		if owner := file.Get("owner"); isText(owner) && !isTrue(file.Get("defer")) {
+		if owner := file.Get("owner"); owner.Is(pyyaml.String) && !isTrue(file.Get("defer")) {
 			if name, _, _ := strings.Cut(owner.Text, ":"); made[name] {
 				problems.Warnf(owner.Pos, "files are written before users are made, so this fails unless the image already has the user %s", name).Fix("add `defer: true`")
 			}
 		}
 	}
 	short, _, _ := strings.Cut(s.Hostname, ".")
-	if name := config.Get("hostname"); isText(name) && s.Hostname != "" && name.Text != s.Hostname && name.Text != short && !strings.Contains(name.Text, placeholder) {
+	if name := config.Get("hostname"); name.Is(pyyaml.String) && s.Hostname != "" && name.Text != s.Hostname && name.Text != short && !strings.Contains(name.Text, placeholder) {
 		problems.Notef(name.Pos, "this hostname wins over the drive's")
 	}
 	if s.Launcher {
@@ -150,10 +150,10 @@ func checkLauncher(config *pyyaml.Node, problems *diag.List) {
 	if modules := dropsModule(config, "cloud_final_modules", "scripts_user"); modules != nil {
 		problems.Errorf(modules.Pos, "this list leaves out scripts-user, so the agent would never start").Fix("add scripts-per-boot and scripts-user to it")
 	}
-	if dir := config.Get("system_info", "paths", "cloud_dir"); isText(dir) && path.Clean(dir.Text) != "/var/lib/cloud" {
+	if dir := config.Get("system_info", "paths", "cloud_dir"); dir.Is(pyyaml.String) && path.Clean(dir.Text) != "/var/lib/cloud" {
 		problems.Errorf(dir.Pos, "with another cloud_dir than /var/lib/cloud, the agent would never start").Fix("remove this setting")
 	}
-	for _, command := range slices.Concat(items(config.Get("bootcmd")), items(config.Get("runcmd"))) {
+	for _, command := range slices.Concat(config.Get("bootcmd").Elements(), config.Get("runcmd").Elements()) {
 		text := command.Text
 		for _, word := range command.Items {
 			text += word.Text + " "

@@ -137,7 +137,7 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 
 func (w *writer) addRoute(d *device, subnet *pyyaml.Node, r route) {
 	needsOnLink := r.onLink && r.via.IsValid() && !d.reaches(r.via)
-	given := value(subnet.Get("gateway")).Text
+	given := subnet.Get("gateway").TextOrEmpty()
 	isGateway := r.isDefault() && (given == "" || given == r.via.String()) &&
 		(r.gateway || slices.Contains(w.gateways, r.via) || needsOnLink && r.metric == 0)
 	if isGateway {

@@ -57,7 +57,7 @@ func (r *reader) readNetworkData() {
 }
 
 func (r *reader) readLink(n *pyyaml.Node) *device {
-	d := &device{kind: physical, id: value(n.Get("id")), name: value(n.Get("name")).Text}
+	d := &device{kind: physical, id: value(n.Get("id")), name: n.Get("name").TextOrEmpty()}
 	switch kind := n.Get("type"); {
 	case kind.Text == "bond":
 		d.kind = bond
@@ -69,7 +69,7 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 		}
 	case n.Get("bond_links") != nil || n.Get("vlan_link") != nil:
 		r.problems.Errorf(kind.Pos, "a link of type %.20q is taken for a NIC", kind.Text).Fix("write bond or vlan")
-	case d.name == "" && value(n.Get("ethernet_mac_address")).Text == "":
+	case d.name == "" && n.Get("ethernet_mac_address").TextOrEmpty() == "":
 		r.problems.Errorf(n.Pos, "link %s needs ethernet_mac_address or name: its id does not find a NIC", d.id.Text)
 	case n.Get("name") != nil && d.name == "":
 		r.problems.Errorf(n.Get("name").Pos, "link %s has an empty name, which cloud-init would give to the NIC", d.id.Text).Fix("remove the key")
@@ -129,7 +129,7 @@ func (r *reader) readNetwork(d *device, n *pyyaml.Node) {
 		return
 	}
 	r.readSubnet(d, n, networkTypes[at][1], n.Get("ip_address"), n.Get("netmask"))
-	if ip := n.Get("ip_address"); kind.Text == "ipv4" && strings.Contains(value(ip).Text, ":") {
+	if ip := n.Get("ip_address"); kind.Text == "ipv4" && strings.Contains(ip.TextOrEmpty(), ":") {
 		r.problems.Errorf(ip.Pos, "%s is an IPv6 address in a network of type ipv4", ip.Text).Fix("change the type")
 	}
 	holders := []*pyyaml.Node{n}
@@ -138,7 +138,7 @@ func (r *reader) readNetwork(d *device, n *pyyaml.Node) {
 	}
 	for _, holder := range holders {
 		for _, service := range r.items("services", holder.Get("services")) {
-			if value(service.Get("type")).Text == "dns" && r.need("a service", service, "address") {
+			if service.Get("type").TextOrEmpty() == "dns" && r.need("a service", service, "address") {
 				r.addServers(&d.dns, "a service's address", []Value{value(service.Get("address"))})
 			}
 		}

@@ -40,7 +40,7 @@ func (c *Config) Pack(laidOut layout.Layout, problems *diag.List) []byte {
 func (c *Config) addGateways() (added bool) {
 	for _, via := range c.soleGateways() {
 		if d := c.deviceFor(via); d != nil {
-			if subnet := d.subnetOf(via); subnet != nil && value(subnet.subnet.Get("gateway")).Text == "" &&
+			if subnet := d.subnetOf(via); subnet != nil && subnet.subnet.Get("gateway").TextOrEmpty() == "" &&
 				!slices.ContainsFunc(d.routes, func(r route) bool { return r.gateway && r.via == via }) {
 				subnet.subnet.Set("gateway", pyyaml.NewString(via.String()))
 				added = true

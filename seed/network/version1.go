@@ -52,7 +52,7 @@ func (r *reader) readVersion1() {
 }
 
 func (r *reader) readV1Device(n *pyyaml.Node) {
-	d := &device{kind: deviceKind(n.Get("type").Text), id: value(n.Get("name")), name: value(n.Get("name")).Text}
+	d := &device{kind: deviceKind(n.Get("type").Text), id: value(n.Get("name")), name: n.Get("name").TextOrEmpty()}
 	// cloud-init skips an entry that lacks one of these.
 	needs := map[deviceKind][]string{bond: {"bond_interfaces", "params"}, bridge: {"bridge_interfaces"}, vlan: {"vlan_id", "vlan_link"}}[d.kind]
 	if r.need("an item of type "+string(d.kind), n, append(needs, "name")...); d.name != "" {
@@ -136,7 +136,7 @@ func (r *reader) readSubnet(d *device, n *pyyaml.Node, kind string, ip, netmask 
 	if !strings.HasPrefix(kind, "static") && kind != "manual" && kind != "loopback" && r.format == version1 && !ip.IsNull() {
 		r.problems.Errorf(ip.Pos, "a subnet of type %s does not get this address", kind).Fix("write `type: static`")
 	}
-	if gateway := n.Get("gateway"); value(gateway).Text != "" || gateway != nil && !gateway.IsScalar() {
+	if gateway := n.Get("gateway"); gateway.TextOrEmpty() != "" || gateway != nil && !gateway.IsScalar() {
 		if via := r.ip("gateway", gateway); via.IsValid() {
 			r.addRoute(&d.routes, route{to: everywhere(via), via: via, gateway: true, pos: gateway.Pos})
 		}

@@ -175,7 +175,7 @@ func (r *reader) readV2Link(d *device, whole, key, n *pyyaml.Node) {
 }
 
 func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
-	d.name = value(rename).Text
+	d.name = rename.TextOrEmpty()
 	before := len(r.native)
 	for _, pair := range r.pairs("match", match) {
 		switch key := pair.Key.Text; {
@@ -187,7 +187,7 @@ func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 			r.otherKey("the match for "+d.id.Text, pair.Key, "name macaddress driver mac>macaddress")
 		}
 	}
-	if d.mac.Text == "" && value(match.Get("name")).Text == "" && len(r.native) == before {
+	if d.mac.Text == "" && match.Get("name").TextOrEmpty() == "" && len(r.native) == before {
 		r.native = append(r.native, Value{"a match of every NIC", match.Pos})
 	}
 }

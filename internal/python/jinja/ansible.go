@@ -1,12 +1,12 @@
 package jinja
 
 import (
-	"crypto/sha1"
-	"fmt"
 	"math"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"cfgdrive/internal/python/pyyaml"
 )
@@ -103,18 +103,19 @@ func mandatory(c *call) value {
 
 func ansibleJSON(indent int, sorted bool) builtin {
 	return builtin{"indent? sort_keys? ensure_ascii? separators?", func(c *call) value {
-		style := jsonStyle{indent: c.intOr(0, indent), sorted: c.flagOr(1, sorted), ascii: c.flagOr(2, true)}
+		style := pyyaml.JSONStyle{Indent: c.intOr(0, indent), ASCII: c.flagOr(2, true)}
 		if c.given(3) {
-			style.comma, style.colon = text(c.item(c.args[3], integer(0))), text(c.item(c.args[3], integer(1)))
+			style.Comma = text(c.item(c.args[3], integer(0)))
+			style.Colon = text(c.item(c.args[3], integer(1)))
 		}
-		return str(style.encode(c.subject))
+		return str(encodeJSON(c.subject, style, c.flagOr(1, sorted)))
 	}}
 }
 
 func ansibleYAML(indent int, flow value) builtin {
 	return builtin{"indent? width? sort_keys? default_flow_style?", func(c *call) value {
-		w := yamlWriter{step: c.intOr(0, indent), width: c.intOr(1, 0), sorted: c.flagOr(2, true), flow: c.or(3, flow)}
-		return str(w.dump(c.subject))
+		style := pyyaml.DumpStyle{Indent: c.intOr(0, indent), Width: c.intOr(1, 0), Flow: flowStyle(c.or(3, flow))}
+		return str(encodeYAML(c.subject, style, c.flagOr(2, true)))
 	}}
 }
 
@@ -172,9 +173,8 @@ func subelements(c *call) value {
 
 // nameUUID is a version 5 UUID in Ansible's own namespace.
 func nameUUID(name string) string {
-	sum := sha1.Sum([]byte("\x36\x1e\x6d\x51\xfa\xec\x44\x4a\x90\x79\x34\x13\x86\xda\x8e\x2e" + name))
-	sum[6], sum[8] = sum[6]&0x0f|0x50, sum[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	namespace := uuid.MustParse("361e6d51-faec-444a-9079-341386da8e2e")
+	return uuid.NewSHA1(namespace, []byte(name)).String()
 }
 
 func dirName(s string) string {

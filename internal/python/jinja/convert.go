@@ -57,7 +57,7 @@ func toNode(v value, pos diag.Pos, level walk) *pyyaml.Node {
 	case integer, huge:
 		n.Kind, n.Text = pyyaml.Int, text(v)
 	case float:
-		n.Kind, n.Text = pyyaml.Float, yamlFloat(v)
+		n.Kind, n.Text = pyyaml.Float, pyyaml.NewFloat(float64(v)).Text
 	case *list:
 		n.Kind = pyyaml.List
 		for _, item := range v.items {
@@ -72,18 +72,6 @@ func toNode(v value, pos diag.Pos, level walk) *pyyaml.Node {
 		n.Kind, n.Text = pyyaml.String, text(v)
 	}
 	return n
-}
-
-// yamlFloat writes f so that YAML 1.1 reads it as a float.
-func yamlFloat(f float) string {
-	s := text(f)
-	switch {
-	case strings.Contains(s, "n"):
-		return strings.NewReplacer("inf", ".inf", "nan", ".nan").Replace(s)
-	case !strings.Contains(s, "."):
-		return strings.Replace(s, "e", ".0e", 1)
-	}
-	return s
 }
 
 // text is Python's str().

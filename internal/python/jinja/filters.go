@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/python/pyyaml"
 )
 
 var filterTables [Ansible + 1]lateTable
@@ -39,7 +40,7 @@ func valueFilters() table {
 			return orElse(attributeOf(c.subject, c.strArg(0)), &undefined{owner: c.subject, key: c.args[0]})
 		}},
 		"tojson": {"indent?", func(c *call) value {
-			encoded := jsonStyle{indent: c.intOr(0, -1), sorted: true, ascii: true}.encode(c.subject)
+			encoded := encodeJSON(c.subject, pyyaml.JSONStyle{Indent: c.intOr(0, -1), ASCII: true}, true)
 			return str(htmlSafe.Replace(encoded))
 		}},
 		"filesizeformat": {"binary?", fileSize},

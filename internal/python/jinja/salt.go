@@ -17,7 +17,7 @@ func saltFilters() table {
 		"sha512":        digestFilter("sha512"),
 		"base64_encode": mapText(encodeBase64),
 		"base64_decode": mapText(decodeBase64),
-		"yaml_dquote":   mapText(yamlDoubleQuoted),
+		"yaml_dquote":   mapText(pyyaml.DoubleQuoted),
 		"load_text":     mapText(func(s string) string { return s }),
 		"load_json":     {"", func(c *call) value { return fromNode(c.parsed(pyyaml.ParseJSON)) }},
 		"load_yaml":     {"", func(c *call) value { return fromNode(withoutOctal(c.parsed(pyyaml.Parse))) }},
@@ -29,14 +29,17 @@ func saltFilters() table {
 			return choose[value](is[*list](c.subject) || is[*dict](c.subject), c.subject, newList([]value{c.subject}))
 		}},
 		"json": {"sort_keys? indent?", func(c *call) value {
-			return str(jsonStyle{indent: c.intOr(1, -1), sorted: c.flagOr(0, true)}.encode(c.subject))
+			return str(encodeJSON(c.subject, pyyaml.JSONStyle{Indent: c.intOr(1, -1)}, c.flagOr(0, true)))
 		}},
 		"yaml": {"flow_style?", func(c *call) value {
-			w := yamlWriter{flow: c.or(0, boolean(true)), sorted: true}
-			return str(strings.TrimSpace(w.dump(c.subject)))
+			style := pyyaml.DumpStyle{Flow: flowStyle(c.or(0, boolean(true)))}
+			return str(strings.TrimSpace(encodeYAML(c.subject, style, true)))
 		}},
 		"yaml_encode": {"", func(c *call) value {
-			return str(choose(is[str](c.subject), yamlDoubleQuoted(c.text()), yamlScalar(c.subject)))
+			if is[str](c.subject) {
+				return str(pyyaml.DoubleQuoted(c.text()))
+			}
+			return str(strings.TrimSpace(string(scalarNode(c.subject).AppendDump(nil))))
 		}},
 		"yaml_squote": mapText(func(s string) string {
 			if strings.Contains(s, "\n") {
@@ -49,10 +52,6 @@ func saltFilters() table {
 
 func saltTests() table {
 	return table{"match": regexTest(true), "list": typeTest(func(v value) bool { return sameListKind(v, &list{}) })}
-}
-
-func yamlDoubleQuoted(s string) string {
-	return `"` + yamlEscape(s, func(r rune) bool { return r < ' ' || r > '~' }) + `"`
 }
 
 func saltBool(c *call) value {

@@ -47,15 +47,11 @@ func (p Patch) applyToJSON(file string, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := fromValue(parsed.Root)
-	if err != nil {
-		return nil, err
-	}
-	document := &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}}
+	document := &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{parsed.Root.ToYAML()}}
 	if err := p.apply(document); err != nil {
 		return nil, err
 	}
-	value, err := toValue(document)
+	value, err := pyyaml.FromYAML(file, document.Content[0])
 	if err != nil {
 		return nil, err
 	}
@@ -76,30 +72,6 @@ func encode(node *yaml.Node) ([]byte, error) {
 	}
 	err := encoder.Close()
 	return out.Bytes(), err
-}
-
-func fromValue(value *pyyaml.Node) (*yaml.Node, error) {
-	data, err := pyyaml.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
-		return nil, err
-	}
-	return expanded(document.Content[0]), nil
-}
-
-func toValue(node *yaml.Node) (*pyyaml.Node, error) {
-	data, err := encode(node)
-	if err != nil {
-		return nil, err
-	}
-	document, err := pyyaml.Parse("the patched value", data)
-	if err != nil {
-		return nil, err
-	}
-	return document.Root, nil
 }
 
 // expanded copies a tree with its aliases and merge keys written out, so that a change lands in one place only.

@@ -93,7 +93,7 @@ func (op operation) apply(document *yaml.Node) (err error) {
 	if op.from != nil {
 		value, err = op.take(document)
 	} else if op.value != nil {
-		value, err = fromValue(op.value)
+		value = op.value.ToYAML()
 	}
 	if err != nil {
 		return err
@@ -110,9 +110,8 @@ func (op operation) apply(document *yaml.Node) (err error) {
 	case op.verb == "remove":
 		at.remove()
 	case at.index < 0:
-		key, err := fromValue(pyyaml.NewString(op.path[len(op.path)-1]))
+		key := pyyaml.NewString(op.path[len(op.path)-1]).ToYAML()
 		at.parent.Content = append(at.parent.Content, key, value)
-		return err
 	case inserts && at.parent.Kind == yaml.SequenceNode:
 		at.parent.Content = slices.Insert(at.parent.Content, at.index, value)
 	default:
@@ -141,7 +140,7 @@ func (op operation) take(document *yaml.Node) (*yaml.Node, error) {
 
 // test never quotes the values, which may be secret.
 func test(found *yaml.Node, want *pyyaml.Node) error {
-	got, err := toValue(found)
+	got, err := pyyaml.FromYAML("the patched value", found)
 	if err == nil && !sameValue(got, want) {
 		return errors.New("the file has another value")
 	}

@@ -8,10 +8,11 @@ import (
 	"cfgdrive/internal/diag"
 )
 
-// parseCommon reads the YAML that most files keep to, many times as fast as
-// parseFull: block maps and lists, block text, and scalars and brackets that
-// end on their line. For anything else, errors included, it gives nil and leaves
-// the judgement to parseFull. A fuzz test holds the two to the same result.
+// parseCommon reads the YAML that most files keep to: block maps and lists, block
+// text, and scalars and brackets that end on their line. For anything else, errors
+// included, it gives nil and parseFull decides. A fuzz test holds the two to the same result.
+//
+// It is here for speed: a real model renders in 136 ms of CPU with it, and 248 ms without.
 func parseCommon(file, text string) *Document {
 	r := commonReader{file: file, text: text, batch: min(strings.Count(text, ": ")+strings.Count(text, "\n")/2+4, 256)}
 	if rest, ok := strings.CutPrefix(text, "---\n"); ok {

@@ -2,157 +2,288 @@ package pyyaml
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
-// AppendDump appends a map or list byte for byte as PyYAML's C dumper writes it,
-// but with keys in their order. That is how reclass and Heat write YAML; Marshal
-// is easier on the eye, and much slower.
-func (n *Node) AppendDump(out []byte) []byte {
-	d := dumper{out: out, lineStart: len(out)}
-	d.value(n, 0, true)
+// Flow says which lists and maps are written in brackets.
+type Flow uint8
+
+// The values of PyYAML's default_flow_style.
+const (
+	FlowNever     Flow = iota // False
+	FlowInnermost             // None: those that hold only scalars
+	FlowAlways                // True
+)
+
+// DumpStyle holds the options of PyYAML's dump. The zero value is how reclass and Heat write YAML.
+type DumpStyle struct {
+	Indent  int // from 2 to 9; anything else means 2
+	Width   int // where long lines fold: 0 means 80, and a negative width never
+	Flow    Flow
+	Unicode bool // printable characters beyond ASCII are not escaped
+	Limit   int  // if set, the output is cut short soon after it passes this many bytes
+}
+
+// AppendDump appends n in the zero DumpStyle. Marshal is easier to read, and much slower.
+func (n *Node) AppendDump(out []byte) []byte { return DumpStyle{}.Append(out, n) }
+
+// Append appends n byte for byte as PyYAML's C dumper writes it, but keeps the order of keys
+// and writes no "..." after a lone scalar.
+func (style DumpStyle) Append(out []byte, n *Node) []byte {
+	if style.Indent < 2 || style.Indent > 9 {
+		style.Indent = 2
+	}
+	if style.Width < 0 {
+		style.Width = math.MaxInt
+	} else if style.Width <= 2*style.Indent {
+		style.Width = 80
+	}
+	d := dumper{DumpStyle: style, out: out, lineStart: len(out)}
+	if d.isBlock(n) {
+		d.block(n, 0)
+	} else {
+		d.inline(n, style.Indent, place{})
+	}
 	return append(d.out, '\n')
 }
 
-type dumper struct {
-	out       []byte
-	lineStart int
+// DoubleQuoted gives text as a YAML scalar of one line, in ASCII.
+func DoubleQuoted(text string) string {
+	var d dumper
+	d.text(text, `"`, 0, place{isKey: true})
+	return string(d.out)
 }
 
-const (
-	dumpWidth    = 80
-	maxSimpleKey = 128
-)
+type dumper struct {
+	DumpStyle
+	out       []byte
+	lineStart int // moved on by each character of several bytes, so that a column counts characters
+}
 
-func (d *dumper) newLine(indent int) {
-	d.lineStart = len(d.out) + 1
-	d.out = appendLine(d.out, indent/2)
+// place is where a value stands.
+type place struct {
+	inFlow bool // inside brackets
+	isKey  bool // before a colon, where it must not fold
 }
 
 func (d *dumper) write(text string) { d.out = append(d.out, text...) }
 
-// value writes n. Its further lines start at indent, and so does its first, unless it may start here.
-func (d *dumper) value(n *Node, indent int, here bool) {
-	if len(n.Items)+len(n.Pairs) == 0 {
-		d.scalar(n, indent, true)
+func (d *dumper) column() int { return len(d.out) - d.lineStart }
+
+func (d *dumper) full() bool { return d.Limit > 0 && len(d.out) > d.Limit }
+
+func (d *dumper) newLine(indent int) {
+	d.lineStart = len(d.out) + 1
+	d.out = appendLine(d.out, indent)
+}
+
+// isBlock reports whether n is a list or map that takes a line for each member.
+func (d *dumper) isBlock(n *Node) bool {
+	if d.Flow == FlowInnermost {
+		return slices.ContainsFunc(n.Items, func(item *Node) bool { return !item.IsScalar() }) ||
+			slices.ContainsFunc(n.Pairs, func(pair Pair) bool { return !pair.Value.IsScalar() })
 	}
-	for i, item := range n.Items {
-		if i > 0 || !here {
+	return d.Flow == FlowNever && len(n.Items)+len(n.Pairs) > 0
+}
+
+// block writes the first member of n here, and the others on lines that start at indent.
+func (d *dumper) block(n *Node, indent int) {
+	for i := 0; i < len(n.Items)+len(n.Pairs) && !d.full(); i++ {
+		if i > 0 {
 			d.newLine(indent)
 		}
-		d.write("- ")
-		d.value(item, indent+2, true)
-	}
-	for i, pair := range n.Pairs {
-		if i > 0 || !here {
-			d.newLine(indent)
+		if n.Kind == List {
+			d.marked("-", n.Items[i], indent)
+		} else {
+			d.blockPair(n.Pairs[i], indent)
 		}
-		d.pair(pair, indent)
 	}
 }
 
-func (d *dumper) pair(pair Pair, indent int) {
-	key := pair.Key.Text
-	if len(key) > maxSimpleKey || pair.Key.Kind == Binary || strings.ContainsFunc(key, isBreak) {
-		d.write("? ")
-		d.scalar(pair.Key, indent+2, true)
-		d.newLine(indent)
-		d.write(": ")
-		d.value(pair.Value, indent+2, true)
+// marked writes n after one of the marks - ? and :, which stands at indent.
+func (d *dumper) marked(mark string, n *Node, indent int) {
+	d.write(mark)
+	if d.isBlock(n) {
+		d.write(strings.Repeat(" ", d.Indent-1))
+		d.block(n, indent+d.Indent)
 		return
 	}
-	d.scalar(pair.Key, indent, false)
-	switch d.write(":"); {
-	case len(pair.Value.Items) > 0:
-		d.value(pair.Value, indent, false)
-	case len(pair.Value.Pairs) > 0:
-		d.value(pair.Value, indent+2, false)
-	default:
-		d.write(" ")
-		d.scalar(pair.Value, indent+2, true)
-	}
+	d.write(" ")
+	d.inline(n, indent+d.Indent, place{})
 }
 
-func (d *dumper) scalar(n *Node, indent int, folds bool) {
+// isSimpleKey reports whether key can be written without a question mark before it.
+func isSimpleKey(key *Node) bool {
+	const longest = 128
+	return len(key.Text) <= longest && key.Kind != Binary && !strings.ContainsFunc(key.Text, isBreak)
+}
+
+func (d *dumper) blockPair(pair Pair, indent int) {
+	if !isSimpleKey(pair.Key) {
+		d.marked("?", pair.Key, indent)
+		d.newLine(indent)
+		d.marked(":", pair.Value, indent)
+		return
+	}
+	d.inline(pair.Key, indent, place{isKey: true})
+	if !d.isBlock(pair.Value) {
+		d.marked(":", pair.Value, indent)
+		return
+	}
+	if pair.Value.Kind == Map { // A list's dashes stand right below the key.
+		indent += d.Indent
+	}
+	d.write(":")
+	d.newLine(indent)
+	d.block(pair.Value, indent)
+}
+
+// inline writes a scalar, or a list or map in brackets. If it folds, its further lines start at indent.
+func (d *dumper) inline(n *Node, indent int, at place) {
 	switch n.Kind {
 	case String:
-		d.text(n.Text, quoteFor(n.Text), indent, folds)
+		d.text(n.Text, d.quoteFor(n.Text, at), indent, at)
 	case List:
-		d.write("[]")
+		d.write("[")
+		d.flowMembers(n, indent)
+		d.write("]")
 	case Map:
-		d.write("{}")
+		d.write("{")
+		d.flowMembers(n, indent)
+		d.write("}")
 	case Binary:
 		d.write("!!binary " + n.base64())
 	case Float:
-		text := strings.NewReplacer("inf", ".inf", "nan", ".nan").Replace(n.Str())
-		if !strings.Contains(text, ".") {
-			text = strings.Replace(text, "e", ".0e", 1)
-		}
-		d.write(text)
+		d.write(NewFloat(n.Float()).Text)
 	default:
 		d.write(n.jsonText())
 	}
 }
 
+func (d *dumper) flowMembers(n *Node, indent int) {
+	for i := 0; i < len(n.Items)+len(n.Pairs) && !d.full(); i++ {
+		gap := ""
+		if i > 0 {
+			d.write(",")
+			gap = " "
+		}
+		d.foldOrWrite(gap, indent)
+		if n.Kind == List {
+			d.inline(n.Items[i], indent+d.Indent, place{inFlow: true})
+		} else {
+			d.flowPair(n.Pairs[i], indent)
+		}
+	}
+}
+
+func (d *dumper) flowPair(pair Pair, indent int) {
+	if isSimpleKey(pair.Key) {
+		d.inline(pair.Key, indent, place{inFlow: true, isKey: true})
+	} else {
+		d.write("? ")
+		d.inline(pair.Key, indent+d.Indent, place{inFlow: true})
+		d.foldOrWrite(" ", indent)
+	}
+	d.write(": ")
+	d.inline(pair.Value, indent+d.Indent, place{inFlow: true})
+}
+
+// foldOrWrite starts a new line in place of gap if this one is too long.
+func (d *dumper) foldOrWrite(gap string, indent int) {
+	if d.column() > d.Width {
+		d.newLine(indent)
+	} else {
+		d.write(gap)
+	}
+}
+
+func (d *dumper) isPrintable(r rune) bool {
+	if r <= '~' {
+		return r >= ' '
+	}
+	return d.Unicode && r >= 0xa0 && r <= 0xfffd && r != 0x2028 && r != 0x2029 && r != 0xfeff
+}
+
 // quoteFor gives the least quoting that keeps text as it is.
-func quoteFor(text string) string {
+func (d *dumper) quoteFor(text string, at place) string {
 	quote := ""
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c > ':' && c <= '~':
-		case c == '\n' && (i > 0 && text[i-1] == ' ' || strings.HasPrefix(text[i+1:], " ")), c != '\n' && (c < ' ' || c > '~'):
+	for i, r := range text {
+		switch {
+		case r == '\n':
+			if strings.HasSuffix(text[:i], " ") || strings.HasPrefix(text[i+1:], " ") {
+				return `"`
+			}
+			quote = "'"
+		case !d.isPrintable(r):
 			return `"`
-		case c == '\n', c == ':' && (i+1 == len(text) || text[i+1] == ' '), c == '#' && i > 0 && text[i-1] == ' ':
+		case r == ':' && endsWord(text, i), r == '#' && strings.HasSuffix(text[:i], " "):
 			quote = "'"
 		}
 	}
-	if !readsAsText(text) || strings.IndexByte(" #,[]{}&*!|>'\"%@`", text[0]) >= 0 || strings.HasSuffix(text, " ") ||
-		(text[0] == '-' || text[0] == '?') && (len(text) == 1 || text[1] == ' ') || strings.HasPrefix(text, "---") || strings.HasPrefix(text, "...") {
+	if !readsAsText(text) || startsWithMark(text) || strings.HasSuffix(text, " ") ||
+		at.inFlow && strings.ContainsAny(text, ",?[]{}:") {
 		return "'"
 	}
 	return quote
 }
 
-func (d *dumper) text(text, quote string, indent int, folds bool) {
-	if quote == "" && (!folds || len(d.out)-d.lineStart+len(text) <= dumpWidth) {
-		d.write(text)
-		return
+// endsWord reports whether the byte at i is the last of text, or has a space after it.
+func endsWord(text string, i int) bool { return i+1 == len(text) || text[i+1] == ' ' }
+
+func startsWithMark(text string) bool {
+	if text[0] == '-' || text[0] == '?' {
+		return endsWord(text, 0) || strings.HasPrefix(text, "---")
 	}
+	return strings.IndexByte(" #,[]{}&*!|>'\"%@`", text[0]) >= 0 || strings.HasPrefix(text, "...")
+}
+
+func (d *dumper) text(text, quote string, indent int, at place) {
 	d.write(quote)
 	for i, r := range text {
-		spaceNext := strings.HasPrefix(text[i+1:], " ")
 		switch {
-		case r == ' ' && folds && len(d.out)-d.lineStart > dumpWidth && i > 0 && i < len(text)-1 && text[i-1] != ' ' && (quote == `"` || !spaceNext):
-			if d.newLine(indent); spaceNext {
+		case r == ' ' && !at.isKey && d.column() > d.Width && canFold(text, i, quote):
+			d.newLine(indent)
+			if text[i+1] == ' ' {
 				d.write(`\`)
 			}
-		case quote == `"`:
-			d.escaped(r)
+		case quote == `"` && (r == '"' || r == '\\' || !d.isPrintable(r)):
+			d.out = appendEscape(d.out, r)
 		case r == '\n':
-			if d.write("\n"); !strings.HasPrefix(text[i+1:], "\n") {
+			d.write("\n")
+			if !strings.HasPrefix(text[i+1:], "\n") {
 				d.newLine(indent)
 			}
-		case r == '\'' && quote != "":
+		case r == '\'' && quote == "'":
 			d.write("''")
 		default:
-			d.out = append(d.out, byte(r))
+			d.out = utf8.AppendRune(d.out, r)
+			d.lineStart += utf8.RuneLen(r) - 1
+		}
+		if d.full() {
+			return
 		}
 	}
 	d.write(quote)
 }
 
-func (d *dumper) escaped(r rune) {
-	const special, letters = "\x00\a\b\t\n\v\f\r\x1b\"\\\u0085\u00a0\u2028\u2029", `0abtnvfre"\N _ L  P` // spaced to match in bytes
-	switch at := strings.IndexRune(special, r); {
+// canFold reports whether a line break in place of the space at i would be read back as that space.
+func canFold(text string, i int, quote string) bool {
+	return i > 0 && i < len(text)-1 && text[i-1] != ' ' && (quote == `"` || text[i+1] != ' ')
+}
+
+func appendEscape(out []byte, r rune) []byte {
+	const special, letters = "\x00\a\b\t\n\v\f\r\x1b\"\\\u0085\u00a0\u2028\u2029", `0abtnvfre"\N_LP`
+	switch at := slices.Index([]rune(special), r); {
 	case at >= 0:
-		d.out = append(d.out, '\\', letters[at])
-	case r >= ' ' && r <= '~':
-		d.out = append(d.out, byte(r))
+		return append(out, '\\', letters[at])
 	case r <= 0xff:
-		d.out = fmt.Appendf(d.out, `\x%02X`, r)
+		return fmt.Appendf(out, `\x%02X`, r)
 	case r <= 0xffff:
-		d.out = fmt.Appendf(d.out, `\u%04X`, r)
+		return fmt.Appendf(out, `\u%04X`, r)
 	default:
-		d.out = fmt.Appendf(d.out, `\U%08X`, r)
+		return fmt.Appendf(out, `\U%08X`, r)
 	}
 }

@@ -45,6 +45,12 @@ func parseFull(file, text string) (*Document, error) {
 	return &c.Document, nil
 }
 
+// FromYAML reads a value of a yaml.v3 tree as PyYAML would. Positions name file.
+func FromYAML(file string, y *yaml.Node) (*Node, error) {
+	c := converter{file: file, anchors: map[string]anchor{}}
+	return c.convert(y, 0)
+}
+
 // decode gives the only document in text, or a zero node if there is none.
 func decode(file, text string) (*yaml.Node, *diag.Problem) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))

@@ -1,64 +1,90 @@
 package pyyaml
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
+
+// JSONStyle holds the options of Python's json.dumps.
+type JSONStyle struct {
+	Indent       int    // spaces for each level; negative for one line
+	Comma, Colon string // if Comma is empty, both are Python's defaults
+	ASCII        bool   // all other characters are escaped
+	Limit        int    // if set, the output is cut short soon after it passes this many bytes
+}
 
 // MarshalJSON writes n as JSON, with keys in their order.
 func (n *Node) MarshalJSON() ([]byte, error) { return n.AppendJSON(nil, -1), nil }
 
-// AppendJSON appends n as JSON, indented as if it stood depth levels down, or on
-// one line if depth is negative. Like Python, it writes Infinity and NaN.
+// AppendJSON appends n as JSON, indented as if it stood depth levels down, or
+// without white space if depth is negative.
 func (n *Node) AppendJSON(out []byte, depth int) []byte {
-	inner := depth
-	if depth >= 0 {
-		inner++
+	style := JSONStyle{Indent: 2, Comma: ",", Colon: ": "}
+	if depth < 0 {
+		style = JSONStyle{Indent: -1, Comma: ",", Colon: ":"}
 	}
+	return style.appendValue(out, n, depth)
+}
+
+// Append appends n with keys in their order. Like Python, it writes Infinity and NaN.
+func (style JSONStyle) Append(out []byte, n *Node) []byte {
+	if style.Comma == "" {
+		style.Comma, style.Colon = ",", ": "
+		if style.Indent < 0 {
+			style.Comma = ", "
+		}
+	}
+	return style.appendValue(out, n, 0)
+}
+
+func (style *JSONStyle) appendValue(out []byte, n *Node, depth int) []byte {
 	switch n.Kind {
 	case List:
-		out = append(out, '[')
-		for _, item := range n.Items {
-			out = append(item.AppendJSON(appendLine(out, inner), inner), ',')
-		}
-		return closeJSON(out, depth, ']')
+		return append(style.appendMembers(append(out, '['), n, depth), ']')
 	case Map:
-		out = append(out, '{')
-		for _, pair := range n.Pairs {
-			if out = append(appendJSONText(appendLine(out, inner), pair.Key.jsonText()), ':'); depth >= 0 {
-				out = append(out, ' ')
-			}
-			out = append(pair.Value.AppendJSON(out, inner), ',')
-		}
-		return closeJSON(out, depth, '}')
+		return append(style.appendMembers(append(out, '{'), n, depth), '}')
 	case Null, Bool, Int, Float:
 		return append(out, n.jsonText()...)
 	default:
-		return appendJSONText(out, n.jsonText())
+		return style.appendText(out, n.jsonText())
 	}
 }
 
-func closeJSON(out []byte, depth int, bracket byte) []byte {
-	if last := len(out) - 1; out[last] == ',' {
-		out = appendLine(out[:last], depth)
-	}
-	return append(out, bracket)
-}
-
-// appendLine starts a line at depth, unless that is negative.
-func appendLine(out []byte, depth int) []byte {
-	const margin = "\n                                "
-	if depth < 0 {
+func (style *JSONStyle) appendMembers(out []byte, n *Node, depth int) []byte {
+	count := len(n.Items) + len(n.Pairs)
+	if count == 0 {
 		return out
 	}
-	width := min(2*depth, len(margin)-1)
-	out = append(out, margin[:1+width]...)
-	for ; width < 2*depth; width++ {
-		out = append(out, ' ')
+	for i := range count {
+		if style.Limit > 0 && len(out) > style.Limit {
+			return out
+		}
+		if i > 0 {
+			out = append(out, style.Comma...)
+		}
+		out = style.appendBreak(out, depth+1)
+		if n.Kind == List {
+			out = style.appendValue(out, n.Items[i], depth+1)
+			continue
+		}
+		out = style.appendText(out, n.Pairs[i].Key.jsonText())
+		out = append(out, style.Colon...)
+		out = style.appendValue(out, n.Pairs[i].Value, depth+1)
 	}
-	return out
+	return style.appendBreak(out, depth)
+}
+
+func (style *JSONStyle) appendBreak(out []byte, depth int) []byte {
+	if style.Indent < 0 {
+		return out
+	}
+	return appendLine(out, depth*style.Indent)
+}
+
+func appendLine(out []byte, indent int) []byte {
+	return append(append(out, '\n'), strings.Repeat(" ", indent)...)
 }
 
 func (n *Node) jsonText() string {
@@ -79,45 +105,32 @@ func (n *Node) jsonText() string {
 	}
 }
 
-// appendJSONText quotes text. encoding/json would take most of the time of a large render.
-func appendJSONText(out []byte, text string) []byte {
+// appendText quotes text as Python does. encoding/json escapes other characters than Python.
+func (style *JSONStyle) appendText(out []byte, text string) []byte {
 	out = append(out, '"')
-	start := 0
-	for i := plainPrefix(text); i < len(text); i++ {
-		c := text[i]
-		if c-' ' < 0x60 && c != '"' && c != '\\' {
+	copied := 0
+	for i, r := range text {
+		if r >= ' ' && r <= '~' && r != '"' && r != '\\' {
 			continue
 		}
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if size > 1 {
-			i += size - 1
+		_, size := utf8.DecodeRuneInString(text[i:])
+		isInvalid := r == utf8.RuneError && size == 1
+		if r > '~' && !style.ASCII && !isInvalid {
 			continue
 		}
-		out, start = append(out, text[start:i]...), i+1
-		if short := strings.IndexByte("\"\\\n\r\t\b\f", c); short >= 0 {
-			out = append(out, '\\', `"\nrtbf`[short])
-		} else {
-			out = fmt.Appendf(out, `\u%04x`, r)
-		}
+		out = appendJSONEscape(append(out, text[copied:i]...), r)
+		copied = i + size
 	}
-	return append(append(out, text[start:]...), '"')
+	out = append(out, text[copied:]...)
+	return append(out, '"')
 }
 
-// plainPrefix gives a length of text that needs no escapes, looking at eight bytes at a time.
-func plainPrefix(text string) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for at := 0; len(text) >= 8; at += 8 {
-		last := at+8 >= len(text)
-		if last {
-			at = len(text) - 8
-		}
-		word := binary.LittleEndian.Uint64([]byte(text[at : at+8]))
-		// A byte's high bit is set if it is not ASCII, or by the borrow if it is a control character, " or \.
-		if (word|(word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&highs != 0 {
-			return at
-		} else if last {
-			return len(text)
-		}
+func appendJSONEscape(out []byte, r rune) []byte {
+	if short := strings.IndexRune("\"\\\n\r\t\b\f", r); short >= 0 {
+		return append(out, '\\', `"\nrtbf`[short])
 	}
-	return 0
+	for _, unit := range utf16.AppendRune(nil, r) {
+		out = fmt.Appendf(out, `\u%04x`, unit)
+	}
+	return out
 }

@@ -9,6 +9,7 @@ package pyyaml
 
 import (
 	"strconv"
+	"strings"
 
 	"cfgdrive/internal/diag"
 )
@@ -67,6 +68,47 @@ func (n *Node) Get(keys ...string) *Node {
 // IsNull reports whether n is absent or null.
 func (n *Node) IsNull() bool { return n == nil || n.Kind == Null }
 
+// Is reports whether n is present and of that kind.
+func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
+
+// OrNull gives n, or a null if n is absent.
+func (n *Node) OrNull() *Node {
+	if n == nil {
+		return &Node{}
+	}
+	return n
+}
+
+// Elements gives the items of a list. Any other node has none, nor has an absent one.
+func (n *Node) Elements() []*Node { return n.OrNull().Items }
+
+// Entries gives the pairs of a map. Any other node has none, nor has an absent one.
+func (n *Node) Entries() []Pair { return n.OrNull().Pairs }
+
+// Keys gives the keys of Entries, as written.
+func (n *Node) Keys() (keys []string) {
+	for _, pair := range n.Entries() {
+		keys = append(keys, pair.Key.Text)
+	}
+	return keys
+}
+
+// TextOrEmpty gives a scalar as written, or "" if n is absent or null.
+func (n *Node) TextOrEmpty() string {
+	if n.IsNull() {
+		return ""
+	}
+	return n.Text
+}
+
+// StrOrEmpty is Str, or "" if n is absent or null.
+func (n *Node) StrOrEmpty() string {
+	if n.IsNull() {
+		return ""
+	}
+	return n.Str()
+}
+
 // IsScalar reports whether n is neither a list nor a map.
 func (n *Node) IsScalar() bool { return n.Kind < List }
 
@@ -90,6 +132,18 @@ func NewBool(b bool) *Node { return &Node{Kind: Bool, Text: strconv.FormatBool(b
 
 // NewInt makes an integer.
 func NewInt(i int) *Node { return &Node{Kind: Int, Text: strconv.Itoa(i)} }
+
+// NewFloat makes a number, spelt so that YAML 1.1 reads it as a float.
+func NewFloat(f float64) *Node {
+	text := FormatFloat(f)
+	switch {
+	case strings.Contains(text, "n"):
+		text = strings.NewReplacer("inf", ".inf", "nan", ".nan").Replace(text)
+	case !strings.Contains(text, "."):
+		text = strings.Replace(text, "e", ".0e", 1)
+	}
+	return &Node{Kind: Float, Text: text}
+}
 
 // NewList makes a list.
 func NewList(items ...*Node) *Node { return &Node{Kind: List, Items: items} }

@@ -12,14 +12,15 @@ func Marshal(n *Node) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(n.yamlNode()); err != nil {
+	if err := encoder.Encode(n.ToYAML()); err != nil {
 		return nil, err
 	}
 	err := encoder.Close()
 	return out.Bytes(), err
 }
 
-func (n *Node) yamlNode() *yaml.Node {
+// ToYAML gives n as a tree of yaml.v3, with the quotes and tags that YAML 1.1 needs.
+func (n *Node) ToYAML() *yaml.Node {
 	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
 	switch n.Kind {
 	case Null:
@@ -41,15 +42,18 @@ func (n *Node) yamlNode() *yaml.Node {
 	case List:
 		y.Kind = yaml.SequenceNode
 		for _, item := range n.Items {
-			y.Content = append(y.Content, item.yamlNode())
+			y.Content = append(y.Content, item.ToYAML())
 		}
 	case Map:
 		y.Kind = yaml.MappingNode
 		for _, pair := range n.Pairs {
-			y.Content = append(y.Content, pair.Key.yamlNode(), pair.Value.yamlNode())
+			y.Content = append(y.Content, pair.Key.ToYAML(), pair.Value.ToYAML())
 		}
 	case Timestamp:
 		y.Value = n.Str()
+	}
+	if !n.IsScalar() && len(y.Content) == 0 {
+		y.Style = yaml.FlowStyle
 	}
 	return y
 }

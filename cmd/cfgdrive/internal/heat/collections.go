@@ -86,7 +86,7 @@ func contains(_ *stack, args *node) (*node, error) {
 }
 
 func repeat(s *stack, args *node) (*node, error) {
-	template, loops := args.Get("template"), pairsOf(args.Get("for_each"))
+	template, loops := args.Get("template"), args.Get("for_each").Entries()
 	if template == nil || len(loops) == 0 {
 		return nil, errors.New("it takes a template, and for_each, which is a map of lists")
 	}

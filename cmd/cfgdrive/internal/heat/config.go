@@ -11,10 +11,10 @@ import (
 	"mime/multipart"
 	"net/mail"
 	"path"
-	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/python/email"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -23,11 +23,11 @@ func (r *resource) config() *node {
 	return r.once(r.values, r.path, r.pos, func() *node {
 		switch r.typeName {
 		case "OS::Heat::SoftwareConfig":
-			return pyyaml.NewString(textOf(r.property("config")))
+			return pyyaml.NewString(r.property("config").StrOrEmpty())
 		case "OS::Heat::MultipartMime":
 			return r.multipart()
 		}
-		settings := orNull(r.property("cloud_config"))
+		settings := r.property("cloud_config").OrNull()
 		if isUnknown(settings) {
 			return settings
 		} else if settings.Kind != pyyaml.Map {
@@ -56,9 +56,9 @@ func (r *resource) multipart() *node {
 	}
 	var parts []mimePart
 	size := 0
-	for _, item := range itemsOf(written) {
+	for _, item := range written.Elements() {
 		checkKeys(item, "a part of "+r.name, "config filename type subtype", &r.problems)
-		part := mimePart{textOf(item.Get("subtype")), textOf(item.Get("filename")), r.configText(textOf(item.Get("config")))}
+		part := mimePart{item.Get("subtype").StrOrEmpty(), item.Get("filename").StrOrEmpty(), r.configText(item.Get("config").StrOrEmpty())}
 		if unknown := findUnknown(pyyaml.NewStrings(part.subtype, part.filename, part.body)); unknown != nil {
 			return unknown
 		}
@@ -69,7 +69,7 @@ func (r *resource) multipart() *node {
 			return r.fail(diag.Errorf(item.Pos, "a part of %s has no config", r.name))
 		case strings.ContainsAny(part.subtype+part.filename, "\r\n") || strings.ContainsAny(part.subtype, " ;"):
 			return r.fail(diag.Errorf(item.Pos, "the filename or subtype of a part of %s does not fit a MIME header", r.name))
-		case textOf(item.Get("type")) != "multipart":
+		case item.Get("type").StrOrEmpty() != "multipart":
 			parts = append(parts, part)
 		default:
 			inner, err := splitMIME(part.body)
@@ -92,11 +92,7 @@ func joinMIME(parts []mimePart) string {
 		charset, encoding, body := "us-ascii", "7bit", strings.ReplaceAll(part.body, "\r\n", "\n")
 		if strings.ContainsFunc(body, func(r rune) bool { return r > 0x7f }) {
 			charset, encoding = "utf-8", "base64"
-			var lines []byte
-			for chunk := range slices.Chunk([]byte(part.body), 57) {
-				lines = append(base64.StdEncoding.AppendEncode(lines, chunk), '\n')
-			}
-			body = string(lines)
+			body = email.Base64([]byte(part.body))
 		}
 		texts[i] = fmt.Sprintf("Content-Type: text/%s; charset=%q\nMIME-Version: 1.0\nContent-Transfer-Encoding: %s\n", part.subtype, charset, encoding)
 		if part.filename != "" {
@@ -104,9 +100,12 @@ func joinMIME(parts []mimePart) string {
 		}
 		texts[i] += "\n" + body
 	}
+	if len(texts) == 0 {
+		texts = []string{""} // Python writes one empty part.
+	}
 	sum := sha256.Sum256([]byte(strings.Join(texts, "")))
 	boundary := fmt.Sprintf("===============%019d==", binary.BigEndian.Uint64(sum[:])>>1)
-	return fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n\n--%[1]s\n%s\n--%[1]s--\n", boundary, strings.Join(texts, "\n--"+boundary+"\n"))
+	return email.Multipart(boundary, texts)
 }
 
 func splitMIME(text string) (parts []mimePart, err error) {

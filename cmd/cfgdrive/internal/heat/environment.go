@@ -44,18 +44,18 @@ func readEnvironment(options Options, problems *diag.List) *environment {
 
 func overlay(values map[string]*node, root *node, section string, problems *diag.List) {
 	checkKeys(root.Get(section), section, "", problems)
-	for _, pair := range pairsOf(root.Get(section)) {
+	for _, pair := range root.Get(section).Entries() {
 		values[pair.Key.Text] = pair.Value
 	}
 }
 
 func (env *environment) register(registry *node, dir string, problems *diag.List) {
 	checkKeys(registry, "resource_registry", "", problems)
-	for _, pair := range pairsOf(registry) {
-		switch from, to := pair.Key.Text, textOf(pair.Value); {
+	for _, pair := range registry.Entries() {
+		switch from, to := pair.Key.Text, pair.Value.StrOrEmpty(); {
 		case from == "resources":
 			for _, one := range pair.Value.Pairs {
-				if slices.ContainsFunc(keysOf(one.Value), func(key string) bool { return key != "hooks" && key != "restricted_actions" }) {
+				if slices.ContainsFunc(one.Value.Keys(), func(key string) bool { return key != "hooks" && key != "restricted_actions" }) {
 					problems.Errorf(one.Key.Pos, "a type for one resource alone is not supported").Fix("change the type of %s in the template", one.Key.Text)
 				}
 			}

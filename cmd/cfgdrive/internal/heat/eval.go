@@ -73,7 +73,7 @@ func lookUp(name string) (f function, found bool) {
 var omitted = &node{}
 
 // eval gives a value with its functions replaced by their results. Absent counts as null.
-func (s *stack) eval(n *node) *node { return s.evalAs(orNull(n), false) }
+func (s *stack) eval(n *node) *node { return s.evalAs(n.OrNull(), false) }
 
 func (s *stack) evalAs(n *node, condition bool) *node {
 	switch {

@@ -31,7 +31,7 @@ func (r *resource) inside() []*resource {
 }
 
 func (r *resource) expandGroup() {
-	size, definition, marker := r.property("count"), r.property("resource_def"), cmp.Or(textOf(r.property("index_var")), "%index%")
+	size, definition, marker := r.property("count"), r.property("resource_def"), cmp.Or(r.property("index_var").StrOrEmpty(), "%index%")
 	if r.typeName == "OS::Heat::AutoScalingGroup" {
 		if size, definition, marker = r.property("desired_capacity"), r.property("resource"), ""; size.IsNull() {
 			size = r.property("min_size")
@@ -56,7 +56,7 @@ func (r *resource) expandGroup() {
 	}
 	removed := map[string]bool{}
 	eachScalar(r.property("removal_policies"), func(name *node) { removed[name.Str()] = true })
-	shared := orNull(definition.Get("properties"))
+	shared := definition.Get("properties").OrNull()
 	weight := sizeOf(shared, maxValue)
 	for i := 0; len(r.children) < int(count) && r.spend(weight, r.pos); i++ {
 		index, properties := strconv.Itoa(i), shared
@@ -80,13 +80,13 @@ func (r *resource) expandStack() {
 	var err error
 	if isTemplateFile(r.typeName) {
 		if t, err = r.templateAt(r.typeName); err == nil {
-			for _, name := range keysOf(r.properties()) {
+			for _, name := range r.properties().Keys() {
 				given[name] = r.property(name)
 			}
 		}
-	} else if text := orNull(r.property("template")); r.known(text, r.pos, "the template of "+r.path) {
+	} else if text := r.property("template").OrNull(); r.known(text, r.pos, "the template of "+r.path) {
 		t, err = parseTemplate(r.pos.File+" (in "+strings.TrimRight(r.path, ".0123456789")+")", r.dir, text.Text)
-		for _, pair := range pairsOf(r.property("parameters")) {
+		for _, pair := range r.property("parameters").Entries() {
 			given[pair.Key.Text] = pair.Value
 		}
 	}
@@ -145,7 +145,7 @@ func (r *resource) groupAttribute(path []*node) (*node, error) {
 	}
 	switch name {
 	case "refs":
-		return orNull(descend(list, rest)), nil
+		return descend(list, rest).OrNull(), nil
 	case "refs_map", "attributes":
 		return byName, nil
 	}
@@ -166,7 +166,7 @@ func (r *resource) stackAttribute(path []*node) (*node, error) {
 			return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).Fix("write [%s, outputs, NAME]", r.name)
 		}
 	}
-	outputs := keysOf(r.nested.root.Get("outputs"))
+	outputs := r.nested.root.Get("outputs").Keys()
 	if len(path) == 0 {
 		all := pyyaml.NewMap()
 		for _, name := range outputs {
@@ -178,7 +178,7 @@ func (r *resource) stackAttribute(path []*node) (*node, error) {
 		return r.memberAttribute(reference, path[1:])
 	}
 	if output := r.nested.output(path[0].Text); output != nil {
-		return orNull(descend(output, path[1:])), nil
+		return descend(output, path[1:]).OrNull(), nil
 	}
 	return nil, diag.Errorf(diag.Pos{}, "%s has no output %s", r.name, path[0].Text).Suggest(path[0].Text, outputs)
 }

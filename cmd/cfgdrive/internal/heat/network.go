@@ -62,8 +62,8 @@ func (n *network) assign(p *pass, resources []*resource, problems *diag.List) {
 			continue
 		}
 		claim := []*resource{r}
-		for _, nic := range itemsOf(r.property("networks")) {
-			if port := p.ports[textOf(nic.Get("port"))]; port != nil {
+		for _, nic := range r.property("networks").Elements() {
+			if port := p.ports[nic.Get("port").StrOrEmpty()]; port != nil {
 				claim, attached[port] = append(claim, port), true
 			}
 		}
@@ -109,8 +109,8 @@ func fixedAddress(claim []*resource) netip.Addr {
 		if r.kind == portKind {
 			list, key = "fixed_ips", "ip_address"
 		}
-		for _, item := range itemsOf(r.property(list)) {
-			if address, err := netip.ParseAddr(textOf(item.Get(key))); err == nil {
+		for _, item := range r.property(list).Elements() {
+			if address, err := netip.ParseAddr(item.Get(key).StrOrEmpty()); err == nil {
 				return address
 			}
 		}

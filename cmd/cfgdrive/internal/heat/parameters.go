@@ -21,10 +21,10 @@ func (s *stack) bind(given map[string]*node, caller *resource) {
 	declared := s.root.Get("parameters")
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if declared.Get(name) == nil {
-			s.problems.Errorf(caller.placeOf(given[name]), "the parameter %s is not defined in the template", name).Suggest(name, keysOf(declared))
+			s.problems.Errorf(caller.placeOf(given[name]), "the parameter %s is not defined in the template", name).Suggest(name, declared.Keys())
 		}
 	}
-	for _, pair := range pairsOf(declared) {
+	for _, pair := range declared.Entries() {
 		name, schema := pair.Key.Text, pair.Value
 		hidden := schema.Get("hidden").Truth()
 		candidates := slices.DeleteFunc([]*node{given[name], s.environment.defaults[name], schema.Get("default")}, (*node).IsNull)
@@ -56,7 +56,7 @@ func (s *stack) checkSchema(parameter pyyaml.Pair) bool {
 		return false
 	}
 	types := []string{"string", "number", "boolean", "comma_delimited_list", "json"}
-	if written := textOf(schema.Get("type")); !slices.Contains(types, written) {
+	if written := schema.Get("type").StrOrEmpty(); !slices.Contains(types, written) {
 		s.problems.Errorf(parameter.Key.Pos, "%s needs a type", what).Fix("the types are %s", strings.Join(types, ", ")).Suggest(written, types)
 		return false
 	}
@@ -65,7 +65,7 @@ func (s *stack) checkSchema(parameter pyyaml.Pair) bool {
 	if !good {
 		s.problems.Errorf(constraints.Pos, "the constraints of %s must be a list", what)
 	}
-	for _, constraint := range itemsOf(constraints) {
+	for _, constraint := range constraints.Elements() {
 		good = checkKeys(constraint, "a constraint", "description length range modulo allowed_values allowed_pattern custom_constraint", &s.problems) &&
 			checkKeys(constraint.Get("range"), "range", "min max", &s.problems) && checkKeys(constraint.Get("length"), "length", "min max", &s.problems) &&
 			checkKeys(constraint.Get("modulo"), "modulo", "step offset", &s.problems) && good
@@ -86,7 +86,7 @@ func (s *stack) accept(name string, schema, written *node, caller *resource, dis
 	if err != nil {
 		err = fmt.Errorf("%s %w", shown, err)
 	}
-	for _, constraint := range itemsOf(schema.Get("constraints")) {
+	for _, constraint := range schema.Get("constraints").Elements() {
 		if err != nil || findUnknown(value) != nil {
 			break
 		}
@@ -163,7 +163,7 @@ func toList(value *node) (*node, error) {
 
 // floatOf is NaN for what is not a number, so that every comparison with it fails.
 func floatOf(n *node) float64 {
-	number, err := toNumber(orNull(n))
+	number, err := toNumber(n.OrNull())
 	if err != nil {
 		return math.NaN()
 	}
@@ -175,7 +175,7 @@ func floatOf(n *node) float64 {
 func violation(constraint *node, typeName string, value *node, shown string) error {
 	outside := func(number float64, bounds *node, subject string) error {
 		if low, high := bounds.Get("min"), bounds.Get("max"); number < floatOf(low) || number > floatOf(high) {
-			return fmt.Errorf("%s is out of range (min: %s, max: %s)", subject, orNull(low).Str(), orNull(high).Str())
+			return fmt.Errorf("%s is out of range (min: %s, max: %s)", subject, low.OrNull().Str(), high.OrNull().Str())
 		}
 		return nil
 	}
@@ -189,7 +189,7 @@ func violation(constraint *node, typeName string, value *node, shown string) err
 		return outside(float64(utf8.RuneCountInString(value.Text)+len(value.Items)+len(value.Pairs)), length, "the length of "+shown)
 	case modulo != nil:
 		if math.Mod(floatOf(value)-floatOf(modulo.Get("offset")), floatOf(modulo.Get("step"))) != 0 {
-			return fmt.Errorf("%s is not a multiple of %s with an offset of %s", shown, textOf(modulo.Get("step")), textOf(modulo.Get("offset")))
+			return fmt.Errorf("%s is not a multiple of %s with an offset of %s", shown, modulo.Get("step").StrOrEmpty(), modulo.Get("offset").StrOrEmpty())
 		}
 	case constraint.Get("allowed_values") != nil:
 		if allowed := constraint.Get("allowed_values"); !isAllowed(value, typeName, allowed.Items) {

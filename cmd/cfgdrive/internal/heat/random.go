@@ -17,16 +17,16 @@ func (r *resource) randomString() *node {
 			"": lower + upper + digits, "lettersdigits": lower + upper + digits, "letters": lower + upper, "lowercase": lower, "uppercase": upper,
 			"digits": digits, "hexdigits": digits + "ABCDEF", "octdigits": digits[:8],
 		}
-		rules := slices.Concat(itemsOf(r.property("character_classes")), itemsOf(r.property("character_sequences")))
+		rules := slices.Concat(r.property("character_classes").Elements(), r.property("character_sequences").Elements())
 		if len(rules) == 0 {
-			rules = []*node{pyyaml.NewMap().Set("class", orNull(r.property("sequence")))}
+			rules = []*node{pyyaml.NewMap().Set("class", r.property("sequence").OrNull())}
 		}
 		length := wholeNumber(r.property("length"), 32)
 		var chosen, all []rune
 		for _, rule := range rules {
-			allowed := []rune(classes[textOf(rule.Get("class"))])
+			allowed := []rune(classes[rule.Get("class").StrOrEmpty()])
 			if sequence := rule.Get("sequence"); sequence != nil {
-				allowed = []rune(textOf(sequence))
+				allowed = []rune(sequence.StrOrEmpty())
 			}
 			least := wholeNumber(rule.Get("min"), 1)
 			if len(allowed) == 0 || length < 1 || length > 512 || len(chosen)+least > length {

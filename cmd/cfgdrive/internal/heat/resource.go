@@ -72,11 +72,11 @@ func (s *stack) newResource(name string, parent *resource, pos diag.Pos, typeNam
 		r.path = parent.path + "." + name
 	}
 	s.resources++
-	r.typeName = s.environment.resolve(textOf(typeName), s.lineage)
+	r.typeName = s.environment.resolve(typeName.StrOrEmpty(), s.lineage)
 	known, supported := s.types[r.typeName]
 	switch {
 	case isTemplateFile(r.typeName):
-		if r.kind = stackKind; r.typeName == textOf(typeName) {
+		if r.kind = stackKind; r.typeName == typeName.StrOrEmpty() {
 			r.typeName = locate(s.dir, r.typeName)
 		}
 	case supported:
@@ -97,7 +97,7 @@ func (s *stack) newResource(name string, parent *resource, pos diag.Pos, typeNam
 }
 
 func isCall(n *node) bool {
-	if len(pairsOf(n)) != 1 {
+	if len(n.Entries()) != 1 {
 		return false
 	}
 	_, found := lookUp(n.Pairs[0].Key.Text)
@@ -141,7 +141,7 @@ func (r *resource) id() *node {
 	case portKind:
 		r.ports[id] = r
 	case keyKind:
-		return orNull(r.property("name"))
+		return r.property("name").OrNull()
 	case randomKind:
 		return r.randomString()
 	case stackKind:
@@ -191,14 +191,14 @@ func (r *resource) attribute(path []*node) (*node, error) {
 		return found, nil
 	} else if r.kind == valueKind && path[0].Text == "value" {
 		return &node{}, nil
-	} else if len(path) == 1 && diag.Nearest(path[0].Text, keysOf(all)) != "" {
-		return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).Suggest(path[0].Text, keysOf(all))
+	} else if len(path) == 1 && diag.Nearest(path[0].Text, all.Keys()) != "" {
+		return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).Suggest(path[0].Text, all.Keys())
 	}
 	return r.fromCloud(name, name+" ("+r.typeName+")"), nil
 }
 
 func (r *resource) typedValue() *node {
-	value, typeName := orNull(r.property("value")), textOf(r.property("type"))
+	value, typeName := r.property("value").OrNull(), r.property("type").StrOrEmpty()
 	if typeName == "" || value.IsNull() || isUnknown(value) || !value.IsScalar() {
 		return value
 	}

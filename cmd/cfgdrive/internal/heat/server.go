@@ -13,7 +13,7 @@ import (
 
 // serverName is the name property, or else one made of the resource's path.
 func (r *resource) serverName() string {
-	return cmp.Or(textOf(r.property("name")), strings.ReplaceAll(r.path, ".", "_"))
+	return cmp.Or(r.property("name").StrOrEmpty(), strings.ReplaceAll(r.path, ".", "_"))
 }
 
 // serverAttributes gives those that a drive has. There is one network, which answers to any name in path.
@@ -26,8 +26,8 @@ func (r *resource) serverAttributes(path []*node) *node {
 	if len(path) > 1 && asked("networks", "addresses") {
 		network = path[1].Text
 	} else if asked("networks", "addresses", "show") {
-		for _, nic := range slices.Backward(itemsOf(r.property("networks"))) {
-			if name := textOf(cmp.Or(nic.Get("network"), nic.Get("uuid"))); name != "" && !strings.Contains(name, placeholderPrefix) {
+		for _, nic := range slices.Backward(r.property("networks").Elements()) {
+			if name := cmp.Or(nic.Get("network"), nic.Get("uuid")).StrOrEmpty(); name != "" && !strings.Contains(name, placeholderPrefix) {
 				network = name
 			}
 		}
@@ -61,7 +61,7 @@ func (r *resource) server(taken map[string]bool) *Server {
 	if r.options.Interface == "" {
 		s.MAC = macFor(r.address())
 	}
-	if len(itemsOf(r.property("networks"))) > 1 {
+	if len(r.property("networks").Elements()) > 1 {
 		r.problems.Warnf(r.pos, "a server has several networks, and its drive gets one, with one address for all its ports").Fix("give the drive a network-config")
 	}
 	if metadata := r.property("metadata"); metadata.Truth() {
@@ -72,14 +72,14 @@ func (r *resource) server(taken map[string]bool) *Server {
 }
 
 func (r *resource) userData() string {
-	written := orNull(r.property("user_data"))
+	written := r.property("user_data").OrNull()
 	if !written.IsScalar() {
 		r.problems.Errorf(r.pos, "user_data of %s must be text, not %s", r.path, written.Kind).Fix("check the spelling of its function")
 		return ""
 	}
-	text := r.configText(textOf(written))
+	text := r.configText(written.StrOrEmpty())
 	r.known(pyyaml.NewString(text), r.pos, "the user-data of "+r.path)
-	switch format := cmp.Or(textOf(r.property("user_data_format")), "HEAT_CFNTOOLS"); {
+	switch format := cmp.Or(r.property("user_data_format").StrOrEmpty(), "HEAT_CFNTOOLS"); {
 	case format == "HEAT_CFNTOOLS" && text != "" && (r.configs[written.Text] != nil || !strings.HasPrefix(text, "#!")):
 		r.problems.Warnf(r.pos, "without user_data_format: RAW, Heat would only try to run this user_data as a program; on the drive, cloud-init reads it")
 	case format != "HEAT_CFNTOOLS" && format != "RAW" && format != "SOFTWARE_CONFIG":
@@ -105,13 +105,13 @@ func (r *resource) metadata(written *node) *node {
 }
 
 func (r *resource) addKeys(s *Server) {
-	name := textOf(r.property("key_name"))
+	name := r.property("key_name").StrOrEmpty()
 	if s.keyFiles = r.keys[""]; name == "" {
 		return
 	}
 	s.keyFiles = slices.Concat(s.keyFiles, r.keys[name])
 	if pair := r.keyPairs[name]; pair != nil && r.known(pair.property("public_key"), pair.pos, "the key "+name) {
-		s.key = strings.TrimSpace(textOf(pair.property("public_key")))
+		s.key = strings.TrimSpace(pair.property("public_key").StrOrEmpty())
 	}
 	if len(s.keyFiles) == 0 && s.key == "" && !strings.Contains(name, placeholderPrefix) {
 		r.problems.Warnf(diag.Pos{File: r.options.Template}, "no public key was given for key_name %s, so its drives carry none", name).Fix("add --ssh-keys %s=FILE", name)

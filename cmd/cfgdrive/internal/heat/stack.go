@@ -34,7 +34,7 @@ func (p *pass) once(m memo, name string, pos diag.Pos, work func() *node) *node 
 	} else if !seen {
 		m[name] = nil
 		p.depth++
-		value = orNull(work())
+		value = work().OrNull()
 		p.depth--
 		m[name] = value
 	}
@@ -53,7 +53,7 @@ func (p *pass) newStack(t *template, name string, files []string, given map[stri
 		"OS::stack_name": pyyaml.NewString(name), "OS::stack_id": pyyaml.NewString(idOf(name)), "OS::project_id": p.fromCloud("OS::project_id", "OS::project_id"),
 	}
 	s.bind(given, caller)
-	for _, pair := range pairsOf(t.root.Get("resources")) {
+	for _, pair := range t.root.Get("resources").Entries() {
 		what, definition := "the resource "+pair.Key.Text, pair.Value
 		checkKeys(definition, what, "type properties metadata depends_on deletion_policy update_policy description external_id condition", &p.problems)
 		if condition := definition.Get("condition"); condition != nil && !s.holds(condition) {
@@ -117,7 +117,7 @@ func (s *stack) holds(condition *node) bool {
 func (s *stack) namedCondition(name string, pos diag.Pos) *node {
 	definition := s.root.Get("conditions", name)
 	if definition == nil {
-		return s.fail(diag.Errorf(pos, "there is no condition %q", name).Suggest(name, keysOf(s.root.Get("conditions"))))
+		return s.fail(diag.Errorf(pos, "there is no condition %q", name).Suggest(name, s.root.Get("conditions").Keys()))
 	}
 	return s.once(s.memo, "the condition "+name, definition.Pos, func() *node { return pyyaml.NewBool(s.holds(definition)) })
 }

@@ -33,7 +33,7 @@ func (r replacer) call(s *stack, args *node) (*node, error) {
 	})
 	pieces, size := []string{template.Text}, len(template.Text)
 	for _, pair := range pairs {
-		key, value := pair.Key.Text, textOf(pair.Value)
+		key, value := pair.Key.Text, pair.Value.StrOrEmpty()
 		switch {
 		case pair.Key.Kind != pyyaml.String || key == "":
 			return nil, errors.New("the keys of params must be text that is not empty")
@@ -77,7 +77,7 @@ func listJoin(s *stack, args *node) (*node, error) {
 		for _, item := range list.Items {
 			switch {
 			case item.IsNull() || item.Kind == pyyaml.String:
-				texts = append(texts, textOf(item))
+				texts = append(texts, item.StrOrEmpty())
 			case !item.IsScalar() && s.version >= liberty:
 				texts = append(texts, pythonJSON(item))
 			default:
@@ -135,7 +135,7 @@ func makeURL(s *stack, args *node) (*node, error) {
 	}
 	// quote is Python's, which keeps only letters, digits, _.-~ and what it is told is safe.
 	quote := func(key, safe string) string {
-		return strings.NewReplacer("+", "%20", url.QueryEscape(safe), safe).Replace(url.QueryEscape(textOf(args.Get(key))))
+		return strings.NewReplacer("+", "%20", url.QueryEscape(safe), safe).Replace(url.QueryEscape(args.Get(key).StrOrEmpty()))
 	}
 	after := func(mark, text string) string {
 		if text == "" {
@@ -153,8 +153,8 @@ func makeURL(s *stack, args *node) (*node, error) {
 	if port := args.Get("port"); port != nil && (math.IsNaN(floatOf(port)) || floatOf(port) < 1 || floatOf(port) > 65535) {
 		return nil, errors.New("the port must be between 1 and 65535")
 	}
-	place += after(":", textOf(args.Get("port")))
-	scheme, text := textOf(args.Get("scheme")), quote("path", "/")
+	place += after(":", args.Get("port").StrOrEmpty())
+	scheme, text := args.Get("scheme").StrOrEmpty(), quote("path", "/")
 	if place != "" || slices.Contains([]string{"http", "https", "file", "ftp"}, scheme) {
 		if !strings.HasPrefix(text, "/") {
 			text = after("/", text)
@@ -165,7 +165,7 @@ func makeURL(s *stack, args *node) (*node, error) {
 		text = scheme + ":" + text
 	}
 	var query []string
-	for _, pair := range pairsOf(args.Get("query")) {
+	for _, pair := range args.Get("query").Entries() {
 		query = append(query, strings.ReplaceAll(url.QueryEscape(pair.Key.Str())+"="+url.QueryEscape(pair.Value.Str()), "%2F", "/"))
 	}
 	return pyyaml.NewString(text + after("?", strings.Join(query, "&")) + after("#", quote("fragment", "/"))), nil

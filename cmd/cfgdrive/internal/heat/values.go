@@ -2,11 +2,11 @@ package heat
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/google/uuid"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
@@ -121,7 +121,7 @@ func newMap(pairs []pyyaml.Pair) *node {
 
 // valueOf looks a key up as Python does, so that 1 is not "1".
 func valueOf(in, key *node) *node {
-	for _, pair := range pairsOf(in) {
+	for _, pair := range in.Entries() {
 		if pair.Key.Equal(key) {
 			return pair.Value
 		}
@@ -157,64 +157,15 @@ func itemAt(items []*node, index *node) *node {
 	return items[i]
 }
 
-func pairsOf(n *node) []pyyaml.Pair {
-	if n == nil {
-		return nil
-	}
-	return n.Pairs
-}
-
-func itemsOf(n *node) []*node {
-	if n == nil {
-		return nil
-	}
-	return n.Items
-}
-
-func textOf(n *node) string {
-	if n.IsNull() {
-		return ""
-	}
-	return n.Str()
-}
-
-func keysOf(n *node) (keys []string) {
-	for _, pair := range pairsOf(n) {
-		keys = append(keys, pair.Key.Text)
-	}
-	return keys
-}
-
-func orNull(n *node) *node {
-	if n == nil {
-		return &node{}
-	}
-	return n
-}
-
-// pythonJSON is json.dumps with sort_keys: a space after each comma and colon, and only ASCII.
+// pythonJSON is json.dumps with sort_keys.
 func pythonJSON(n *node) string {
-	var out strings.Builder
-	var quoted, escaped bool
-	for _, r := range string(n.Sorted().AppendJSON(nil, -1)) {
-		if r > '~' {
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(&out, `\u%04x`, unit)
-			}
-			continue
-		}
-		if out.WriteRune(r); !quoted && (r == ',' || r == ':') {
-			out.WriteByte(' ')
-		}
-		quoted, escaped = quoted != (r == '"' && !escaped), r == '\\' && !escaped
-	}
-	return out.String()
+	return string(pyyaml.JSONStyle{Indent: -1, ASCII: true}.Append(nil, n.Sorted()))
 }
 
 // idOf makes a UUID that is the same on every import.
 func idOf(name string) string {
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	return uuid.UUID(sum[:16]).String()
 }
 
 // checkKeys refuses a value that is not a map of known keys. Null counts as empty.
@@ -224,7 +175,7 @@ func checkKeys(n *node, what, known string, problems *diag.List) bool {
 		return false
 	}
 	names, good := strings.Fields(known), true
-	for _, pair := range pairsOf(n) {
+	for _, pair := range n.Entries() {
 		if known != "" && !slices.Contains(names, pair.Key.Text) {
 			problems.Errorf(pair.Key.Pos, "unknown key %q in %s", pair.Key.Text, what).Fix("the keys are %s", strings.Join(names, ", ")).Suggest(pair.Key.Text, names)
 			good = false
@@ -232,3 +183,7 @@ func checkKeys(n *node, what, known string, problems *diag.List) bool {
 	}
 	return good
 }
+
+func keysOf(n *node) []string { return n.Keys() }
+
+func orNull(n *node) *node { return n.OrNull() }

@@ -1,16 +1,15 @@
 package heat
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/spec"
@@ -43,23 +42,27 @@ func (r *Result) Write(dir string, replace bool) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(16)
-	for _, f := range files {
-		group.Go(func() error {
-			return output.FileInBatch(filepath.Join(dir, f.name), func(pending *output.Pending) error {
-				_, err := pending.WriteString(f.text)
-				return cmp.Or(err, pending.Chmod(0o600))
-			})
-		})
-	}
-	if err := group.Wait(); err != nil {
+	const writers = 16 // They mostly wait for the disk.
+	err = parallel.Try(context.Background(), writers, len(files), func(_ context.Context, _, i int) error {
+		return files[i].write(dir)
+	})
+	if err != nil {
 		for _, path := range fresh {
 			os.Remove(path)
 		}
 		return err
 	}
 	return output.SyncFolder(dir)
+}
+
+func (f file) write(dir string) error {
+	return output.FileInBatch(filepath.Join(dir, f.name), func(pending *output.Pending) error {
+		if err := pending.Chmod(0o600); err != nil {
+			return err
+		}
+		_, err := pending.WriteString(f.text)
+		return err
+	})
 }
 
 func (r *Result) files(dir string) (files []file, err error) {
