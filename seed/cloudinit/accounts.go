@@ -72,11 +72,12 @@ func checkAccounts(root *pyyaml.Node, problems *diag.List) {
 		lists = append(lists, list)
 		a.check(problems)
 	}
-	// A slot such as <key of Bob> locks nobody out while there is another way in.
+	// A reminder such as <key of Bob> is harmless if the user has another way to log in.
 	for _, list := range lists {
 		for _, text := range keyNodes(list) {
 			at := slices.IndexFunc(faults, func(p *diag.Problem) bool { return p.Pos == text.Pos })
-			if at >= 0 && hasLogin && strings.HasPrefix(text.Text, "<") && strings.HasSuffix(text.Text, ">") && !isPrivateKey(text.Text) {
+			if at >= 0 && hasLogin && strings.HasPrefix(text.Text, "<") && strings.HasSuffix(text.Text, ">") &&
+				!isPrivateKey(text.Text) {
 				faults[at].Severity = diag.Warning
 			}
 		}
@@ -94,16 +95,20 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 		if _, isFlag := pyyaml.ParseBool(pair.Value.Text); pair.Value.Kind == pyyaml.Map {
 			keyTable().below("users").keys["[]"].check(pair.Value, problems)
 		} else if !isFlag {
-			problems.Errorf(pair.Key.Pos, "users is a map here, so %.40q is taken for a user's name, and no such user is made", pair.Key.Text).
+			problems.Errorf(pair.Key.Pos, "users is a map here, so %.40q is taken for a user's name, and no such user is made",
+				pair.Key.Text).
 				Fix("make users a list: start each user with `- name: ...`")
 			return
 		}
 	}
 	for _, entry := range users.Items {
-		if entry.Kind == pyyaml.Map && entry.Get("name") == nil && entry.Get("snapuser") == nil && entry.Get("username") == nil {
-			problem := problems.Errorf(entry.Pos, "this item of users has no name, so its settings would go to the image's default user").
+		if entry.Kind == pyyaml.Map && entry.Get("name") == nil && entry.Get("snapuser") == nil &&
+			entry.Get("username") == nil {
+			problem := problems.Errorf(entry.Pos,
+				"this item of users has no name, so its settings would go to the image's default user").
 				Fix("add `name:`, or remove the `- ` if these lines belong to the user above")
-			if len(users.Items) == 1 && len(entry.Pairs) > 0 && keyTable().below("users").keys["[]"].keys[entry.Pairs[0].Key.Text] != nil {
+			if len(users.Items) == 1 && len(entry.Pairs) > 0 &&
+				keyTable().below("users").keys["[]"].keys[entry.Pairs[0].Key.Text] != nil {
 				problem.Severity = diag.Warning
 			}
 		}
@@ -123,25 +128,32 @@ func (a account) password() *pyyaml.Pair {
 
 func (a account) check(problems *diag.List) {
 	if strings.ContainsAny(a.name, " \t:/,") || strings.HasPrefix(a.name, "-") {
-		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).Fix("use letters, digits, _ and -, and put a space after the colon of `name:`")
+		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).
+			Fix("use letters, digits, _ and -, and put a space after the colon of `name:`")
 	}
 	for _, key := range passwordKeys[:2] {
-		if hash := a.settings.Get(key); hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) && !isOldHash(hash.Text) {
+		hash := a.settings.Get(key)
+		if hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) &&
+			!isOldHash(hash.Text) {
 			problems.Errorf(hash.Pos, "%s must be a whole password hash, and this is not one, so no password would match", key).
 				Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
 		}
 	}
 	for _, clash := range [][2]string{
 		{"ssh_redirect_user", "ssh_authorized_keys"}, {"ssh_redirect_user", "ssh_import_id"},
-		{"no_create_home", "ssh_authorized_keys"}, {"no_create_home", "ssh_import_id"}, {"system", "ssh_authorized_keys"}, {"system", "ssh_import_id"},
+		{"no_create_home", "ssh_authorized_keys"}, {"no_create_home", "ssh_import_id"}, {"system", "ssh_authorized_keys"},
+		{"system", "ssh_import_id"},
 	} {
 		if flag := a.settings.Get(clash[0]); isTrue(flag) && len(keyNodes(a.settings.Get(clash[1]))) > 0 {
-			problems.Errorf(flag.Pos, "cloud-init does not make a user that has both %s and %s, nor those after it", clash[0], clash[1]).Fix("remove one of the two")
+			problems.Errorf(flag.Pos, "cloud-init does not make a user that has both %s and %s, nor those after it",
+				clash[0], clash[1]).Fix("remove one of the two")
 		}
 	}
 	for _, rule := range append([]*pyyaml.Node{a.settings.Get("sudo")}, a.settings.Get("sudo").Elements()...) {
-		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() || rule.Is(pyyaml.String) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
-			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").Fix("write it as in `sudo: ALL=(ALL) NOPASSWD:ALL`, or remove it")
+		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() ||
+			rule.Is(pyyaml.String) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
+			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").
+				Fix("write it as in `sudo: ALL=(ALL) NOPASSWD:ALL`, or remove it")
 		}
 	}
 }
@@ -165,7 +177,9 @@ func isHash(text string) bool {
 		return false
 	}
 	sum := fields[len(fields)-1]
-	length, known := map[string]int{"1": 22, "5": 43, "6": 86, "y": 43, "gy": 43, "7": 43, "2a": 53, "2b": 53, "2y": 53}[fields[1]]
+	length, known := map[string]int{
+		"1": 22, "5": 43, "6": 86, "y": 43, "gy": 43, "7": 43, "2a": 53, "2b": 53, "2y": 53,
+	}[fields[1]]
 	return strings.Trim(sum, hashDigits) == "" && (len(sum) == length || !known && len(sum) >= 22)
 }
 
@@ -180,8 +194,10 @@ func checkHostKeys(keys *pyyaml.Node, problems *diag.List) {
 		case !pair.Value.Is(pyyaml.String):
 		case strings.HasSuffix(name, "_public"):
 			keysIn("ssh_keys."+name, pair.Value, problems)
-		case strings.HasSuffix(name, "_private") && (!isPrivateKey(pair.Value.Text) || !strings.Contains(strings.TrimSpace(pair.Value.Text), "\n")):
-			problems.Errorf(pair.Value.Pos, "ssh_keys.%s is not a private key with its line breaks, so sshd could not load it", name).
+		case strings.HasSuffix(name, "_private") &&
+			(!isPrivateKey(pair.Value.Text) || !strings.Contains(strings.TrimSpace(pair.Value.Text), "\n")):
+			problems.Errorf(pair.Value.Pos, "ssh_keys.%s is not a private key with its line breaks, so sshd could not load it",
+				name).
 				Fix("write `%s: |` and indent the key's lines below it", name)
 		}
 	}
@@ -206,20 +222,26 @@ func chpasswdNames(chpasswd *pyyaml.Node) (names []string) {
 func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
 	for _, text := range keyNodes(chpasswd.Get("list")) {
 		for line := range strings.Lines(text.Text) {
-			if name, password, ok := strings.Cut(line, ":"); !ok || strings.Contains(name, " ") || strings.HasPrefix(password, " ") {
-				problems.Errorf(text.Pos, "each line of chpasswd.list must be NAME:PASSWORD, with no space around the colon").Fix("mend the line; an empty one fails too")
+			if name, password, ok := strings.Cut(line, ":"); !ok || strings.Contains(name, " ") ||
+				strings.HasPrefix(password, " ") {
+				problems.Errorf(text.Pos, "each line of chpasswd.list must be NAME:PASSWORD, with no space around the colon").
+					Fix("mend the line; an empty one fails too")
 				break
 			}
 		}
 	}
 	for _, user := range chpasswd.Get("users").Elements() {
-		kind, password := user.Get("type"), user.Get("password")
+		kind := user.Get("type")
+		password := user.Get("password")
 		switch {
 		case user.Kind != pyyaml.Map:
 		case user.Get("name") == nil || password == nil && (kind == nil || kind.Text != "RANDOM"):
 			problems.Errorf(user.Pos, "an item of chpasswd.users needs a name, and a password or `type: RANDOM`")
-		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) && !isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
-			problems.Errorf(password.Pos, "chpasswd.users takes this password for a hash, and it is not one, so no password would match").Fix("add `type: text`, or give a whole hash")
+		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) &&
+			!isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
+			problems.Errorf(password.Pos,
+				"chpasswd.users takes this password for a hash, and it is not one, so no password would match").
+				Fix("add `type: text`, or give a whole hash")
 		}
 	}
 }

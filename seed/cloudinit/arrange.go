@@ -23,12 +23,13 @@ func (p *part) isInclude() bool { return p.kind == include || p.kind == includeO
 
 // isBlank reports whether the part does nothing but draw a warning on the node.
 func (p *part) isBlank() bool {
-	return p.kind == cloudConfig && p.config == nil || len(strings.TrimSpace(string(p.body[:min(len(p.body), 4096)]))) == 0 && len(p.body) < 4096
+	return p.kind == cloudConfig && p.config == nil ||
+		len(strings.TrimSpace(string(p.body[:min(len(p.body), 4096)]))) == 0 && len(p.body) < 4096
 }
 
-// arrange orders the parts of several files so that cloud-init's merger gives
-// what overlay does. No rule of its own has lists append and later scalars win,
-// so the cloud-configs go last first, each beneath those before it.
+// arrange orders the parts of several files so that cloud-init merges them as overlay does:
+// lists append, and later scalars win. cloud-init has no such rule, so the cloud-configs
+// are packed in reverse order, each with underRule.
 func arrange(files []*UserData, problems *diag.List) arrangement {
 	var a arrangement
 	var configs [][]*part
@@ -59,7 +60,10 @@ func arrange(files []*UserData, problems *diag.List) arrangement {
 	}
 	slices.Reverse(patches)
 	a.parts = append(a.parts, patches...)
-	if at := slices.IndexFunc(a.parts, func(p *part) bool { return p.isInclude() || p.isConfig() && p.config == nil && p.patch == nil }); at >= 0 {
+	at := slices.IndexFunc(a.parts, func(p *part) bool {
+		return p.isInclude() || p.isConfig() && p.config == nil && p.patch == nil
+	})
+	if at >= 0 {
 		a.unseen = a.parts[at]
 	}
 	if len(configs) <= 1 {
@@ -71,7 +75,7 @@ func arrange(files []*UserData, problems *diag.List) arrangement {
 	return a
 }
 
-// patchProblems discards them where a patch may well apply to settings that we cannot see.
+// patchProblems is where a patch's problems go. They are dropped if it may apply to settings known only on the node.
 func (a *arrangement) patchProblems(problems *diag.List) *diag.List {
 	if a.unseen != nil {
 		return new(diag.List)
@@ -92,7 +96,7 @@ func applyAll(config *pyyaml.Node, parts []*part, problems *diag.List) *pyyaml.N
 	return config
 }
 
-// intended is what the files mean together. One that says how it merges is taken at its word.
+// intended is the config that the files should give together. A file with its own merge rule is merged by that.
 func intended(configs [][]*part, problems *diag.List) *pyyaml.Node {
 	config := pyyaml.NewMap()
 	for _, own := range configs {
@@ -102,12 +106,14 @@ func intended(configs [][]*part, problems *diag.List) *pyyaml.Node {
 			continue
 		}
 		if first.rule == nil && first.config != nil {
-			config, own = overlay("", config, first.config, problems), own[1:]
+			config = overlay("", config, first.config, problems)
+			own = own[1:]
 		}
 		next := applyAll(config, own, problems)
 		if first.rule != nil && len(own) == 1 {
 			if keys := differingKeys(next, overlay("", config, first.config, new(diag.List))); len(keys) > 0 {
-				problems.Warnf(first.pos, "this file's merge_how gives %s another value than the usual rule, in which lists append and later scalars win", strings.Join(keys, ", ")).
+				problems.Warnf(first.pos,
+					"this file's merge_how gives %s another value than the usual rule, in which lists append and later scalars win", strings.Join(keys, ", ")).
 					Fix("remove merge_how to get the usual rule; `cfgdrive check --merged` shows the result")
 			}
 		}
@@ -123,12 +129,18 @@ func (a *arrangement) correct(want *pyyaml.Node, problems *diag.List) {
 	if len(keys) == 0 {
 		return
 	}
-	if at := slices.IndexFunc(a.parts, func(p *part) bool { return p.isInclude() || p.kind == template && p.isConfig() }); at >= 0 {
-		problems.Errorf(a.parts[at].pos, "%s cannot be joined across the user-data files, because this part is known only on the node", strings.Join(keys, ", ")).
+	at := slices.IndexFunc(a.parts, func(p *part) bool { return p.isInclude() || p.kind == template && p.isConfig() })
+	if at >= 0 {
+		problems.Errorf(a.parts[at].pos,
+			"%s cannot be joined across the user-data files, because this part is known only on the node",
+			strings.Join(keys, ", ")).
 			Fix("remove empty keys, merge_how and JSON patches from the files")
 		return
 	}
-	fix := &part{kind: cloudConfig, filename: "cfgdrive-merged", mergeType: "dict(replace,allow_delete)+list()+str()", config: pyyaml.NewMap()}
+	fix := &part{
+		kind: cloudConfig, filename: "cfgdrive-merged", mergeType: "dict(replace,allow_delete)+list()+str()",
+		config: pyyaml.NewMap(),
+	}
 	for _, key := range keys {
 		value := want.Get(key)
 		if value == nil {

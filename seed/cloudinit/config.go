@@ -22,12 +22,15 @@ func (p *part) checkConfig(problems *diag.List) {
 	case root == nil:
 		return
 	case root.Kind == pyyaml.Null:
-		if first, _, _ := bytes.Cut(bytes.TrimSpace(p.body), []byte("\n")); hasConfigKey(bytes.TrimSpace(first[min(len(first), len("#cloud-config")):])) {
-			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").Fix("restore the file's line breaks")
+		first, _, _ := bytes.Cut(bytes.TrimSpace(p.body), []byte("\n"))
+		if hasConfigKey(bytes.TrimSpace(first[min(len(first), len("#cloud-config")):])) {
+			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").
+				Fix("restore the file's line breaks")
 		}
 		return
 	case root.Kind != pyyaml.Map:
-		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).Fix("write `key: value`, with a space after the colon")
+		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).
+			Fix("write `key: value`, with a space after the colon")
 		return
 	}
 	p.config = root
@@ -54,15 +57,18 @@ func (p *part) refuseUnrendered(problems *diag.List) bool {
 	case !hasTags:
 		return false
 	case detect(first) == template:
-		problems.Errorf(p.pos, "this jinja template is labelled text/cloud-config, so cloud-init would not render it").Fix("label it text/jinja2")
+		problems.Errorf(p.pos, "this jinja template is labelled text/cloud-config, so cloud-init would not render it").
+			Fix("label it text/jinja2")
 		return true
 	case detect(rest) == template:
-		problems.Errorf(p.at(len(first)+1), "%q counts only on line 1, so cloud-init would not render this", templateHeader).Fix("move it above #cloud-config")
+		problems.Errorf(p.at(len(first)+1), "%q counts only on line 1, so cloud-init would not render this", templateHeader).
+			Fix("move it above #cloud-config")
 		return true
 	}
 	for _, use := range []string{"{{ v1.", "{{ ds.", "{{v1.", "{{ds."} {
 		if at := bytes.Index(p.body, []byte(use)); at >= 0 {
-			problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").Fix("to have it filled in, make line 1 %q", templateHeader)
+			problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").
+				Fix("to have it filled in, make line 1 %q", templateHeader)
 			break
 		}
 	}
@@ -82,8 +88,10 @@ func checkCommands(root *pyyaml.Node, problems *diag.List) {
 func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 	for _, pair := range root.Pairs {
 		if pair.Key.Text == "network" {
-			problem := problems.Warnf(pair.Key.Pos, "cloud-init never reads network settings from user-data").Fix("move them to a file of their own, and give it as network-config")
-			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil || len(pair.Value.Get("config").Elements()) > 0 {
+			problem := problems.Warnf(pair.Key.Pos, "cloud-init never reads network settings from user-data").
+				Fix("move them to a file of their own, and give it as network-config")
+			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil ||
+				len(pair.Value.Get("config").Elements()) > 0 {
 				problem.Severity = diag.Error
 			}
 		}
@@ -95,12 +103,16 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 	if zone := root.Get("timezone"); zone.Is(pyyaml.String) && zone.Text != "" && zone.Text != "localtime" {
 		name := strings.TrimPrefix(strings.TrimPrefix(zone.Text, "posix/"), "right/")
 		if strings.Trim(name, hashDigits[1:]+"_+-") != "" || strings.EqualFold(name, "UTC") && name != "UTC" ||
-			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool { return word == "" || word[0] < 'A' || word[0] > 'Z' }) {
-			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).Fix("write it as in UTC or America/New_York; letter case matters")
+			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool {
+				return word == "" || word[0] < 'A' || word[0] > 'Z'
+			}) {
+			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).
+				Fix("write it as in UTC or America/New_York; letter case matters")
 		}
 	}
 	for _, key := range []string{"hostname", "fqdn"} {
-		if name := root.Get(key); name.Is(pyyaml.String) && strings.ContainsAny(name.Text, " \t/:,") && !strings.Contains(name.Text, "{{") {
+		if name := root.Get(key); name.Is(pyyaml.String) && strings.ContainsAny(name.Text, " \t/:,") &&
+			!strings.Contains(name.Text, "{{") {
 			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).Fix("use letters, digits, hyphens and dots")
 		}
 	}
@@ -108,22 +120,28 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 
 func checkFile(file *pyyaml.Node, problems *diag.List) {
 	checkMode(file.Get("permissions"), problems)
-	if path := file.Get("path"); path.Is(pyyaml.String) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
-		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").Fix("start it with /")
+	path := file.Get("path")
+	if path.Is(pyyaml.String) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
+		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").
+			Fix("start it with /")
 	}
 	if _, err := fileContent(file); err != nil {
-		problems.Errorf(file.Get("content").Pos, "write_files.content is not valid %s, so this file and those after it would not be written", file.Get("encoding").Text).
+		problems.Errorf(file.Get("content").Pos,
+			"write_files.content is not valid %s, so this file and those after it would not be written",
+			file.Get("encoding").Text).
 			Fix("encode it again, or remove `encoding` if it is plain text")
 	}
 }
 
 // fileContent decodes an item of write_files.
 func fileContent(file *pyyaml.Node) (data []byte, err error) {
-	content, encoding := file.Get("content"), file.Get("encoding")
+	content := file.Get("content")
+	encoding := file.Get("encoding")
 	if content.IsNull() {
 		return nil, nil
 	}
-	if data = scalarBytes(content); !encoding.Is(pyyaml.String) {
+	data = scalarBytes(content)
+	if !encoding.Is(pyyaml.String) {
 		return data, nil
 	}
 	name := strings.ToLower(strings.TrimSpace(encoding.Text))
@@ -147,7 +165,8 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 	if mode.Is(pyyaml.String) {
 		digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(mode.Text)), "0o")
 		if value, err := strconv.ParseUint(digits, 8, 32); err != nil || value > 0o177777 {
-			problems.Errorf(mode.Pos, "write_files.permissions %.20q is not an octal mode, so the file would get 0644", mode.Text).Fix("write it as in '0640'")
+			problems.Errorf(mode.Pos, "write_files.permissions %.20q is not an octal mode, so the file would get 0644",
+				mode.Text).Fix("write it as in '0640'")
 		}
 	}
 	if !mode.Is(pyyaml.Int) {
@@ -155,10 +174,15 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 	}
 	value := mode.Int().Int64()
 	// Programs that write YAML give 0644 as 420.
-	usual := []int64{0o400, 0o440, 0o444, 0o500, 0o550, 0o555, 0o600, 0o640, 0o644, 0o660, 0o664, 0o666, 0o700, 0o740, 0o744, 0o750, 0o755, 0o770, 0o775, 0o777}
+	usual := []int64{
+		0o400, 0o440, 0o444, 0o500, 0o550, 0o555, 0o600, 0o640, 0o644, 0o660, 0o664, 0o666, 0o700, 0o740, 0o744, 0o750,
+		0o755, 0o770, 0o775, 0o777,
+	}
 	if mode.Text[0] == '0' || slices.Contains(usual, value) {
-		problems.Warnf(mode.Pos, "write_files.permissions gives mode %04o, but cloud-init's schema wants it as text", value).Fix("write '%04o'", value)
+		problems.Warnf(mode.Pos, "write_files.permissions gives mode %04o, but cloud-init's schema wants it as text", value).
+			Fix("write '%04o'", value)
 	} else {
-		problems.Errorf(mode.Pos, "write_files.permissions %s is a decimal number, which gives mode %04o", mode.Text, value).Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
+		problems.Errorf(mode.Pos, "write_files.permissions %s is a decimal number, which gives mode %04o", mode.Text, value).
+			Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
 	}
 }

@@ -37,24 +37,33 @@ func isPrivateKey(text string) bool {
 func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (keys []Key) {
 	switch {
 	case isPrivateKey(text):
-		problems.Errorf(pos, "%s is a private key, which must never be put on a drive", what).Fix("give the public one: the .pub file, or the output of `ssh-keygen -y -f FILE`")
+		problems.Errorf(pos, "%s is a private key, which must never be put on a drive", what).
+			Fix("give the public one: the .pub file, or the output of `ssh-keygen -y -f FILE`")
 		return nil
 	case strings.Contains(text, "BEGIN") && strings.Contains(text, "PUBLIC KEY"):
-		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).Fix("convert it with `ssh-keygen -i -f FILE`, adding `-m PKCS8` for PEM")
+		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).
+			Fix("convert it with `ssh-keygen -i -f FILE`, adding `-m PKCS8` for PEM")
 		return nil
 	}
-	inFile, failures := pos.Line == 0 && !strings.HasPrefix(pos.File, "--"), 0
+	inFile := pos.Line == 0 && !strings.HasPrefix(pos.File, "--")
+	failures := 0
 	for line := range strings.Lines(text) {
 		if inFile {
 			pos.Line, pos.Column = pos.Line+1, 1
 		}
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		if blob, fault := keyBlob(line); fault == "" {
+		blob, fault := keyBlob(line)
+		if fault == "" {
 			keys = append(keys, Key{line, pos, blob})
-		} else if failures++; failures == 1 || inFile && failures < 10 {
-			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).Fix("paste the whole line of the .pub file, with no line break inside it")
+			continue
+		}
+		failures++
+		if failures == 1 || inFile && failures < 10 {
+			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).
+				Fix("paste the whole line of the .pub file, with no line break inside it")
 		}
 	}
 	return keys

@@ -42,7 +42,8 @@ func (r *rule) emptyValue(problem *diag.Problem) {
 	problem.Message = r.name() + " is empty"
 	problem.Fix("give it a value, or remove it; text that starts with # needs quotes")
 	// These would become the text "None", or end their module.
-	harmful := strings.HasSuffix(r.path, "[]") || r.required || strings.Contains(r.path, "passw") && r.path != "chpasswd" && !strings.HasSuffix(r.path, ".list") ||
+	harmful := strings.HasSuffix(r.path, "[]") || r.required ||
+		strings.Contains(r.path, "passw") && r.path != "chpasswd" && !strings.HasSuffix(r.path, ".list") ||
 		slices.Contains([]string{"hostname", "fqdn", "timezone", "users[].name", "chpasswd.users[].name"}, r.path)
 	if !harmful {
 		problem.Severity = diag.Warning
@@ -51,10 +52,11 @@ func (r *rule) emptyValue(problem *diag.Problem) {
 
 func (r *rule) untypedText(n *pyyaml.Node, problem *diag.Problem) {
 	problem.Fix("put it in quotes")
+	fragile := []string{"hostname", "runcmd[]", "bootcmd[]", "users", "users[]", "groups", "groups[]", "packages[]"}
 	// These reach code that takes nothing but text.
 	needsText := r.ofUser() && !strings.HasSuffix(r.path, "plain_text_passwd") || strings.HasPrefix(r.path, "write_files") ||
 		strings.HasPrefix(r.path, "chpasswd") || strings.Contains(r.path, "ssh_") ||
-		slices.Contains([]string{"hostname", "runcmd[]", "bootcmd[]", "users", "users[]", "groups", "groups[]", "packages[]"}, r.path)
+		slices.Contains(fragile, r.path)
 	switch {
 	case n.Str() != n.Text && isSecretKey(r.path):
 		problem.Message = r.name() + " is read as " + n.Kind.String() + ", which changes it"
@@ -65,7 +67,7 @@ func (r *rule) untypedText(n *pyyaml.Node, problem *diag.Problem) {
 	}
 }
 
-// passedOn reports whether the value goes into another program's settings, where True serves for true.
+// passedOn reports whether cloud-init copies the value to another program's settings, which accept True for true.
 func (r *rule) passedOn() bool {
 	return strings.HasSuffix(r.path, "*") || strings.HasPrefix(r.path, "chef.")
 }

@@ -28,7 +28,8 @@ func parseMergeRule(text string) (mergeRule, error) {
 
 func (m mergeRule) addText(text string) error {
 	for merger := range strings.SplitSeq(strings.ReplaceAll(strings.ToLower(text), "-", "_"), "+") {
-		if merger = strings.TrimSpace(merger); merger == "" {
+		merger = strings.TrimSpace(merger)
+		if merger == "" {
 			continue
 		}
 		name, options, _ := strings.Cut(merger, "(")
@@ -44,7 +45,8 @@ func (m mergeRule) addText(text string) error {
 }
 
 func (m mergeRule) add(name string, options []string) error {
-	if name = strings.TrimPrefix(name, "m_"); name != "list" && name != "dict" && name != "str" {
+	name = strings.TrimPrefix(name, "m_")
+	if name != "list" && name != "dict" && name != "str" {
 		return fmt.Errorf("there is no merger %q, only list, dict and str", name)
 	}
 	if _, taken := m[name]; !taken {
@@ -62,13 +64,17 @@ func (p *part) readMergeRule(problems *diag.List) {
 			continue
 		}
 		config := *p.config
-		config.Pairs = slices.DeleteFunc(slices.Clone(config.Pairs), func(pair pyyaml.Pair) bool { return pair.Key.Text == key })
+		config.Pairs = slices.DeleteFunc(slices.Clone(config.Pairs), func(pair pyyaml.Pair) bool {
+			return pair.Key.Text == key
+		})
 		p.config = &config
 		err := rule.addText(how.Text)
 		for _, merger := range how.Items {
-			name, settings := merger.Get("name"), merger.Get("settings").Elements()
+			name := merger.Get("name")
+			settings := merger.Get("settings").Elements()
 			if len(merger.Items) > 0 {
-				name, settings = merger.Items[0], merger.Items[1:]
+				name = merger.Items[0]
+				settings = merger.Items[1:]
 			}
 			var options []string
 			for _, setting := range settings {
@@ -184,7 +190,8 @@ func (m mergeRule) mergeLists(old, next *pyyaml.Node) *pyyaml.Node {
 	default:
 		merged.Items = slices.Clone(old.Items)
 		for i, item := range next.Items[:min(len(old.Items), len(next.Items))] {
-			if merged.Items[i] = item; m.recurses("list", item) {
+			merged.Items[i] = item
+			if m.recurses("list", item) {
 				merged.Items[i] = m.merge(old.Items[i], item)
 			}
 		}
@@ -197,7 +204,8 @@ func joinMaps(old, next *pyyaml.Node, choose func(key string, old, next *pyyaml.
 	if len(old.Pairs) == 0 {
 		return next
 	}
-	merged, index := *old, indexOf(old)
+	merged := *old
+	index := indexOf(old)
 	merged.Pairs = slices.Clone(old.Pairs)
 	for _, pair := range next.Pairs {
 		if at, shared := index[pair.Key.Text]; shared {
@@ -232,7 +240,8 @@ func overlay(path string, old, next *pyyaml.Node, problems *diag.List) *pyyaml.N
 	case next.Kind == pyyaml.Null && !old.IsScalar():
 		return old
 	case old.Kind != pyyaml.Null && (!old.IsScalar() || !next.IsScalar()):
-		problems.Errorf(next.Pos, "%s is %s here but %s at %s, so the two cannot be joined and one would be lost", path, next.Kind, old.Kind, old.Pos).
+		problems.Errorf(next.Pos, "%s is %s here but %s at %s, so the two cannot be joined and one would be lost",
+			path, next.Kind, old.Kind, old.Pos).
 			Fix("write it in the same form in both files")
 	}
 	return next
@@ -253,7 +262,8 @@ func differingKeys(a, b *pyyaml.Node) (keys []string) {
 	if len(a.Pairs)+len(b.Pairs) == 0 {
 		return nil
 	}
-	inA, inB := indexOf(a), indexOf(b)
+	inA := indexOf(a)
+	inB := indexOf(b)
 	for _, pair := range a.Pairs {
 		if at, shared := inB[pair.Key.Text]; !shared || !equal(pair.Value, b.Pairs[at].Value) {
 			keys = append(keys, pair.Key.Text)

@@ -43,7 +43,8 @@ func LoadMetaData(name string, raw []byte, problems *diag.List) *MetaData {
 func ReadMetaData(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *MetaData {
 	// PyYAML skips a UTF-8 mark, but cloud-init decodes nothing else, and JSON takes none.
 	if mark := byteOrderMark(raw); mark != "" && (laidOut != layout.NoCloud || raw[0] != 0xef) {
-		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).Fix("save it as UTF-8 without a byte order mark")
+		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).
+			Fix("save it as UTF-8 without a byte order mark")
 	}
 	m := parseMetaData(name, textfile.Clean(raw), laidOut != layout.NoCloud, problems)
 	m.read(laidOut, problems)
@@ -72,7 +73,8 @@ func parseMetaData(name string, text []byte, isJSON bool, problems *diag.List) *
 	case problems.Add(diag.Pos{File: name}, err), doc.Root.Kind == pyyaml.Null && !isJSON:
 		return m
 	case doc.Root.Kind != pyyaml.Map:
-		problems.Errorf(doc.Root.Pos, "meta-data must be a map of keys, not %s", doc.Root.Kind).Fix("write `instance-id: NAME`, with a space after the colon")
+		problems.Errorf(doc.Root.Pos, "meta-data must be a map of keys, not %s", doc.Root.Kind).
+			Fix("write `instance-id: NAME`, with a space after the colon")
 		return m
 	}
 	doc.RefuseRepeats(problems)
@@ -107,17 +109,22 @@ func (m *MetaData) read(laidOut layout.Layout, problems *diag.List) {
 }
 
 func (m *MetaData) checkOtherKeys(problems *diag.List) {
-	known := []string{"instance-id", "local-hostname", "public-keys", "dsmode", "seedfrom", "network-interfaces", "uuid", "hostname", "public_keys"}
+	known := []string{
+		"instance-id", "local-hostname", "public-keys", "dsmode", "seedfrom", "network-interfaces", "uuid", "hostname",
+		"public_keys",
+	}
 	for _, pair := range m.root.Pairs {
 		key := pair.Key.Text
 		if meant := diag.Nearest(key, known); meant != "" && !slices.Contains(known, key) && m.get(meant) == nil {
 			problems.Errorf(pair.Key.Pos, "unknown key %q, which cloud-init would ignore", key).Fix("did you mean %q?", meant)
-		} else if slices.Contains([]string{"users", "runcmd", "write_files", "packages", "ssh_authorized_keys", "chpasswd"}, key) {
+		} else if slices.Contains([]string{"users", "runcmd", "write_files", "packages", "ssh_authorized_keys", "chpasswd"},
+			key) {
 			problems.Errorf(pair.Key.Pos, "%s does nothing in meta-data", key).Fix("move it to user-data")
 		}
 	}
 	if mode := m.dsmode(); mode != nil && mode.Text != "net" && mode.Text != "local" {
-		problems.Errorf(mode.Pos, "with dsmode %.20q, cloud-init would not use this drive as asked", mode.Text).Fix("use net or local")
+		problems.Errorf(mode.Pos, "with dsmode %.20q, cloud-init would not use this drive as asked", mode.Text).
+			Fix("use net or local")
 	}
 	if seed := m.get("random_seed"); seed != nil {
 		if _, err := base64.StdEncoding.DecodeString(seed.Text); err != nil || !seed.Is(pyyaml.String) {
@@ -135,7 +142,8 @@ func (m *MetaData) dsmode() *pyyaml.Node {
 
 // PackMetaData gives the layout's meta-data file: the user's own keys, under the drive's id, hostname and SSH keys.
 func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
-	names, out := metaNames(s.Layout), pyyaml.NewMap()
+	names := metaNames(s.Layout)
+	out := pyyaml.NewMap()
 	out.Set(names[0], pyyaml.NewString(instanceID))
 	hostname := s.Hostname
 	if hostname == "" && s.MetaData != nil {
@@ -172,7 +180,8 @@ func (s *Seed) packKeys(keys []Key) *pyyaml.Node {
 }
 
 func (m *MetaData) addOthers(laidOut layout.Layout, out *pyyaml.Node) {
-	noCloud, configDrive := metaNames(layout.NoCloud), metaNames(layout.ConfigDrive)
+	noCloud := metaNames(layout.NoCloud)
+	configDrive := metaNames(layout.ConfigDrive)
 	for _, pair := range m.root.Pairs {
 		key := pair.Key.Text
 		ownHostname := key == "hostname" && laidOut == layout.NoCloud // Templates may use it.

@@ -75,14 +75,16 @@ func (l *loader) message(p *part, depth int) {
 	headers := p.cutHeaders()
 	contentType := headerValue(headers, "content-type")
 	label, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	if label = strings.TrimSpace(label); strings.Count(label, "/") != 1 {
+	label = strings.TrimSpace(label)
+	if strings.Count(label, "/") != 1 {
 		label = "text/plain"
 	}
 	if strings.HasPrefix(label, "multipart/") {
 		l.multipart(p, start, parameter(contentType, "boundary"), depth)
 		return
 	}
-	if p.filename = parameter(headerValue(headers, "content-disposition"), "filename"); p.filename == "" {
+	p.filename = parameter(headerValue(headers, "content-disposition"), "filename")
+	if p.filename == "" {
 		p.filename = parameter(contentType, "name")
 	}
 	for _, h := range headers {
@@ -91,8 +93,10 @@ func (l *loader) message(p *part, depth int) {
 	if !l.decode(p, start, strings.ToLower(headerValue(headers, "content-transfer-encoding")), label) {
 		return
 	}
-	p.kind, p.labelled = partKind(label), depth > 0 || label != "text/plain"
-	if found := detect(p.body); isGzipLabel(label) || label == "text/plain" || label == string(unknown) || p.kind == script && found != unknown {
+	p.kind = partKind(label)
+	p.labelled = depth > 0 || label != "text/plain"
+	found := detect(p.body)
+	if isGzipLabel(label) || label == "text/plain" || label == string(unknown) || p.kind == script && found != unknown {
 		p.kind = found
 	}
 	l.add(p)
@@ -100,7 +104,10 @@ func (l *loader) message(p *part, depth int) {
 
 func isGzipLabel(label string) bool {
 	name, ok := strings.CutPrefix(label, "application/")
-	return ok && slices.Contains([]string{"gzip", "gzip-compressed", "gzipped", "x-compress", "x-compressed", "x-gunzip", "x-gzip", "x-gzip-compressed"}, name)
+	gzipNames := []string{
+		"gzip", "gzip-compressed", "gzipped", "x-compress", "x-compressed", "x-gunzip", "x-gzip", "x-gzip-compressed",
+	}
+	return ok && slices.Contains(gzipNames, name)
 }
 
 // decode undoes the transfer encoding and gzip.
@@ -117,7 +124,8 @@ func (l *loader) decode(p *part, start diag.Pos, encoding, label string) bool {
 		}
 	}
 	if err != nil {
-		l.problems.Errorf(start, "this part is marked %s, but is not valid %s", encoding, encoding).Fix("encode it again, or remove Content-Transfer-Encoding")
+		l.problems.Errorf(start, "this part is marked %s, but is not valid %s", encoding, encoding).
+			Fix("encode it again, or remove Content-Transfer-Encoding")
 		return false
 	}
 	ok := true
@@ -168,13 +176,17 @@ func (l *loader) multipart(whole *part, start diag.Pos, boundary string, depth i
 			open.body = trimLastNewline(whole.body[from : offset-len(line)])
 			l.message(open, depth+1)
 		}
-		if open = nil; len(tail) > 0 || l.stopped {
+		open = nil
+		if len(tail) > 0 || l.stopped {
 			break
 		}
-		open, from, found = &part{pos: pos}, offset, true
+		open = &part{pos: pos}
+		from = offset
+		found = true
 	}
 	if open != nil {
-		if open.body = trimLastNewline(whole.body[from:]); len(bytes.TrimSpace(open.body)) > 0 {
+		open.body = trimLastNewline(whole.body[from:])
+		if len(bytes.TrimSpace(open.body)) > 0 {
 			l.message(open, depth+1)
 		}
 	}

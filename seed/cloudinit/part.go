@@ -32,7 +32,7 @@ const (
 
 const templateHeader = "## template: jinja"
 
-// starts are the ways that a part can begin, each before any that is a prefix of it.
+// starts are the ways that a part can begin. The first match wins, so longer ones come before their prefixes.
 var starts = [...]struct {
 	text string
 	kind partKind
@@ -77,7 +77,7 @@ func (p *part) at(offset int) diag.Pos {
 	return pos
 }
 
-// inPlace is text after enough empty lines that a parser's line numbers are the file's.
+// inPlace puts empty lines before text, so that a parser's line numbers match the file's.
 func (p *part) inPlace(text []byte) []byte {
 	if p.pos.Line == 1 {
 		return text
@@ -111,7 +111,8 @@ func (p *part) guestName() string {
 func (p *part) check(siblings []*part, problems *diag.List) {
 	if p.kind != unknown && strings.HasPrefix(string(p.kind), "text/") && p.kind != cloudConfig && !utf8.Valid(p.body) {
 		problems.Errorf(p.at(bytes.IndexRune(p.body, utf8.RuneError)),
-			"this is not UTF-8 text, so cloud-init would drop the whole part").Fix("save the file as UTF-8, and put binary data on the drive with `add`")
+			"this is not UTF-8 text, so cloud-init would drop the whole part").
+			Fix("save the file as UTF-8, and put binary data on the drive with `add`")
 		return
 	}
 	switch p.kind {
@@ -159,11 +160,14 @@ func (p *part) checkInclude(problems *diag.List) {
 				url = url[len(start):]
 			}
 		}
-		if url = strings.TrimSpace(url); url != "" && (url[0] != '#' || line[0] == ' ') && len(*problems)-before < 10 {
+		url = strings.TrimSpace(url)
+		if url != "" && (url[0] != '#' || line[0] == ' ') && len(*problems)-before < 10 {
 			urls++
 			scheme, _, _ := strings.Cut(strings.ToLower(url), "://")
-			if url[0] == '#' || strings.ContainsAny(url, " \t") || url[0] != '/' && !slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, scheme) && !looksLikeHost(url) {
-				problems.Errorf(p.at(offset), "this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").
+			if url[0] == '#' || strings.ContainsAny(url, " \t") || url[0] != '/' &&
+				!slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, scheme) && !looksLikeHost(url) {
+				problems.Errorf(p.at(offset),
+					"this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").
 					Fix("give one http(s) URL a line; to pack a local file, give it as user-data of its own")
 			}
 		}
@@ -197,7 +201,8 @@ func (p *part) checkPatch(problems *diag.List) {
 func (p *part) noteForeign(problems *diag.List) bool {
 	text := bytes.ToLower(bytes.TrimSpace(p.body[:min(len(p.body), 256)]))
 	for _, start := range [][2]string{
-		{"#ps1", "cloudbase-init"}, {"rem cmd", "cloudbase-init"}, {"<powershell>", "cloudbase-init"}, {"<script>", "cloudbase-init"},
+		{"#ps1", "cloudbase-init"}, {"rem cmd", "cloudbase-init"}, {"<powershell>", "cloudbase-init"},
+		{"<script>", "cloudbase-init"},
 		{"#upstart-job", "cloud-init before 22.2"}, {"#ignored", "other programs"},
 	} {
 		if bytes.HasPrefix(text, []byte(start[0])) {
@@ -233,13 +238,15 @@ func (p *part) checkUnknown(siblings []*part, problems *diag.List) {
 	case p.kind == unknown && hasConfigKey(p.body):
 		p.refuseStart(problems)
 	default:
-		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").Fix("label it, as in Content-Type: text/x-shellscript")
+		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").
+			Fix("label it, as in Content-Type: text/x-shellscript")
 	}
 }
 
 // refuseStart says why cloud-init does not recognise the text.
 func (p *part) refuseStart(problems *diag.List) {
-	problem := problems.Errorf(p.at(0), "cloud-init would ignore all of this, because it does not start with #cloud-config, #! or another known header")
+	problem := problems.Errorf(p.at(0),
+		"cloud-init would ignore all of this, because it does not start with #cloud-config, #! or another known header")
 	head := p.body[:min(len(p.body), 4096)]
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
 	var headers []string
@@ -264,7 +271,8 @@ func (p *part) refuseStart(problems *diag.List) {
 
 func hasBase64Start(line string) bool {
 	decoded, _ := decodeBase64(line[:len(line)&^3])
-	return detect(decoded) != unknown || isGzip(decoded) || isMIME(decoded) || bytes.HasPrefix(decoded, []byte("Content-Type"))
+	return detect(decoded) != unknown || isGzip(decoded) || isMIME(decoded) ||
+		bytes.HasPrefix(decoded, []byte("Content-Type"))
 }
 
 func hasConfigKey(text []byte) bool {

@@ -89,7 +89,8 @@ func (s *Seed) Logins() (names []string) {
 		if a.name == defaultUser && name != nil { // as `user` renames it
 			a.name = name.Text
 		}
-		opens := len(keyNodes(a.settings.Get("ssh_authorized_keys"))) > 0 || a.password() != nil || slices.Contains(changed, a.name)
+		opens := len(keyNodes(a.settings.Get("ssh_authorized_keys"))) > 0 || a.password() != nil ||
+			slices.Contains(changed, a.name)
 		if opens && a.name != defaultUser && !slices.Contains(names, a.name) {
 			names = append(names, a.name)
 		}
@@ -102,7 +103,8 @@ func (s *Seed) Bootstrap() (diag.Pos, bool) {
 	for _, file := range s.UserData {
 		for _, p := range file.parts {
 			has := func(text string) bool { return bytes.Contains(p.body, []byte(text)) }
-			if has("master_environment") && has("salt-call") && (has("process_formulas") || has("printenv") || has("/mnt/mcp/model")) {
+			if has("master_environment") && has("salt-call") &&
+				(has("process_formulas") || has("printenv") || has("/mnt/mcp/model")) {
 				return p.at(bytes.Index(p.body, []byte("master_environment"))), true
 			}
 		}
@@ -159,7 +161,8 @@ func (s *Seed) PackUserData(saltSeed, hook []byte) ([]byte, error) {
 			return nil, err
 		}
 		ours := s.userPart(a.config, hash)
-		if ours.body, err = marshalConfig(ours.config); err != nil {
+		ours.body, err = marshalConfig(ours.config)
+		if err != nil {
 			return nil, err
 		}
 		parts = append(parts, ours)
@@ -184,7 +187,8 @@ func (s *Seed) allKeys() (keys []Key) {
 	seen := map[string]bool{}
 	for _, key := range given {
 		if !seen[key.Line] {
-			seen[key.Line], keys = true, append(keys, key)
+			seen[key.Line] = true
+			keys = append(keys, key)
 		}
 	}
 	return keys

@@ -16,7 +16,8 @@ func keysOf(lines ...string) []Key {
 }
 
 func TestParseKeys(t *testing.T) {
-	if keys := keysOf("\ufeff# team\r", "\r", goodKey+"\r", otherKey); len(keys) != 2 || keys[0].Line != goodKey || keys[1].Pos.Line != 4 {
+	keys := keysOf("\ufeff# team\r", "\r", goodKey+"\r", otherKey)
+	if len(keys) != 2 || keys[0].Line != goodKey || keys[1].Pos.Line != 4 {
 		t.Errorf("got %v", keys)
 	}
 	for text, want := range map[string]string{
@@ -32,7 +33,8 @@ func TestParseKeys(t *testing.T) {
 }
 
 func TestTogether(t *testing.T) {
-	keyed, user := Seed{Keys: keysOf(goodKey)}, Seed{Keys: keysOf(goodKey), User: &User{Name: "ops", Password: "hunter2"}}
+	keyed := Seed{Keys: keysOf(goodKey)}
+	user := Seed{Keys: keysOf(goodKey), User: &User{Name: "ops", Password: "hunter2"}}
 	agent := Seed{Boothook: true, Launcher: true, EnvPath: "/etc/env"}
 	vendor := Seed{Keys: keyed.Keys, VendorData: LoadVendorData("v", []byte(head+"users: [a]"), new(diag.List))}
 	for _, c := range []struct {
@@ -42,7 +44,10 @@ func TestTogether(t *testing.T) {
 		{keyed, "users: [default, a]", ""},
 		{keyed, "users: [a]\nuser: b", ""},
 		{keyed, "users: [{name: a, ssh_authorized_keys: [" + goodKey + "2]}]", ""},
-		{keyed, "users: [{name: a, ssh_authorized_keys: [" + otherKey + "]}]", "error: users leaves out the image's default user, so the SSH key from ops.pub:1:1"},
+		{
+			keyed, "users: [{name: a, ssh_authorized_keys: [" + otherKey + "]}]",
+			"error: users leaves out the image's default user, so the SSH key from ops.pub:1:1",
+		},
 		{keyed, "users:", "error: users leaves out"},
 		{keyed, "ssh_authorized_keys:", "error: an empty ssh_authorized_keys"},
 		{keyed, "allow_public_ssh_keys: false", "error: allow_public_ssh_keys is false"},
@@ -53,7 +58,10 @@ func TestTogether(t *testing.T) {
 		{user, "users:", "error: users is null here, which would swallow the cloud user"},
 		{user, "users: {a: true}", "error: users is a map here, which would swallow"},
 		{user, "users: a,b", "error: users is text here"},
-		{user, "users: [{name: ops, ssh-authorized-keys: [" + otherKey + "]}]", "error: users already sets ssh_authorized_keys for ops"},
+		{
+			user, "users: [{name: ops, ssh-authorized-keys: [" + otherKey + "]}]",
+			"error: users already sets ssh_authorized_keys for ops",
+		},
 		{Seed{User: &User{Name: "ubuntu", Password: "hunter2"}}, "users: [default]", "error: ubuntu is also the default user"},
 		{Seed{User: &User{Name: "a b", Password: "hunter2"}}, "", "cannot be the cloud user's name"},
 		{Seed{User: &User{Name: "a", Password: goodHash[:60]}}, "", "error: the cloud user's password hash is cut off"},
@@ -79,7 +87,9 @@ func TestTogether(t *testing.T) {
 }
 
 func TestMergedAndPacked(t *testing.T) {
-	files := []string{head + "runcmd: [a]\ntimezone: A # mine\nusers: [default]\n", "#!/bin/sh\n", head + "runcmd: [b]\ntimezone: B\n"}
+	files := []string{
+		head + "runcmd: [a]\ntimezone: A # mine\nusers: [default]\n", "#!/bin/sh\n", head + "runcmd: [b]\ntimezone: B\n",
+	}
 	seed, problems := seedOf(Seed{Keys: keysOf(goodKey, goodKey), User: &User{Name: "admin", Password: "hunter2"}}, files...)
 	merged, err := seed.Merged()
 	want := head + `runcmd:
@@ -111,11 +121,13 @@ users:
 		t.Error("the salt seed alone must decide the bytes")
 	}
 	onDrive := ReadUserData("drive", pack("1"), &problems)
-	if got := fmt.Sprint(onDrive.Parts()[:2], onDrive.Parts()[4].Name); got != "[{cfgdrive-boothook text/cloud-boothook 26} {part-002 text/x-shellscript 10}]cfgdrive-user" {
+	got := fmt.Sprint(onDrive.Parts()[:2], onDrive.Parts()[4].Name)
+	if got != "[{cfgdrive-boothook text/cloud-boothook 26} {part-002 text/x-shellscript 10}]cfgdrive-user" {
 		t.Errorf("got parts %s", got)
 	}
 	for _, text := range files {
-		if shown := allText(onDrive, true); !strings.Contains(shown, text) || strings.Contains(shown, "hunter2") || len(problems) > 0 {
+		shown := allText(onDrive, true)
+		if !strings.Contains(shown, text) || strings.Contains(shown, "hunter2") || len(problems) > 0 {
 			t.Errorf("want %q as it was, and no password, in\n%s%v", text, shown, problems)
 		}
 	}
@@ -132,7 +144,8 @@ func TestReadyHashAndDigest(t *testing.T) {
 }
 
 func TestLogins(t *testing.T) {
-	seed, _ := seedOf(Seed{}, head+"users: [default, a, {name: b, ssh_authorized_keys: ["+goodKey+"]}]", head+"users: [c]\nchpasswd: {list: ['c:x']}")
+	seed, _ := seedOf(Seed{}, head+"users: [default, a, {name: b, ssh_authorized_keys: ["+goodKey+"]}]",
+		head+"users: [c]\nchpasswd: {list: ['c:x']}")
 	if got := fmt.Sprint(seed.Logins()); got != "[b c]" {
 		t.Errorf("got %s", got)
 	}
@@ -152,15 +165,22 @@ func TestBootstrap(t *testing.T) {
 
 func TestMetaData(t *testing.T) {
 	var problems diag.List
-	file := LoadMetaData("m", []byte("\ufeffinstance-id: 0123\r\nlocal-hostname: a\r\ndsmode: local\r\nrack: 7\r\npublic-keys: {x: "+otherKey+"}"), &problems)
+	file := LoadMetaData("m",
+		[]byte("\ufeffinstance-id: 0123\r\nlocal-hostname: a\r\ndsmode: local\r\nrack: 7\r\npublic-keys: {x: "+otherKey+"}"),
+		&problems)
 	for laidOut, want := range map[layout.Layout]string{
-		layout.NoCloud: `instance-id: "0123" local-hostname: b.example public-keys: - ` + otherKey + " - " + goodKey + " dsmode: local rack: 7",
-		layout.ConfigDrive: `{ "uuid": "0123", "hostname": "b.example", "name": "b", "public_keys": { "0": "` + otherKey + `", "1": "` + goodKey +
+		layout.NoCloud: `instance-id: "0123" local-hostname: b.example public-keys: - ` + otherKey + " - " + goodKey +
+			" dsmode: local rack: 7",
+		layout.ConfigDrive: `{ "uuid": "0123", "hostname": "b.example", "name": "b", "public_keys": { "0": "` + otherKey +
+			`", "1": "` + goodKey +
 			`" }, "dsmode": "local", "rack": 7, "meta": { "dsmode": "local" } }`,
 	} {
-		packed, err := (&Seed{Layout: laidOut, Hostname: "b.example", Name: "b", Keys: keysOf(goodKey), MetaData: file}).PackMetaData(file.InstanceID)
+		packed, err := (&Seed{
+			Layout: laidOut, Hostname: "b.example", Name: "b", Keys: keysOf(goodKey), MetaData: file,
+		}).PackMetaData(file.InstanceID)
 		again := ReadMetaData(laidOut, "packed", packed, &problems)
-		if got := strings.Join(strings.Fields(string(packed)), " "); got != want || err != nil || len(problems) > 0 || again.InstanceID != "0123" || len(again.Keys) != 2 {
+		got := strings.Join(strings.Fields(string(packed)), " ")
+		if got != want || err != nil || len(problems) > 0 || again.InstanceID != "0123" || len(again.Keys) != 2 {
 			t.Errorf("got  %s\nwant %s\n%v %v", got, want, err, problems)
 		}
 	}
@@ -176,7 +196,9 @@ func TestMetaData(t *testing.T) {
 		LoadMetaData("m", []byte(text), &problems)
 		verdict(t, text, problems, want)
 	}
-	for text, want := range map[string]string{"{}": "error: has no uuid", "": "error: not valid JSON", "{\n\"uuid\": \"a\",}": "m:2:13: error: not valid JSON"} {
+	for text, want := range map[string]string{
+		"{}": "error: has no uuid", "": "error: not valid JSON", "{\n\"uuid\": \"a\",}": "m:2:13: error: not valid JSON",
+	} {
 		problems = nil
 		ReadMetaData(layout.ConfigDrive, "m", []byte(text), &problems)
 		verdict(t, text, problems, want)
@@ -185,13 +207,19 @@ func TestMetaData(t *testing.T) {
 
 func TestVendorData(t *testing.T) {
 	const config, inJSON = head + "timezone: UTC\n", `"#cloud-config\ntimezone: UTC\n"`
-	for _, text := range []string{config, zipped(config), inJSON, "[" + inJSON + ", \"#!/bin/sh\"]", `{"cloud-init": ` + inJSON + `}`} {
+	for _, text := range []string{
+		config, zipped(config), inJSON, "[" + inJSON + ", \"#!/bin/sh\"]", `{"cloud-init": ` + inJSON + `}`,
+	} {
 		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			for _, hook := range []string{"", "#cloud-boothook\n#!/bin/sh\n"} {
 				var problems diag.List
-				seed := Seed{Layout: laidOut, VendorData: LoadVendorData("v", []byte(text), &problems), RouteHook: append([]byte(nil), hook...)}
+				seed := Seed{
+					Layout: laidOut, VendorData: LoadVendorData("v", []byte(text), &problems),
+					RouteHook: append([]byte(nil), hook...),
+				}
 				packed, err := seed.PackVendorData()
-				if got := allText(ReadVendorData(laidOut, "packed", packed, &problems).AsUserData(), true); !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
+				got := allText(ReadVendorData(laidOut, "packed", packed, &problems).AsUserData(), true)
+				if !strings.Contains(got, config) || !strings.Contains(got, hook) || err != nil || len(problems) > 0 {
 					t.Errorf("%q for %s: %s %v %v", text, laidOut, packed, err, problems)
 				}
 			}

@@ -34,7 +34,8 @@ var keyTable = sync.OnceValue(func() *rule {
 			}
 			key := line[:strings.IndexAny(line, " .[")]
 			if root.keys[key] == nil {
-				root.keys[key], root.names = &rule{path: key}, append(root.names, key)
+				root.keys[key] = &rule{path: key}
+				root.names = append(root.names, key)
 			}
 			root.keys[key].lines = append(root.keys[key].lines, line[:len(line)-1])
 		}
@@ -68,7 +69,9 @@ func (r *rule) readLines() {
 			if kind, ok := kinds[field]; ok {
 				r.kinds = append(r.kinds, kind)
 			}
-			r.anyKind, r.closed, r.required = r.anyKind || field == "any", r.closed || field == "closed", r.required || field == "required"
+			r.anyKind = r.anyKind || field == "any"
+			r.closed = r.closed || field == "closed"
+			r.required = r.required || field == "required"
 		}
 	}
 }
@@ -77,18 +80,22 @@ func ruleAt(rules map[string]*rule, path string) *rule {
 	if rules[path] != nil {
 		return rules[path]
 	}
-	parentPath, key := path[:max(strings.LastIndexByte(path, '.'), 0)], path[strings.LastIndexByte(path, '.')+1:]
+	parentPath := path[:max(strings.LastIndexByte(path, '.'), 0)]
+	key := path[strings.LastIndexByte(path, '.')+1:]
 	if list, ok := strings.CutSuffix(path, "[]"); ok {
-		parentPath, key = list, "[]"
+		parentPath = list
+		key = "[]"
 	}
-	r, parent := &rule{path: path}, ruleAt(rules, parentPath)
+	r := &rule{path: path}
+	parent := ruleAt(rules, parentPath)
 	if parent.keys == nil {
 		parent.keys = map[string]*rule{}
 	}
 	if key != "[]" && key != "*" {
 		parent.names = append(parent.names, key)
 	}
-	rules[path], parent.keys[key] = r, r
+	rules[path] = r
+	parent.keys[key] = r
 	return r
 }
 
@@ -160,8 +167,12 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	}
 	for _, key := range r.names {
 		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
-			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).Fix("add it, and check the indentation of the keys here")
-			if slices.Contains([]string{"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout"}, needed.path) {
+			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).
+				Fix("add it, and check the indentation of the keys here")
+			essential := []string{
+				"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout",
+			}
+			if slices.Contains(essential, needed.path) {
 				problem.Severity = diag.Error
 			}
 		}
@@ -196,7 +207,8 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which cloud-init would ignore", key.Text, where)
 	root := keyTable()
 	switch meant := r.meantKey(key.Text); {
-	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" && key.Text != "user" && meant == "":
+	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" &&
+		key.Text != "user" && meant == "":
 		problem.Fix("it is a top-level key: check its indentation")
 	case meant != "":
 		problem.Fix("did you mean %q?", meant).Severity = diag.Error

@@ -33,7 +33,8 @@ func (p *part) checkTemplate(problems *diag.List) {
 	case len(start) == 0 || bytes.HasPrefix(start, []byte(placeholder)):
 		p.renders = cloudConfig // It may be one, so it is merged as one.
 	default:
-		problems.Errorf(p.at(len(first)+1), "cloud-init would ignore the rendered template, because it does not start with #cloud-config or #!").
+		problems.Errorf(p.at(len(first)+1),
+			"cloud-init would ignore the rendered template, because it does not start with #cloud-config or #!").
 			Fix("put that header on line 2")
 	}
 }
@@ -43,7 +44,8 @@ func (p *part) checkOutline(outline []byte, hasLogic bool, problems *diag.List) 
 	pos := diag.Pos{File: p.pos.File, Line: p.pos.Line, Column: 1}
 	for line := range strings.Lines(string(outline)) {
 		key, _, isKey := strings.Cut(line, ":")
-		if isKey && !strings.ContainsAny(key, " #\"'") && keyTable().keys[key] == nil && len(key) < 40 && len(*problems) <= maxProblems {
+		if isKey && !strings.ContainsAny(key, " #\"'") && keyTable().keys[key] == nil && len(key) < 40 &&
+			len(*problems) <= maxProblems {
 			if meant := diag.Nearest(key, keyTable().names); meant != "" {
 				problems.Errorf(pos, "unknown key %q, which cloud-init would ignore", key).Fix("did you mean %q?", meant)
 			}
@@ -69,7 +71,8 @@ func (p *part) outline(offset int, problems *diag.List) (text []byte, hasLogic, 
 		tag, closed := cutTag(body[offset:], inRaw)
 		switch word := firstWord(tag); {
 		case tag == "":
-			text, tag = append(text, body[offset]), " "
+			text = append(text, body[offset])
+			tag = " "
 		case !closed:
 			problems.Errorf(p.at(offset), "this %s is never closed, so cloud-init would drop the whole template", tag[:2]).
 				Fix("close it, or put text that is not Jinja between {%% raw %%} and {%% endraw %%}")
@@ -78,10 +81,12 @@ func (p *part) outline(offset int, problems *diag.List) (text []byte, hasLogic, 
 			text = append(text, placeholder...)
 		case tag[1] == '#':
 		case slices.Contains([]string{"if", "for", "raw"}, word):
-			hasLogic, open = true, append(open, block{word, offset})
+			hasLogic = true
+			open = append(open, block{word, offset})
 		case word == "endif" || word == "endfor" || word == "endraw":
 			if len(open) == 0 || "end"+open[len(open)-1].word != word {
-				problems.Errorf(p.at(offset), "this %s closes no open %s, so cloud-init would drop the whole template", word, word[3:])
+				problems.Errorf(p.at(offset), "this %s closes no open %s, so cloud-init would drop the whole template",
+					word, word[3:])
 				return nil, false, false
 			}
 			open = open[:len(open)-1]

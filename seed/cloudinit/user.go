@@ -34,17 +34,22 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 	switch {
 	case u.Name == "":
 		problems.Errorf(u.Pos, "a password is given, but no cloud user").Fix("add cloud-user-name")
-	case u.Name == defaultUser || len(u.Name) > 32 || strings.Trim(u.Name, hashDigits[2:]+"._-") != "" || strings.IndexAny(u.Name, "-.0123456789") == 0:
-		problems.Errorf(u.Pos, "%q cannot be the cloud user's name", u.Name).Fix("use up to 32 letters, digits, _, . and -, starting with a letter, and not the word default")
+	case u.Name == defaultUser || len(u.Name) > 32 || strings.Trim(u.Name, hashDigits[2:]+"._-") != "" ||
+		strings.IndexAny(u.Name, "-.0123456789") == 0:
+		problems.Errorf(u.Pos, "%q cannot be the cloud user's name", u.Name).
+			Fix("use up to 32 letters, digits, _, . and -, starting with a letter, and not the word default")
 	case !hasKeys && !u.hasPassword():
-		problems.Warnf(u.Pos, "the cloud user %s has neither an SSH key nor a password, so nobody can log in as it", u.Name).Fix("add ssh-keys")
+		problems.Warnf(u.Pos, "the cloud user %s has neither an SSH key nor a password, so nobody can log in as it", u.Name).
+			Fix("add ssh-keys")
 	}
-	looksCut := strings.Count(u.Password, "$") >= 3 && strings.HasPrefix(u.Password, "$") && len(u.Password) > 30 && !isHash(u.Password)
+	looksCut := strings.Count(u.Password, "$") >= 3 && strings.HasPrefix(u.Password, "$") && len(u.Password) > 30 &&
+		!isHash(u.Password)
 	switch {
 	case u.Hash != "" && u.Password != "":
 		problems.Errorf(u.Pos, "the cloud user has both a password and a hash").Fix("give one of them")
 	case u.Hash != "" && !isHash(u.Hash), looksCut:
-		problems.Errorf(u.Pos, "the cloud user's password hash is cut off or damaged").Fix("make one with `openssl passwd -6`, and keep it in single quotes")
+		problems.Errorf(u.Pos, "the cloud user's password hash is cut off or damaged").
+			Fix("make one with `openssl passwd -6`, and keep it in single quotes")
 	case len(u.Password) > maxPassword || strings.ContainsAny(u.Password, "\x00\r\n"):
 		problems.Errorf(u.Pos, "the cloud user's password must be one line of at most %d bytes", maxPassword)
 	}
@@ -71,11 +76,12 @@ func (s *Seed) userPart(config *pyyaml.Node, hash string) *part {
 		Set("groups", pyyaml.NewString("admin")).
 		Set("lock_passwd", pyyaml.NewBool(!u.hasPassword()))
 	entry.Pos = u.Pos
+	systemGroups := []string{"admin", "adm", "operator", "staff", "users", "sudo", "wheel", "docker", "lxd", "netdev"}
 	// useradd refuses to make a user's own group where one of that name exists.
-	if slices.Contains([]string{"admin", "adm", "operator", "staff", "users", "sudo", "wheel", "docker", "lxd", "netdev"}, u.Name) {
+	if slices.Contains(systemGroups, u.Name) {
 		entry.Set("primary_group", pyyaml.NewString(u.Name))
 	}
-	if u.hasPassword() { // The first counts only for a new user, and old releases lack the second.
+	if u.hasPassword() { // Both keys are set: the first works only for a new user, and old releases lack the second.
 		entry.Set("passwd", pyyaml.NewString(hash)).Set("hashed_passwd", pyyaml.NewString(hash))
 	}
 	if keys := s.allKeys(); len(keys) > 0 {
@@ -86,17 +92,26 @@ func (s *Seed) userPart(config *pyyaml.Node, hash string) *part {
 	if config.Get("users") == nil && needsDefaultUser(config) {
 		users.Items = slices.Insert(users.Items, 0, pyyaml.NewString(defaultUser))
 	}
-	return &part{kind: cloudConfig, filename: "cfgdrive-user", mergeType: besideRule, config: pyyaml.NewMap().Set("users", users)}
+	return &part{
+		kind: cloudConfig, filename: "cfgdrive-user", mergeType: besideRule,
+		config: pyyaml.NewMap().Set("users", users),
+	}
 }
 
 // needsDefaultUser reports whether config has settings for the image's default user, which any `users` list removes.
 func needsDefaultUser(config *pyyaml.Node) bool {
-	return slices.ContainsFunc([]string{"ssh_authorized_keys", "ssh_import_id", "password"}, func(key string) bool { return !config.Get(key).IsNull() }) ||
-		config.Get("system_info", "default_user") != nil || slices.ContainsFunc(chpasswdNames(config.Get("chpasswd")), isUsualDefaultName)
+	return slices.ContainsFunc([]string{"ssh_authorized_keys", "ssh_import_id", "password"}, func(key string) bool {
+		return !config.Get(key).IsNull()
+	}) ||
+		config.Get("system_info", "default_user") != nil ||
+		slices.ContainsFunc(chpasswdNames(config.Get("chpasswd")), isUsualDefaultName)
 }
 
 func isUsualDefaultName(name string) bool {
-	return slices.Contains([]string{"ubuntu", "debian", "centos", "fedora", "rocky", "almalinux", "alpine", "arch", "opensuse", "cloud-user", "ec2-user"}, name)
+	usual := []string{
+		"ubuntu", "debian", "centos", "fedora", "rocky", "almalinux", "alpine", "arch", "opensuse", "cloud-user", "ec2-user",
+	}
+	return slices.Contains(usual, name)
 }
 
 // checkBeside reports whether the cloud user comes through the merge with the user's config.
@@ -104,7 +119,8 @@ func (u *User) checkBeside(config *pyyaml.Node, problems *diag.List) bool {
 	before := len(*problems)
 	users := config.Get("users")
 	if users != nil && users.Kind != pyyaml.List {
-		problems.Errorf(users.Pos, "users is %s here, which would swallow the cloud user %s", users.Kind, u.Name).Fix("write users as a list, or remove the key")
+		problems.Errorf(users.Pos, "users is %s here, which would swallow the cloud user %s", users.Kind, u.Name).
+			Fix("write users as a list, or remove the key")
 	}
 	hasDefault := users == nil && needsDefaultUser(config)
 	for _, a := range accounts(config) {
@@ -117,7 +133,8 @@ func (u *User) checkBeside(config *pyyaml.Node, problems *diag.List) bool {
 			key := pair.Key.Text
 			if key == "sudo" || key == "ssh_authorized_keys" || key == "ssh_redirect_user" ||
 				u.hasPassword() && (slices.Contains(passwordKeys[:], key) || key == "lock_passwd" && !isFalse(pair.Value)) {
-				problems.Errorf(pair.Key.Pos, "users already sets %s for %s, which would swallow that of the cloud user", key, u.Name).
+				problems.Errorf(pair.Key.Pos, "users already sets %s for %s, which would swallow that of the cloud user",
+					key, u.Name).
 					Fix("remove this user here, or give the cloud user another name")
 			}
 		}

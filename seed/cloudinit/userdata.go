@@ -104,7 +104,8 @@ func (l *loader) load(name string, raw []byte, problems *diag.List) *UserData {
 		u.packed = writeMIME(l.parts)
 	}
 	u.parts, u.digest = l.parts, sha256.Sum256(u.packed)
-	u.unread = l.problems.Failed() && (l.stopped || !slices.ContainsFunc(l.parts, func(p *part) bool { return p.config != nil }))
+	u.unread = l.problems.Failed() &&
+		(l.stopped || !slices.ContainsFunc(l.parts, func(p *part) bool { return p.config != nil }))
 	*problems = append(*problems, l.problems...)
 	return u
 }
@@ -115,8 +116,11 @@ func (l *loader) shorten(whole diag.Pos) {
 	if found <= maxShown {
 		return
 	}
-	slices.SortStableFunc(l.problems, func(a, b *diag.Problem) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
-	if l.problems = l.problems[:maxShown]; found > maxProblems {
+	slices.SortStableFunc(l.problems, func(a, b *diag.Problem) int {
+		return strings.Compare(string(a.Severity), string(b.Severity))
+	})
+	l.problems = l.problems[:maxShown]
+	if found > maxProblems {
 		l.problems.Errorf(whole, "the check stopped at the limit of %d problems", maxProblems)
 	} else {
 		l.problems.Notef(whole, "more problems are not shown")
@@ -134,7 +138,8 @@ func (l *loader) gunzip(pos diag.Pos, data []byte) (text []byte, ok bool) {
 	switch _, tooLarge := err.(*diag.Problem); { //nolint:errorlint // ReadAll does not wrap it.
 	case tooLarge || l.unpacked > 2*textfile.MaxSize:
 		l.stopped = true
-		l.problems.Errorf(pos, "gzip unpacks past the limit of %d MiB", textfile.MaxSize>>20).Fix("put bulk data on the drive with `add`")
+		l.problems.Errorf(pos, "gzip unpacks past the limit of %d MiB", textfile.MaxSize>>20).
+			Fix("put bulk data on the drive with `add`")
 	case err != nil:
 		l.problems.Errorf(pos, "the gzip data is damaged: %v", err).Fix("compress it again, or give the plain file")
 	default:
@@ -155,7 +160,8 @@ func (l *loader) clean(pos diag.Pos, text []byte) []byte {
 		l.problems.Notef(pos, "saved %s, which cloud-init would ignore; it is packed as plain UTF-8", mark)
 		l.repack = l.repack || len(l.parts) > 0 || pos.Line > 0
 	default:
-		l.problems.Errorf(pos, "saved %s, so cloud-init ignores all of it", mark).Fix("save it as UTF-8 without a byte order mark")
+		l.problems.Errorf(pos, "saved %s, so cloud-init ignores all of it", mark).
+			Fix("save it as UTF-8 without a byte order mark")
 	}
 	return textfile.Clean(text)
 }
@@ -176,12 +182,15 @@ func (l *loader) checkRawText(name string, text []byte) {
 	switch {
 	case at < 0:
 	case !utf8.Valid(text):
-		l.problems.Errorf(pyyaml.PosAt(name, text, at), "this is not UTF-8 text, so cloud-init cannot read the MIME message").Fix("save the file as UTF-8")
+		l.problems.Errorf(pyyaml.PosAt(name, text, at), "this is not UTF-8 text, so cloud-init cannot read the MIME message").
+			Fix("save the file as UTF-8")
 	case l.mend:
 		l.repack = true
-		l.problems.Notef(pyyaml.PosAt(name, text, at), "cloud-init corrupts raw non-ASCII text in MIME, so the parts are packed as base64")
+		l.problems.Notef(pyyaml.PosAt(name, text, at),
+			"cloud-init corrupts raw non-ASCII text in MIME, so the parts are packed as base64")
 	default:
-		l.problems.Errorf(pyyaml.PosAt(name, text, at), "cloud-init corrupts raw non-ASCII text in MIME, and drops a cloud-config part that has any").
+		l.problems.Errorf(pyyaml.PosAt(name, text, at),
+			"cloud-init corrupts raw non-ASCII text in MIME, and drops a cloud-config part that has any").
 			Fix("give the part `Content-Transfer-Encoding: base64`")
 	}
 }
@@ -206,7 +215,8 @@ func (l *loader) explode(whole *part) {
 		return
 	}
 	if root.Kind != pyyaml.List {
-		l.problems.Errorf(root.Pos, "a #cloud-config-archive must be a list, not %s", root.Kind).Fix("start each part with `- type: ...` and give its `content:`")
+		l.problems.Errorf(root.Pos, "a #cloud-config-archive must be a list, not %s", root.Kind).
+			Fix("start each part with `- type: ...` and give its `content:`")
 	}
 	for i, entry := range root.Items {
 		p := &part{pos: diag.Pos{File: fmt.Sprintf("%s (entry %d)", whole.pos.File, i+1), Line: 1}, labelled: true}
@@ -215,7 +225,8 @@ func (l *loader) explode(whole *part) {
 			content = entry.Get("content")
 		}
 		if content == nil || content.Kind != pyyaml.String && content.Kind != pyyaml.Binary {
-			l.problems.Errorf(entry.Pos, "this entry of the archive has no text as its `content`").Fix("write `content: |` and indent the text below it")
+			l.problems.Errorf(entry.Pos, "this entry of the archive has no text as its `content`").
+				Fix("write `content: |` and indent the text below it")
 			continue
 		}
 		p.body = scalarBytes(content)
@@ -231,12 +242,14 @@ func (l *loader) explode(whole *part) {
 		}
 		if p.kind == "" {
 			// cloud-init tries any other text as a cloud-config, and drops it if it is none.
-			if p.kind = detect(p.body); p.kind == unknown && bytes.ContainsRune(p.body, ':') {
+			p.kind = detect(p.body)
+			if p.kind == unknown && bytes.ContainsRune(p.body, ':') {
 				p.kind = cloudConfig
 			}
 		}
 		if p.kind == archive || p.kind == include || p.kind == includeOnce || !strings.Contains(string(p.kind), "/") {
-			l.problems.Errorf(entry.Pos, "cloud-init cannot use a part of type %q inside an archive", p.kind).Fix("give it as a user-data file of its own")
+			l.problems.Errorf(entry.Pos, "cloud-init cannot use a part of type %q inside an archive", p.kind).
+				Fix("give it as a user-data file of its own")
 			continue
 		}
 		l.add(p)

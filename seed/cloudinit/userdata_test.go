@@ -34,7 +34,8 @@ func zipped(text string) string {
 func b64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func multipart(parts ...string) string {
-	return "Content-Type: multipart/mixed;\n boundary=\"cut\"\nMIME-Version: 1.0\n\n--cut\n" + strings.Join(parts, "\n--cut\n") + "\n--cut--\n"
+	return "Content-Type: multipart/mixed;\n boundary=\"cut\"\nMIME-Version: 1.0\n\n--cut\n" +
+		strings.Join(parts, "\n--cut\n") + "\n--cut--\n"
 }
 
 func seedOf(s Seed, files ...string) (*Seed, diag.List) {
@@ -53,11 +54,12 @@ func allText(u *UserData, showSecrets bool) (text string) {
 	return text
 }
 
-// verdict holds problems to "" for none, or to a piece of their text that has the worst severity in it.
+// verdict checks that the problems contain want, with no worse severity than it names. "" wants no problems.
 func verdict(t *testing.T, input string, problems diag.List, want string) {
 	t.Helper()
 	got := problems.Error()
-	if !strings.Contains(got, want) || want == "" && got != "" || problems.Failed() && (strings.Contains(want, "warning") || strings.Contains(want, "note:")) ||
+	if !strings.Contains(got, want) || want == "" && got != "" ||
+		problems.Failed() && (strings.Contains(want, "warning") || strings.Contains(want, "note:")) ||
 		strings.Contains(got, "hunter2") {
 		t.Errorf("%.300q\ngot  %.600s\nwant %s", input, got, want)
 	}
@@ -251,7 +253,10 @@ func TestSavedFormsPackAlike(t *testing.T) {
 			t.Errorf("%q was changed to %q", text, packed)
 		}
 	}
-	for text, want := range map[string]string{utf16: "error: saved as UTF-16", "\ufeff" + clean: "error: saved with a byte order mark", multipart("\n" + clean): "error: cloud-init corrupts"} {
+	for text, want := range map[string]string{
+		utf16: "error: saved as UTF-16", "\ufeff" + clean: "error: saved with a byte order mark",
+		multipart("\n" + clean): "error: cloud-init corrupts",
+	} {
 		var problems diag.List
 		ReadUserData("drive", []byte(text), &problems)
 		verdict(t, text, problems, want)
@@ -300,7 +305,8 @@ func FuzzUserData(f *testing.F) {
 		}
 		packed, err := seed.PackUserData(nil, []byte("#cloud-boothook\n#!/bin/sh\n"))
 		again := ReadUserData("packed", packed, &problems)
-		if want := len(arrange(seed.UserData, &problems).parts) + 1; err != nil || problems.Failed() || len(again.parts) != want {
+		want := len(arrange(seed.UserData, &problems).parts) + 1
+		if err != nil || problems.Failed() || len(again.parts) != want {
 			t.Errorf("%v: %d parts, want %d\n%v", err, len(again.parts), want, problems)
 		}
 	})

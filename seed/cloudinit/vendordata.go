@@ -62,7 +62,8 @@ func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *Ve
 	doc.RefuseRepeats(problems)
 	value := doc.Root
 	if value.Kind == pyyaml.Map {
-		if value = value.Get("cloud-init"); value == nil {
+		value = value.Get("cloud-init")
+		if value == nil {
 			checkVendorMap(doc.Root, problems)
 			return newVendorData(text)
 		}
@@ -78,11 +79,13 @@ func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *Ve
 	var files []*UserData
 	for i, n := range texts {
 		if n.Kind != pyyaml.String {
-			problems.Errorf(n.Pos, "cloud-init drops vendor-data that is %s", n.Kind).Fix(`give text, as in {"cloud-init": "#cloud-config\n..."}, or a plain cloud-config file`)
+			problems.Errorf(n.Pos, "cloud-init drops vendor-data that is %s", n.Kind).
+				Fix(`give text, as in {"cloud-init": "#cloud-config\n..."}, or a plain cloud-config file`)
 			continue
 		}
 		file := (&loader{mend: !onDrive}).load(fmt.Sprintf("%s (text %d)", name, i+1), []byte(n.Text), problems)
-		if !onDrive && !bytes.Equal(bytes.TrimSuffix(file.packed, []byte("\n")), bytes.TrimSuffix([]byte(n.Text), []byte("\n"))) {
+		if !onDrive && !bytes.Equal(bytes.TrimSuffix(file.packed, []byte("\n")),
+			bytes.TrimSuffix([]byte(n.Text), []byte("\n"))) {
 			n.Text = string(file.packed)
 			text = nil
 		}
@@ -101,7 +104,8 @@ func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
 	problem := problems.Warnf(root.Pos, `cloud-init ignores vendor-data that has no "cloud-init" key`).
 		Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
 	if slices.ContainsFunc(root.Pairs, func(pair pyyaml.Pair) bool {
-		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" || diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""
+		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" ||
+			diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""
 	}) {
 		problem.Severity = diag.Error
 	}

@@ -35,7 +35,8 @@ func (c *Config) byID() map[string]*device {
 }
 
 func (c *Config) checkLinks(problems *diag.List) {
-	byID, taken := c.byID(), map[[2]string]diag.Pos{}
+	byID := c.byID()
+	taken := map[[2]string]diag.Pos{}
 	claim := func(what, text string, pos diag.Pos) bool {
 		first, clash := taken[[2]string{what, text}]
 		if clash && text != "" {
@@ -58,7 +59,8 @@ func (c *Config) checkLinks(problems *diag.List) {
 			member := byID[name.Text]
 			switch {
 			case member == nil:
-				problem := problems.Errorf(name.Pos, "%s uses %.40q, which this file does not define", d.id.Text, name.Text).Fix("add it").Suggest(name.Text, c.ids())
+				problem := problems.Errorf(name.Pos, "%s uses %.40q, which this file does not define", d.id.Text, name.Text).
+					Fix("add it").Suggest(name.Text, c.ids())
 				if c.format == version1 && diag.Nearest(name.Text, slices.DeleteFunc(c.ids(), sameButForDigits(name.Text))) == "" { // cloud-init takes it for a NIC.
 					problem.Severity = diag.Warning
 				}
@@ -67,11 +69,14 @@ func (c *Config) checkLinks(problems *diag.List) {
 			case d.kind == vlan:
 				claim("on "+name.Text+", the VLAN id", strconv.Itoa(d.vlanID), d.id.Pos)
 				if member.mtu > 0 && d.mtu > member.mtu {
-					problems.Errorf(d.id.Pos, "the mtu of %s is %d, above the %d of its link %s", d.id.Text, d.mtu, member.mtu, name.Text)
+					problems.Errorf(d.id.Pos, "the mtu of %s is %d, above the %d of its link %s",
+						d.id.Text, d.mtu, member.mtu, name.Text)
 				}
 			default:
-				if claim("the member", name.Text, name.Pos); member.dhcp4 || len(member.addresses) > 0 {
-					problems.Warnf(member.id.Pos, "%s is a member of %s, so its own addresses will not work", name.Text, d.id.Text).Fix("move them to %s", d.id.Text)
+				claim("the member", name.Text, name.Pos)
+				if member.dhcp4 || len(member.addresses) > 0 {
+					problems.Warnf(member.id.Pos, "%s is a member of %s, so its own addresses will not work", name.Text, d.id.Text).
+						Fix("move them to %s", d.id.Text)
 				}
 			}
 		}
@@ -93,7 +98,8 @@ func (c *Config) checkAddresses(problems *diag.List) {
 			case addr.IsUnspecified() || addr.IsMulticast() || addr.IsLoopback() && c.format == flags:
 				problems.Errorf(a.Pos, "%s cannot be an interface's address", addr)
 			case isEdge(a.Prefix, addr):
-				problems.Errorf(a.Pos, "%s is the network or broadcast address of %s", addr, a.Masked()).Fix("give a host's address, or mend the netmask")
+				problems.Errorf(a.Pos, "%s is the network or broadcast address of %s", addr, a.Masked()).
+					Fix("give a host's address, or mend the netmask")
 			case addr.Is6() && d.mtu > 0 && d.mtu < 1280:
 				problems.Errorf(a.Pos, "an IPv6 address needs an mtu of 1280 or more, and %s has %d", d.id.Text, d.mtu)
 			case repeated && !addr.IsLinkLocalUnicast() && !a.IsSingleIP():
@@ -104,9 +110,10 @@ func (c *Config) checkAddresses(problems *diag.List) {
 	}
 }
 
-// isEdge reports whether addr is the first or last address of an IPv4 subnet that has others.
+// isEdge reports whether addr is the network or broadcast address of an IPv4 subnet. A /31 or /32 has neither.
 func isEdge(subnet netip.Prefix, addr netip.Addr) bool {
-	return addr.Is4() && subnet.Bits() < 31 && subnet.Contains(addr) && (!subnet.Contains(addr.Prev()) || !subnet.Contains(addr.Next()))
+	return addr.Is4() && subnet.Bits() < 31 && subnet.Contains(addr) &&
+		(!subnet.Contains(addr.Prev()) || !subnet.Contains(addr.Next()))
 }
 
 // subnetOf finds the address whose subnet holds addr, else the first of its family, else nil.
@@ -114,7 +121,8 @@ func (d *device) subnetOf(addr netip.Addr) (found *address) {
 	for i, a := range d.addresses {
 		if a.Contains(addr) {
 			return &d.addresses[i]
-		} else if found == nil && a.Addr().Is4() == addr.Is4() {
+		}
+		if found == nil && a.Addr().Is4() == addr.Is4() {
 			found = &d.addresses[i]
 		}
 	}
@@ -124,7 +132,8 @@ func (d *device) subnetOf(addr netip.Addr) (found *address) {
 // reaches reports whether the kernel will accept via as a gateway on this device.
 func (d *device) reaches(via netip.Addr) bool {
 	subnet := d.subnetOf(via)
-	return subnet != nil && subnet.Contains(via) || via.Is4() && d.dhcp4 || via.Is6() && (d.auto6 != "" || via.IsLinkLocalUnicast()) ||
+	return subnet != nil && subnet.Contains(via) || via.Is4() && d.dhcp4 ||
+		via.Is6() && (d.auto6 != "" || via.IsLinkLocalUnicast()) ||
 		slices.ContainsFunc(d.routes, func(r route) bool { return !r.via.IsValid() && r.to.Contains(via) })
 }
 
@@ -147,7 +156,8 @@ func (c *Config) checkRoutes(onDrive bool, problems *diag.List) {
 	for _, r := range c.defaultRoutes() {
 		key := [2]int{r.via.BitLen(), r.metric}
 		if earlier, clash := first[key]; clash && earlier.via != r.via {
-			problems.Warnf(r.pos, "the default gateway %s competes with %s on line %d", r.via, earlier.via, earlier.pos.Line).Fix("keep one, or give them different metrics")
+			problems.Warnf(r.pos, "the default gateway %s competes with %s on line %d", r.via, earlier.via, earlier.pos.Line).
+				Fix("keep one, or give them different metrics")
 		}
 		first[key] = r
 	}
@@ -168,14 +178,18 @@ func (c *Config) checkGateway(d *device, r route, onDrive bool, problems *diag.L
 	case subnet != nil && subnet.Addr() == r.via && r.isDefault():
 		problems.Errorf(r.pos, "the gateway %s is the node's own address", r.via).Fix("give the router's address")
 	case subnet != nil && isEdge(subnet.Prefix, r.via):
-		problems.Errorf(r.pos, "the gateway %s is the network or broadcast address of %s", r.via, subnet.Masked()).Fix("give the router's address")
+		problems.Errorf(r.pos, "the gateway %s is the network or broadcast address of %s", r.via, subnet.Masked()).
+			Fix("give the router's address")
 	case d.reaches(r.via):
 	case subnet == nil:
-		problems.Errorf(r.pos, "the gateway %s cannot be reached: %s has no address of that family", r.via, d.id.Text).Fix("put the gateway on the interface that has the address")
+		problems.Errorf(r.pos, "the gateway %s cannot be reached: %s has no address of that family", r.via, d.id.Text).
+			Fix("put the gateway on the interface that has the address")
 	case r.gateway && c.format != version2 && (subnet.IsSingleIP() || onDrive): // cloud-init marks these on-link by itself.
-		problems.Warnf(r.pos, "the gateway %s is outside %s, which works with netplan only from cloud-init 23.1", r.via, subnet.Masked())
+		problems.Warnf(r.pos, "the gateway %s is outside %s, which works with netplan only from cloud-init 23.1",
+			r.via, subnet.Masked())
 	default:
-		problems.Errorf(r.pos, "the gateway %s is outside %s, the subnet of %s, and nothing marks it on-link", r.via, subnet.Masked(), subnet.Addr()).
+		problems.Errorf(r.pos, "the gateway %s is outside %s, the subnet of %s, and nothing marks it on-link",
+			r.via, subnet.Masked(), subnet.Addr()).
 			Fix("mend the gateway or the netmask; if both are right, give a netplan file with `routes: [{to: %s, via: %s, on-link: true}]`", r.to, r.via)
 	}
 }

@@ -25,7 +25,8 @@ type writer struct {
 }
 
 func (w *writer) cannot(v Value) {
-	w.problems.Errorf(v.Pos, "%s cannot express %s", w.target, v.Text).Fix("use layout %s, which takes this file as it is, or remove the setting", w.otherLayout)
+	w.problems.Errorf(v.Pos, "%s cannot express %s", w.target, v.Text).
+		Fix("use layout %s, which takes this file as it is, or remove the setting", w.otherLayout)
 }
 
 func (w *writer) convert(toJSON bool) *pyyaml.Node {
@@ -65,9 +66,11 @@ func (w *writer) name(devices []*device, toJSON bool) {
 		case d.kind == bridge:
 			w.cannot(Value{"the bridge " + d.id.Text, d.id.Pos})
 		case d.kind == bond:
-			name, bonds = fmt.Sprint("bond", bonds), bonds+1
+			name = fmt.Sprint("bond", bonds)
+			bonds++
 		case d.kind == vlan:
-			if name = w.names[w.member(d.members[0])]; name != "" {
+			name = w.names[w.member(d.members[0])]
+			if name != "" {
 				name = fmt.Sprint(name, ".", d.vlanID)
 				checkName(Value{name, d.id.Pos}, &w.problems)
 			}
@@ -75,10 +78,13 @@ func (w *writer) name(devices []*device, toJSON bool) {
 			for ; name == "" || taken[name]; nics++ {
 				name = fmt.Sprint("nic", nics)
 			}
-			w.problems.Notef(d.mac.Pos, "NoCloud needs a name for the NIC %s, so the node will call it %s", d.mac.Text, name).Fix("to keep a name such as ens3, give it beside the MAC: as interface, or as the link's name")
+			w.problems.Notef(d.mac.Pos, "NoCloud needs a name for the NIC %s, so the node will call it %s", d.mac.Text, name).
+				Fix("to keep a name such as ens3, give it beside the MAC: as interface, or as the link's name")
 		}
-		if w.names[d] = name; d.name != "" && name != d.name {
-			w.problems.Warnf(d.id.Pos, "%s cannot name a %s, so the node will call %s %s", w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID)))
+		w.names[d] = name
+		if d.name != "" && name != d.name {
+			w.problems.Warnf(d.id.Pos, "%s cannot name a %s, so the node will call %s %s",
+				w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID)))
 		}
 	}
 }
@@ -94,7 +100,7 @@ func (w *writer) member(id Value) *device {
 
 func text[T fmt.Stringer](v T) *pyyaml.Node { return pyyaml.NewString(v.String()) }
 
-// subnets gives a device's networks as both formats have them, but for the names of type and address.
+// subnets gives a device's networks. The two formats differ only in how they name the type and the address.
 func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	of := map[*address]*pyyaml.Node{}
 	for i, a := range d.addresses {
@@ -102,7 +108,8 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 		if a.Addr().Is6() {
 			kind = "static6"
 		}
-		of[&d.addresses[i]] = pyyaml.NewMap().Set("type", pyyaml.NewString(kind)).Set("address", text(a.Addr())).Set("netmask", text(netmaskOf(a.Prefix)))
+		of[&d.addresses[i]] = pyyaml.NewMap().Set("type", pyyaml.NewString(kind)).Set("address", text(a.Addr())).
+			Set("netmask", text(netmaskOf(a.Prefix)))
 		subnets = append(subnets, of[&d.addresses[i]])
 	}
 	if d.dhcp4 {
@@ -111,7 +118,9 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	if d.auto6 != "" {
 		subnets = append(subnets, pyyaml.NewMap().Set("type", pyyaml.NewString(d.auto6)))
 	}
-	for _, r := range slices.Concat(d.routes, slices.DeleteFunc(slices.Clone(w.routes), func(r route) bool { return w.deviceFor(r.via) != d })) {
+	for _, r := range slices.Concat(d.routes, slices.DeleteFunc(slices.Clone(w.routes), func(r route) bool {
+		return w.deviceFor(r.via) != d
+	})) {
 		switch subnet := of[d.subnetOf(cmp.Or(r.via, r.to.Addr()))]; {
 		case r.via.IsValid() && r.via.Is4() != r.to.Addr().Is4():
 			w.cannot(Value{"an IPv4 route through an IPv6 gateway", r.pos})
@@ -130,7 +139,8 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 		subnets[0].Set("dns_search", pyyaml.NewStrings(d.dns.search...))
 	}
 	if len(d.addresses) == 0 && len(d.dns.servers)+len(d.dns.search) > 0 && w.format != networkData {
-		w.problems.Warnf(d.id.Pos, "%s has no static address, so a guest with netplan may not get its name servers from %s", d.id.Text, w.target)
+		w.problems.Warnf(d.id.Pos, "%s has no static address, so a guest with netplan may not get its name servers from %s",
+			d.id.Text, w.target)
 	}
 	return subnets
 }
@@ -149,7 +159,8 @@ func (w *writer) addRoute(d *device, subnet *pyyaml.Node, r route) {
 	case needsOnLink:
 		w.problems.Warnf(r.pos, "%s has no on-link; a guest with netplan infers it only from cloud-init 23.1", w.target)
 	case !isGateway || r.metric != 0:
-		entry := pyyaml.NewMap().Set("network", text(r.to.Addr())).Set("netmask", text(netmaskOf(r.to))).Set("gateway", text(cmp.Or(r.via, everywhere(r.to.Addr()).Addr())))
+		entry := pyyaml.NewMap().Set("network", text(r.to.Addr())).Set("netmask", text(netmaskOf(r.to))).
+			Set("gateway", text(cmp.Or(r.via, everywhere(r.to.Addr()).Addr())))
 		if r.metric != 0 {
 			entry.Set("metric", pyyaml.NewInt(r.metric))
 		}
@@ -164,7 +175,8 @@ func (w *writer) parameters(d *device, key func(name string) string, into *pyyam
 	for _, p := range d.parameters {
 		setting := p.value
 		if primary := w.byID[setting.Text]; p.name == "primary" && primary != nil {
-			if setting = pyyaml.NewString(w.names[primary]); setting.Text == "" {
+			setting = pyyaml.NewString(w.names[primary])
+			if setting.Text == "" {
 				w.cannot(Value{"a primary member that has no name", p.value.Pos})
 			}
 		}

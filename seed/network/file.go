@@ -16,14 +16,16 @@ import (
 func Load(name string, raw []byte, problems *diag.List) *Config {
 	r := &reader{Config: &Config{}}
 	text := textfile.Clean(raw)
-	isJSON := json.Valid(text) || strings.HasSuffix(strings.ToLower(name), ".json") && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
+	isJSON := json.Valid(text) ||
+		strings.HasSuffix(strings.ToLower(name), ".json") && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 	r.read(name, text, isJSON)
 	r.finish(false, r.problems, problems)
 	if !r.invalid && r.format != version2 && r.addGateways() {
 		r.changed = true
 	}
 	if !r.changed && isJSON == (r.format == networkData) {
-		if r.text = text; !bytes.HasSuffix(text, []byte("\n")) {
+		r.text = text
+		if !bytes.HasSuffix(text, []byte("\n")) {
 			r.text = append(text, '\n')
 		}
 	}
@@ -33,12 +35,18 @@ func Load(name string, raw []byte, problems *diag.List) *Config {
 // Read checks the network file of a finished drive.
 func Read(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *Config {
 	r := &reader{Config: &Config{}, onDrive: true}
-	text, whole, isJSON := textfile.Clean(raw), diag.Pos{File: name}, laidOut != layout.NoCloud
-	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) || isJSON && bytes.HasPrefix(raw, []byte("\ufeff")) {
-		r.problems.Errorf(whole, "saved with a byte order mark, so cloud-init cannot read it").Fix("save it as UTF-8 without one")
+	text := textfile.Clean(raw)
+	whole := diag.Pos{File: name}
+	isJSON := laidOut != layout.NoCloud
+	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) ||
+		isJSON && bytes.HasPrefix(raw, []byte("\ufeff")) {
+		r.problems.Errorf(whole, "saved with a byte order mark, so cloud-init cannot read it").
+			Fix("save it as UTF-8 without one")
 	}
-	if r.read(name, text, isJSON); r.format != flags && isJSON != (r.format == networkData) {
-		r.problems.Errorf(whole, "this is the other layout's network format, in which cloud-init finds no interface here").Fix("`cfgdrive build` converts it")
+	r.read(name, text, isJSON)
+	if r.format != flags && isJSON != (r.format == networkData) {
+		r.problems.Errorf(whole, "this is the other layout's network format, in which cloud-init finds no interface here").
+			Fix("`cfgdrive build` converts it")
 	}
 	r.finish(true, r.problems, problems)
 	return r.Config
@@ -68,9 +76,11 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 		r.problems.Errorf(r.root.Pos, "past the limit of %d interfaces, addresses and routes", MaxEntries)
 		return
 	}
-	version, config := r.root.Get("version"), r.root.Get("config")
+	version := r.root.Get("version")
+	config := r.root.Get("config")
 	if text := version.TextOrEmpty(); !r.onDrive && (text == "1" || text == "2") && version.Kind == pyyaml.String {
-		version.Kind, r.changed = pyyaml.Int, true
+		version.Kind = pyyaml.Int
+		r.changed = true
 	}
 	switch {
 	case r.root.Get("links") != nil || r.root.Get("networks") != nil || r.root.Get("services") != nil:
@@ -86,10 +96,12 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 		r.format = version2
 		r.readVersion2()
 	case version != nil:
-		r.problems.Errorf(version.Pos, "version must be the number 1 or 2").Fix("write `version: 2` for netplan, without quotes")
+		r.problems.Errorf(version.Pos, "version must be the number 1 or 2").
+			Fix("write `version: 2` for netplan, without quotes")
 	case r.onDrive && len(r.root.Pairs) == 0 && (r.root.Kind == pyyaml.Map || !isJSON && r.root.IsNull()): // cloud-init falls back to DHCP.
 	default:
-		r.problems.Errorf(r.root.Pos, "not a network configuration: it has neither version nor links").Fix("add `version: 2` beside ethernets, or `version: 1` beside config")
+		r.problems.Errorf(r.root.Pos, "not a network configuration: it has neither version nor links").
+			Fix("add `version: 2` beside ethernets, or `version: 1` beside config")
 	}
 }
 
@@ -126,7 +138,8 @@ func (r *reader) unwrap(root *pyyaml.Node) *pyyaml.Node {
 	r.changed = true
 	for _, pair := range root.Pairs {
 		if key := pair.Key.Text; key == "version" || key == "config" || slices.Contains(v2Sections, key) {
-			r.problems.Errorf(pair.Key.Pos, "%s stands beside network, where cloud-init ignores it", key).Fix("indent it under network")
+			r.problems.Errorf(pair.Key.Pos, "%s stands beside network, where cloud-init ignores it", key).
+				Fix("indent it under network")
 		}
 	}
 	if r.onDrive {

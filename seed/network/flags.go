@@ -26,7 +26,8 @@ func FromFlags(f Flags, problems *diag.List) *Config {
 	} else if d.name == "" && f.IP.Text != "" {
 		found.Errorf(f.IP.Pos, "ip needs a NIC").Fix("add mac or interface")
 	}
-	if d.id.Text = cmp.Or(d.id.Text, "nic0"); d.name != "" {
+	d.id.Text = cmp.Or(d.id.Text, "nic0")
+	if d.name != "" {
 		checkName(f.Interface, &found)
 	}
 	if f.MTU.Text != "" {
@@ -55,7 +56,8 @@ func FromFlags(f Flags, problems *diag.List) *Config {
 func (d *device) addFlagAddresses(f Flags, problems *diag.List) {
 	ips := split(f.IP)
 	if len(ips) == 0 {
-		problems.Errorf(cmp.Or(f.IP.Pos, f.Gateway.Pos, f.Netmask.Pos, f.MAC.Pos, f.Interface.Pos), "network settings are given, but no ip").Fix("add ip: an address such as 192.0.2.15/24, or dhcp")
+		problems.Errorf(cmp.Or(f.IP.Pos, f.Gateway.Pos, f.Netmask.Pos, f.MAC.Pos, f.Interface.Pos),
+			"network settings are given, but no ip").Fix("add ip: an address such as 192.0.2.15/24, or dhcp")
 	}
 	for _, v := range ips {
 		switch strings.ToLower(v.Text) {
@@ -73,7 +75,8 @@ func (d *device) addFlagAddresses(f Flags, problems *diag.List) {
 		switch addr, length := parsePrefix("ip", v, netmask, problems); {
 		case !addr.IsValid():
 		case length < 0:
-			problems.Errorf(v.Pos, "ip %s has no prefix length", addr).Fix("write it as in %s/%d, or add netmask", addr, usualLength(addr))
+			problems.Errorf(v.Pos, "ip %s has no prefix length", addr).
+				Fix("write it as in %s/%d, or add netmask", addr, usualLength(addr))
 		case length == 0:
 			problems.Errorf(v.Pos, "ip %s cannot have the netmask 0", addr)
 		default:

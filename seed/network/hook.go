@@ -9,8 +9,8 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 )
 
-// RouteHook gives a boothook that adds the routes which the layout's file cannot give as
-// gateways, on guests that would otherwise lose them. It is nil if there are none.
+// RouteHook gives a boothook that adds routes on guests that would otherwise lose them. It leaves
+// out those that the layout's file gives as gateways, and is nil if no route remains.
 func (c *Config) RouteHook(laidOut layout.Layout) []byte {
 	var calls []byte
 	gateways := c.soleGateways()

@@ -26,10 +26,11 @@ func data(links, network string) string {
 
 const staticNetwork = `{"link": "a", "type": "ipv4", "ip_address": "192.0.2.10", "netmask": "255.255.255.0"`
 
-// verdict holds problems to "" for none, or to a piece of their text that has the worst severity in it.
+// verdict checks that the problems contain want, with no worse severity than it names. "" wants no problems.
 func verdict(t *testing.T, input string, problems diag.List, want string) {
 	t.Helper()
-	if got := problems.Error(); !strings.Contains(got, want) || want == "" && got != "" || problems.Failed() && strings.Contains(want, "warning") {
+	got := problems.Error()
+	if !strings.Contains(got, want) || want == "" && got != "" || problems.Failed() && strings.Contains(want, "warning") {
 		t.Errorf("%.300s\ngot  %.600s\nwant %s", input, got, want)
 	}
 }
@@ -129,7 +130,10 @@ func TestOwnFormatKeepsEveryKey(t *testing.T) {
 		{"\ufeff# lab\r\n" + nic("wakeonlan: on"), layout.NoCloud, "# lab version: 2 ethernets: eth0: {wakeonlan: on}"},
 		{`network: {version: 2, ethernets: {a: {match: {macaddress: 52-54-00-10-20-30}, dhcp4: 'Yes', critical: true, routes: [{to: default, via: 192.0.2.1}]}}}`, layout.NoCloud,
 			`version: 2 ethernets: a: match: macaddress: "52:54:00:10:20:30" dhcp4: true critical: true routes: - to: 0.0.0.0/0 via: 192.0.2.1`},
-		{data("", staticNetwork+route), layout.ConfigDrive, `"gateway": "192.0.2.1" } ], "mine": 1, "gateway": "192.0.2.1" } ] }`},
+		{
+			data("", staticNetwork+route), layout.ConfigDrive,
+			`"gateway": "192.0.2.1" } ], "mine": 1, "gateway": "192.0.2.1" } ] }`,
+		},
 	} {
 		if got, problems := packed(c.text, c.laidOut); !strings.HasSuffix(got, c.want) || len(problems) > 0 {
 			t.Errorf("got  %s\nwant %s\n%v", got, c.want, problems)
@@ -156,7 +160,8 @@ func TestConversionRefusesByName(t *testing.T) {
 		"config: disabled": "cannot express config: disabled",
 	} {
 		got, problems := packed(text, layout.ConfigDrive)
-		if verdict(t, text, problems, want); problems.Failed() != (got == "") {
+		verdict(t, text, problems, want)
+		if problems.Failed() != (got == "") {
 			t.Errorf("%s: packed %q", text, got)
 		}
 	}
@@ -169,7 +174,9 @@ func fromFlags(settings string) (*Config, diag.List) {
 		given[name] = Value{text, diag.Pos{File: "--" + name}}
 	}
 	var problems diag.List
-	return FromFlags(Flags{given["ip"], given["netmask"], given["gateway"], given["mac"], given["interface"], given["mtu"], []Value{given["dns"]}}, &problems), problems
+	return FromFlags(Flags{
+		given["ip"], given["netmask"], given["gateway"], given["mac"], given["interface"], given["mtu"], []Value{given["dns"]},
+	}, &problems), problems
 }
 
 func TestBadAddressIsOneProblem(t *testing.T) {
@@ -182,11 +189,14 @@ func TestBadAddressIsOneProblem(t *testing.T) {
 }
 
 func TestFlags(t *testing.T) {
-	for _, address := range []string{"ip=192.0.2.15/24", "ip=192.0.2.15 netmask=24", "ip=192.0.2.15 netmask=/24", "ip=192.0.2.15/24 netmask=255.255.255.0"} {
+	for _, address := range []string{
+		"ip=192.0.2.15/24", "ip=192.0.2.15 netmask=24", "ip=192.0.2.15 netmask=/24", "ip=192.0.2.15/24 netmask=255.255.255.0",
+	} {
 		config, problems := fromFlags(address + " gateway=192.0.2.1 dns=192.0.2.53,192.0.2.54, mac=52-54-00-AB-00-01 mtu=9000")
 		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			again := Read(laidOut, "drive", config.Pack(laidOut, &problems), &problems)
-			got := fmt.Sprintln(again.Summary()[0], again.Addresses()[0].Prefix, again.Gateway(), again.MACs()[0].Text, len(problems), config.RouteHook(laidOut) == nil)
+			got := fmt.Sprintln(again.Summary()[0], again.Addresses()[0].Prefix, again.Gateway(), again.MACs()[0].Text,
+				len(problems), config.RouteHook(laidOut) == nil)
 			if want := "eth0: mac 52:54:00:ab:00:01, 192.0.2.15/24, gateway 192.0.2.1, dns 192.0.2.53 192.0.2.54, mtu 9000 192.0.2.15/24 192.0.2.1 52:54:00:ab:00:01 0 true\n"; got != want {
 				t.Errorf("%s for %s: got %s%v", address, laidOut, got, problems)
 			}
@@ -213,14 +223,18 @@ func TestFlags(t *testing.T) {
 
 func TestNICs(t *testing.T) {
 	config := Load("f", []byte(nic("match: {macaddress: "+mac1+"}")+"bonds: {b: {interfaces: [eth0], dhcp4: true}}\n"+
-		"bridges: {br0: {interfaces: [b], "+ip+", nameservers: {addresses: [192.0.2.53, 192.0.2.53]}}}\nvlans: {v: {id: 5, link: b, addresses: [10.0.0.1/8]}}"), new(diag.List))
-	if got := fmt.Sprint(config.NICs(), config.Nameservers()); got != "[{ 52:54:00:ab:00:01 [192.0.2.10/24] true}] [192.0.2.53]" {
+		"bridges: {br0: {interfaces: [b], "+ip+
+		", nameservers: {addresses: [192.0.2.53, 192.0.2.53]}}}\nvlans: {v: {id: 5, link: b, addresses: [10.0.0.1/8]}}"),
+		new(diag.List))
+	got := fmt.Sprint(config.NICs(), config.Nameservers())
+	if got != "[{ 52:54:00:ab:00:01 [192.0.2.10/24] true}] [192.0.2.53]" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestRouteHook(t *testing.T) {
-	config := Load("f", []byte(nic(ip+", routes: [{to: default, via: 192.0.2.1}, {to: 10.0.0.0/8, via: 192.0.2.2, metric: 5}]")), new(diag.List))
+	config := Load("f", []byte(nic(ip+
+		", routes: [{to: default, via: 192.0.2.1}, {to: 10.0.0.0/8, via: 192.0.2.2, metric: 5}]")), new(diag.List))
 	const gateway, other = "add 192.0.2.1 192.0.2.10 0.0.0.0/0 via 192.0.2.1\n", "add 192.0.2.2 192.0.2.10 10.0.0.0/8 via 192.0.2.2 metric 5\n"
 	for laidOut, want := range map[layout.Layout]string{layout.NoCloud: gateway + other, layout.ConfigDrive: other} {
 		if hook := string(config.RouteHook(laidOut)); !strings.HasSuffix(hook, "}\n"+want) {
@@ -274,7 +288,8 @@ func FuzzLoad(f *testing.F) {
 			config.RouteHook(laidOut)
 			if file := config.Pack(laidOut, &problems); file != nil {
 				again := Read(laidOut, "packed", file, &problems)
-				if problems.Failed() || len(again.Addresses()) != len(config.Addresses()) || again.Gateway().IsValid() != config.Gateway().IsValid() {
+				if problems.Failed() || len(again.Addresses()) != len(config.Addresses()) ||
+					again.Gateway().IsValid() != config.Gateway().IsValid() {
 					t.Errorf("%s:\n%s\n%v", laidOut, file, problems)
 				}
 			}

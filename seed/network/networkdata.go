@@ -19,7 +19,8 @@ const (
 var networkTypes = [...][2]string{
 	{"ipv4", "static"}, {"ipv6", "static6"}, {"ipv4_dhcp", "dhcp4"}, {"ipv6_dhcp", "dhcp6"}, {"ipv6_slaac", "ipv6_slaac"},
 	{"ipv6_dhcpv6-stateless", "ipv6_dhcpv6-stateless"}, {"ipv6_dhcpv6-stateful", "ipv6_dhcpv6-stateful"},
-	{"static", "static"}, {"static6", "static6"}, {"dhcp", "dhcp4"}, {"dhcp4", "dhcp4"}, {"dhcp6", "dhcp6"}, {"manual", "manual"},
+	{"static", "static"}, {"static6", "static6"}, {"dhcp", "dhcp4"}, {"dhcp4", "dhcp4"}, {"dhcp6", "dhcp6"},
+	{"manual", "manual"},
 }
 
 func (r *reader) readNetworkData() {
@@ -32,25 +33,30 @@ func (r *reader) readNetworkData() {
 	}
 	byID := map[string]*device{}
 	for _, link := range r.items("links", r.root.Get("links")) {
-		if r.pairs("a link", link); r.need("a link", link, "id", "type") {
+		r.pairs("a link", link)
+		if r.need("a link", link, "id", "type") {
 			d := r.readLink(link)
-			r.devices, byID[d.id.Text] = append(r.devices, d), d
+			r.devices = append(r.devices, d)
+			byID[d.id.Text] = d
 		}
 	}
 	r.nameLinks(byID)
 	for _, network := range r.items("networks", r.root.Get("networks")) {
-		if r.pairs("a network", network); !r.need("a network", network, "link", "type") {
+		r.pairs("a network", network)
+		if !r.need("a network", network, "link", "type") {
 			continue
 		}
 		if link := network.Get("link"); byID[link.Text] != nil {
 			r.readNetwork(byID[link.Text], network)
 		} else {
-			r.problems.Errorf(link.Pos, "link %.40q is the id of no link, so cloud-init would drop this network", link.Text).Suggest(link.Text, r.ids())
+			r.problems.Errorf(link.Pos, "link %.40q is the id of no link, so cloud-init would drop this network", link.Text).
+				Suggest(link.Text, r.ids())
 		}
 	}
 	for _, service := range r.items("services", r.root.Get("services")) {
 		if kind := service.Get("type"); kind != nil && kind.Text != "dns" && kind.Text != "nameserver" {
-			r.problems.Errorf(kind.Pos, "cloud-init takes every one of services for a name server, even of type %.20q", kind.Text).Fix("remove it")
+			r.problems.Errorf(kind.Pos, "cloud-init takes every one of services for a name server, even of type %.20q",
+				kind.Text).Fix("remove it")
 		}
 		r.readV1Resolver(service)
 	}
@@ -64,7 +70,8 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 		r.need("a bond", n, "bond_links")
 	case kind.Text == "vlan":
 		d.kind = vlan
-		if r.need("a VLAN", n, "vlan_link", "vlan_id"); n.Get("vlan_mac_address") == nil {
+		r.need("a VLAN", n, "vlan_link", "vlan_id")
+		if n.Get("vlan_mac_address") == nil {
 			r.need("a VLAN", n, "vlan_mac_address")
 		}
 	case n.Get("bond_links") != nil || n.Get("vlan_link") != nil:
@@ -72,7 +79,8 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 	case d.name == "" && n.Get("ethernet_mac_address").TextOrEmpty() == "":
 		r.problems.Errorf(n.Pos, "link %s needs ethernet_mac_address or name: its id does not find a NIC", d.id.Text)
 	case n.Get("name") != nil && d.name == "":
-		r.problems.Errorf(n.Get("name").Pos, "link %s has an empty name, which cloud-init would give to the NIC", d.id.Text).Fix("remove the key")
+		r.problems.Errorf(n.Get("name").Pos, "link %s has an empty name, which cloud-init would give to the NIC", d.id.Text).
+			Fix("remove the key")
 	case d.name != "":
 		checkName(value(n.Get("name")), &r.problems)
 	}
@@ -97,7 +105,9 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 		}
 	}
 	if d.kind == bond && d.mac.Text != "" {
-		r.problems.Warnf(d.mac.Pos, "cloud-init before 24.2 copies a bond's MAC to its members, which netplan then cannot tell apart").Fix("leave it out for such guests")
+		r.problems.Warnf(d.mac.Pos,
+			"cloud-init before 24.2 copies a bond's MAC to its members, which netplan then cannot tell apart").
+			Fix("leave it out for such guests")
 	}
 	return d
 }
@@ -107,14 +117,16 @@ func (r *reader) nameLinks(byID map[string]*device) {
 	bonds := 0
 	for _, d := range r.devices {
 		if d.kind == bond {
-			d.name, bonds = fmt.Sprint("bond", bonds), bonds+1
+			d.name = fmt.Sprint("bond", bonds)
+			bonds++
 		}
 	}
 	for _, d := range r.devices {
 		if d.kind != vlan {
 			continue
 		}
-		if d.name = ""; len(d.members) == 1 && byID[d.members[0].Text] != nil && byID[d.members[0].Text].name != "" {
+		d.name = ""
+		if len(d.members) == 1 && byID[d.members[0].Text] != nil && byID[d.members[0].Text].name != "" {
 			d.name = fmt.Sprint(byID[d.members[0].Text].name, ".", d.vlanID)
 			checkName(Value{d.name, d.id.Pos}, &r.problems)
 		}

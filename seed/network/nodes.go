@@ -35,7 +35,8 @@ func (r *reader) items(what string, n *pyyaml.Node) []*pyyaml.Node {
 		return nil
 	}
 	if n.Kind != pyyaml.List {
-		r.problems.Errorf(n.Pos, "%s must be a list, not %s", what, n.Kind).Fix("put it in [brackets], or start each item with `- `")
+		r.problems.Errorf(n.Pos, "%s must be a list, not %s", what, n.Kind).
+			Fix("put it in [brackets], or start each item with `- `")
 	}
 	return n.Items
 }
@@ -48,7 +49,7 @@ func (r *reader) texts(what string, n *pyyaml.Node) (values []Value) {
 	return values
 }
 
-// words is texts where one text, parted by spaces, will also do.
+// words reads a list of scalars, or one text with spaces between them.
 func (r *reader) words(what string, n *pyyaml.Node) (values []Value) {
 	if n.Kind != pyyaml.String {
 		return r.texts(what, n)
@@ -64,7 +65,8 @@ func (r *reader) scalar(what string, n *pyyaml.Node) Value {
 	case !n.IsScalar():
 		r.problems.Errorf(n.Pos, "%s must be text, not %s", what, n.Kind).Fix("quote text that ends in a colon")
 	case n.Kind != pyyaml.String && n.Str() != n.Text && strings.Contains(n.Text, ":"):
-		r.problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as the base-60 number %s", what, n.Text, n.Str()).Fix("put it in quotes")
+		r.problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as the base-60 number %s", what, n.Text, n.Str()).
+			Fix("put it in quotes")
 	}
 	return Value{n.Text, n.Pos}
 }
@@ -78,7 +80,8 @@ func (r *reader) boolean(what string, n *pyyaml.Node) bool {
 	case r.onDrive && !on && n.Kind == pyyaml.String:
 		r.problems.Errorf(n.Pos, "%s is text, which counts as true without netplan", what).Fix("remove the quotes")
 	default:
-		*n, r.changed = pyyaml.Node{Kind: pyyaml.Bool, Text: pyyaml.NewBool(on).Text, Pos: n.Pos}, true
+		*n = pyyaml.Node{Kind: pyyaml.Bool, Text: pyyaml.NewBool(on).Text, Pos: n.Pos}
+		r.changed = true
 	}
 	return on
 }
@@ -100,7 +103,8 @@ func (r *reader) mac(what string, n *pyyaml.Node) Value {
 	case r.onDrive:
 		r.problems.Errorf(n.Pos, "%s matches no NIC in this form", what).Fix("write %q", mac.Text)
 	default:
-		*n, r.changed = pyyaml.Node{Kind: pyyaml.String, Text: mac.Text, Pos: n.Pos}, true
+		*n = pyyaml.Node{Kind: pyyaml.String, Text: mac.Text, Pos: n.Pos}
+		r.changed = true
 	}
 	return mac
 }
@@ -176,7 +180,8 @@ func (r *reader) otherKey(where string, key *pyyaml.Node, known string) {
 		r.problems.Errorf(key.Pos, "unknown key %q in %s", key.Text, where).Fix("did you mean %q?", meant)
 	case r.format == networkData: // Clouds add keys of their own, and cloud-init passes over them.
 	default:
-		r.problems.Warnf(key.Pos, "unknown key %.60q in %s", key.Text, where).Fix("check its spelling and indentation; netplan stops at a key that it does not know")
+		r.problems.Warnf(key.Pos, "unknown key %.60q in %s", key.Text, where).
+			Fix("check its spelling and indentation; netplan stops at a key that it does not know")
 		r.native = append(r.native, Value{key.Text + " of " + where, key.Pos})
 	}
 }
@@ -184,7 +189,8 @@ func (r *reader) otherKey(where string, key *pyyaml.Node, known string) {
 func (r *reader) oneOf(what string, n *pyyaml.Node, words string) bool {
 	known := strings.Fields(words)
 	if !slices.Contains(known, n.Text) {
-		r.problems.Errorf(n.Pos, "%s cannot be %.40q", what, n.Text).Fix("use one of %s", strings.Join(known, ", ")).Suggest(n.Text, known)
+		r.problems.Errorf(n.Pos, "%s cannot be %.40q", what, n.Text).Fix("use one of %s", strings.Join(known, ", ")).
+			Suggest(n.Text, known)
 		return false
 	}
 	return true
@@ -215,9 +221,11 @@ func (r *reader) addRoute(routes *[]route, path route) {
 	switch {
 	case !path.to.IsValid():
 	case path.via.Is4() && path.to.Addr().Is6() || path.via.Is6() && path.to.Addr().Is4() && r.format != version2:
-		r.problems.Errorf(path.pos, "the gateway %s and the destination %s are of different address families", path.via, path.to)
+		r.problems.Errorf(path.pos, "the gateway %s and the destination %s are of different address families",
+			path.via, path.to)
 	case path.to != path.to.Masked() && r.format != version2:
-		r.problems.Errorf(path.pos, "the route's destination %s has bits set beyond its netmask", path.to).Fix("write %s", path.to.Masked())
+		r.problems.Errorf(path.pos, "the route's destination %s has bits set beyond its netmask", path.to).
+			Fix("write %s", path.to.Masked())
 	default:
 		path.to = path.to.Masked()
 		*routes = append(*routes, path)

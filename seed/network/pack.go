@@ -21,7 +21,8 @@ func (c *Config) Pack(laidOut layout.Layout, problems *diag.List) []byte {
 			w.target, w.otherLayout = "network_data.json", layout.NoCloud
 		}
 		root = w.convert(toJSON)
-		if *problems = append(*problems, w.problems...); w.problems.Failed() {
+		*problems = append(*problems, w.problems...)
+		if w.problems.Failed() {
 			return nil
 		}
 	} else if c.text != nil {
@@ -50,8 +51,8 @@ func (c *Config) addGateways() (added bool) {
 	return added
 }
 
-// soleGateways lists the default route of each family that can be given as a gateway, which
-// has no metric and which ifupdown fails to add if another is there first.
+// soleGateways lists, for each address family, the default route that can be written as a gateway.
+// A gateway has no metric, and ifupdown fails to add one if another default route is there first.
 func (c *Config) soleGateways() (gateways []netip.Addr) {
 	for _, is4 := range []bool{true, false} {
 		routes := slices.DeleteFunc(c.defaultRoutes(), func(r route) bool { return r.via.Is4() != is4 })

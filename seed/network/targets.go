@@ -26,12 +26,14 @@ func (w *writer) version1(devices []*device) *pyyaml.Node {
 		case vlan:
 			entry.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID))
 		case bond:
-			entry.Set("bond_interfaces", members).Set("params", w.parameters(d, func(name string) string { return "bond-" + name }, pyyaml.NewMap()))
+			entry.Set("bond_interfaces", members).
+				Set("params", w.parameters(d, func(name string) string { return "bond-" + name }, pyyaml.NewMap()))
 		}
 		if subnets := w.subnets(d); len(subnets) > 0 {
 			entry.Set("subnets", pyyaml.NewList(subnets...))
 		}
-		if w.format == networkData && d.auto6 == "" && slices.ContainsFunc(d.addresses, func(a address) bool { return a.Addr().Is6() }) {
+		if w.format == networkData && d.auto6 == "" &&
+			slices.ContainsFunc(d.addresses, func(a address) bool { return a.Addr().Is6() }) {
 			entry.Set("accept-ra", pyyaml.NewBool(false))
 		} else if d.auto6 == "dhcp6" || strings.HasSuffix(d.auto6, "stateful") {
 			entry.Set("accept-ra", pyyaml.NewBool(true))
@@ -39,7 +41,8 @@ func (w *writer) version1(devices []*device) *pyyaml.Node {
 		config.Items = append(config.Items, entry)
 	}
 	if len(w.dns.servers) > 0 {
-		entry := pyyaml.NewMap().Set("type", pyyaml.NewString("nameserver")).Set("address", pyyaml.NewStrings(addrTexts(w.dns.servers)...))
+		entry := pyyaml.NewMap().Set("type", pyyaml.NewString("nameserver")).
+			Set("address", pyyaml.NewStrings(addrTexts(w.dns.servers)...))
 		if len(w.dns.search) > 0 {
 			entry.Set("search", pyyaml.NewStrings(w.dns.search...))
 		}
@@ -49,11 +52,14 @@ func (w *writer) version1(devices []*device) *pyyaml.Node {
 }
 
 func (w *writer) networkData(devices []*device) *pyyaml.Node {
-	links, networks, services := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewList()
+	links := pyyaml.NewList()
+	networks := pyyaml.NewList()
+	services := pyyaml.NewList()
 	for _, d := range devices {
 		links.Items = append(links.Items, w.link(d))
 		for _, subnet := range w.subnets(d) {
-			network := pyyaml.NewMap().Set("id", pyyaml.NewString(fmt.Sprint("network", len(networks.Items)))).Set("link", pyyaml.NewString(d.id.Text))
+			network := pyyaml.NewMap().Set("id", pyyaml.NewString(fmt.Sprint("network", len(networks.Items)))).
+				Set("link", pyyaml.NewString(d.id.Text))
 			for _, pair := range subnet.Pairs {
 				network.Set(strings.Replace(pair.Key.Text, "address", "ip_address", 1), pair.Value)
 			}
@@ -62,7 +68,8 @@ func (w *writer) networkData(devices []*device) *pyyaml.Node {
 		}
 	}
 	for _, server := range w.Nameservers() { // cloudbase-init and some renderers look only here.
-		services.Items = append(services.Items, pyyaml.NewMap().Set("type", pyyaml.NewString("dns")).Set("address", text(server)))
+		services.Items = append(services.Items, pyyaml.NewMap().Set("type", pyyaml.NewString("dns")).
+			Set("address", text(server)))
 	}
 	if len(w.dns.search) > 0 && len(services.Items) > 0 {
 		services.Items[0].Set("search", pyyaml.NewStrings(w.dns.search...))
@@ -71,7 +78,8 @@ func (w *writer) networkData(devices []*device) *pyyaml.Node {
 }
 
 func (w *writer) link(d *device) *pyyaml.Node {
-	link := pyyaml.NewMap().Set("id", pyyaml.NewString(d.id.Text)).Set("type", pyyaml.NewString(strings.Replace(string(d.kind), string(physical), "phy", 1)))
+	link := pyyaml.NewMap().Set("id", pyyaml.NewString(d.id.Text)).
+		Set("type", pyyaml.NewString(strings.Replace(string(d.kind), string(physical), "phy", 1)))
 	if d.kind == physical && d.name != "" {
 		link.Set("name", pyyaml.NewString(d.name))
 	}
@@ -89,7 +97,8 @@ func (w *writer) link(d *device) *pyyaml.Node {
 	case bond:
 		w.parameters(d, func(name string) string { return "bond_" + name }, link.Set("bond_links", members))
 	case vlan:
-		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).Set("vlan_mac_address", w.inheritedMAC(d))
+		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).
+			Set("vlan_mac_address", w.inheritedMAC(d))
 	}
 	return link
 }
@@ -99,7 +108,8 @@ func (w *writer) inheritedMAC(d *device) *pyyaml.Node {
 	for range 4 {
 		if d.mac.Text != "" {
 			return pyyaml.NewString(d.mac.Text)
-		} else if len(d.members) > 0 {
+		}
+		if len(d.members) > 0 {
 			d = w.member(d.members[0])
 		}
 	}

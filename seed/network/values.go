@@ -15,7 +15,8 @@ import (
 func parseIP(what string, v Value, problems *diag.List) netip.Addr {
 	addr, err := netip.ParseAddr(v.Text)
 	if err != nil || addr.Is4In6() {
-		problem := problems.Errorf(v.Pos, "%s: %.60q is not an IP address", what, v.Text).Fix("write it as in 192.0.2.1 or 2001:db8::1, with no leading zeros")
+		problem := problems.Errorf(v.Pos, "%s: %.60q is not an IP address", what, v.Text).
+			Fix("write it as in 192.0.2.1 or 2001:db8::1, with no leading zeros")
 		if strings.Contains(v.Text, "/") {
 			problem.Fix("leave out the prefix length here")
 		}
@@ -28,7 +29,8 @@ func parseIP(what string, v Value, problems *diag.List) netip.Addr {
 // The length is -1 if there is neither.
 func parsePrefix(what string, v, netmask Value, problems *diag.List) (addr netip.Addr, length int) {
 	text, suffix, hasSuffix := strings.Cut(v.Text, "/")
-	if addr = parseIP(what, Value{text, v.Pos}, problems).WithZone(""); !addr.IsValid() {
+	addr = parseIP(what, Value{text, v.Pos}, problems).WithZone("")
+	if !addr.IsValid() {
 		return addr, -1
 	}
 	length = -1
@@ -39,7 +41,8 @@ func parsePrefix(what string, v, netmask Value, problems *diag.List) (addr netip
 		given := maskLength(mask.Text, addr)
 		switch {
 		case given < 0:
-			problems.Errorf(mask.Pos, "%s: %.60q is neither a netmask nor a prefix length for %s", what, mask.Text, addr).Fix("write it as in 24 or 255.255.255.0")
+			problems.Errorf(mask.Pos, "%s: %.60q is neither a netmask nor a prefix length for %s", what, mask.Text, addr).
+				Fix("write it as in 24 or 255.255.255.0")
 			return netip.Addr{}, -1
 		case length >= 0 && given != length:
 			problems.Errorf(mask.Pos, "the netmask %s contradicts %s", mask.Text, v.Text).Fix("remove one of the two")
@@ -80,7 +83,8 @@ func everywhere(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr.Wit
 func parseMAC(what string, v Value, problems *diag.List) Value {
 	mac, err := net.ParseMAC(v.Text)
 	if err != nil || len(mac) == 8 {
-		problems.Errorf(v.Pos, "%s: %.70q is not a MAC address", what, v.Text).Fix(`write six pairs of hex digits, as in "52:54:00:12:34:56"`)
+		problems.Errorf(v.Pos, "%s: %.70q is not a MAC address", what, v.Text).
+			Fix(`write six pairs of hex digits, as in "52:54:00:12:34:56"`)
 		return v
 	}
 	return Value{mac.String(), v.Pos}
@@ -101,7 +105,10 @@ const maxName = 15 // the kernel's limit
 
 func checkName(v Value, problems *diag.List) {
 	base, _, _ := strings.Cut(v.Text, ":") // ifupdown takes aliases such as eth0:1.
-	if base == "" || len(v.Text) > maxName || strings.ContainsFunc(v.Text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`/*?[]"'$;,`, r) }) {
-		problems.Errorf(v.Pos, "%.40q cannot be the name of an interface", v.Text).Fix("use up to %d letters, digits, dots and hyphens", maxName)
+	if base == "" || len(v.Text) > maxName || strings.ContainsFunc(v.Text, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`/*?[]"'$;,`, r)
+	}) {
+		problems.Errorf(v.Pos, "%.40q cannot be the name of an interface", v.Text).
+			Fix("use up to %d letters, digits, dots and hyphens", maxName)
 	}
 }

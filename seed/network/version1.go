@@ -31,7 +31,8 @@ func (r *reader) readVersion1() {
 	}
 	var resolvers []*pyyaml.Node
 	for _, entry := range r.items("config", r.root.Get("config")) {
-		if r.pairs("an item of config", entry); !r.need("an item of config", entry, "type") ||
+		r.pairs("an item of config", entry)
+		if !r.need("an item of config", entry, "type") ||
 			!r.oneOf("type", entry.Get("type"), "physical bond bridge vlan infiniband loopback nameserver route") {
 			continue
 		}
@@ -54,8 +55,11 @@ func (r *reader) readVersion1() {
 func (r *reader) readV1Device(n *pyyaml.Node) {
 	d := &device{kind: deviceKind(n.Get("type").Text), id: value(n.Get("name")), name: n.Get("name").TextOrEmpty()}
 	// cloud-init skips an entry that lacks one of these.
-	needs := map[deviceKind][]string{bond: {"bond_interfaces", "params"}, bridge: {"bridge_interfaces"}, vlan: {"vlan_id", "vlan_link"}}[d.kind]
-	if r.need("an item of type "+string(d.kind), n, append(needs, "name")...); d.name != "" {
+	needs := map[deviceKind][]string{
+		bond: {"bond_interfaces", "params"}, bridge: {"bridge_interfaces"}, vlan: {"vlan_id", "vlan_link"},
+	}[d.kind]
+	r.need("an item of type "+string(d.kind), n, append(needs, "name")...)
+	if d.name != "" {
 		checkName(d.id, &r.problems)
 	}
 	if needs == nil && d.kind != physical {
@@ -106,10 +110,12 @@ func (r *reader) readV1Subnet(d *device, n *pyyaml.Node) {
 	if !r.need("a subnet", n, "type") || !r.oneOf("a subnet's type", n.Get("type"), v1SubnetTypes) {
 		return
 	}
-	r.readSubnet(d, n, n.Get("type").Text, cmp.Or(n.Get("address"), n.Get("ip_address")), cmp.Or(n.Get("prefix"), n.Get("netmask")))
+	r.readSubnet(d, n, n.Get("type").Text, cmp.Or(n.Get("address"), n.Get("ip_address")),
+		cmp.Or(n.Get("prefix"), n.Get("netmask")))
 	for _, pair := range pairs {
 		switch key := pair.Key.Text; {
-		case slices.Contains(subnetKeys, key), key == "address", key == "prefix", key == "ipv4", key == "ipv6", key == "control" && pair.Value.Text == "auto":
+		case slices.Contains(subnetKeys, key), key == "address", key == "prefix", key == "ipv4", key == "ipv6",
+			key == "control" && pair.Value.Text == "auto":
 		case key == "mtu" && n.Get("type").Text == "static":
 			d.mtu = r.mtu(pair.Value)
 		default:
@@ -154,7 +160,8 @@ func (r *reader) readSubnet(d *device, n *pyyaml.Node, kind string, ip, netmask 
 
 func (r *reader) readStatic(d *device, n *pyyaml.Node, kind string, ip, netmask *pyyaml.Node) {
 	if ip.IsNull() {
-		r.problems.Errorf(n.Pos, "a static network needs %s", map[format]string{version1: "address", networkData: "ip_address"}[r.format])
+		r.problems.Errorf(n.Pos, "a static network needs %s",
+			map[format]string{version1: "address", networkData: "ip_address"}[r.format])
 		return
 	}
 	addr, length := parsePrefix("the address", r.scalar("the address", ip), value(netmask), &r.problems)
@@ -177,7 +184,8 @@ func (r *reader) readV1Route(routes *[]route, n *pyyaml.Node) {
 		case key == "type", key == "network", key == "destination", key == "netmask", key == "prefix" && r.format == version1:
 		case key == "gateway" && pair.Value.Text == "" && pair.Value.IsScalar(), key == "services" && r.format == networkData:
 		case key == "gateway":
-			path.via, path.pos = r.ip(key, pair.Value), pair.Value.Pos
+			path.via = r.ip(key, pair.Value)
+			path.pos = pair.Value.Pos
 		case key == "metric":
 			path.metric = r.metric(pair.Value)
 		default:
@@ -188,7 +196,8 @@ func (r *reader) readV1Route(routes *[]route, n *pyyaml.Node) {
 	if r.problems[before:].Failed() || to.IsNull() && !r.need("a route", n, "network") {
 		return
 	}
-	path.to = r.destination(r.scalar("a route's network", cmp.Or(to, n)), value(cmp.Or(n.Get("prefix"), n.Get("netmask"))), true)
+	path.to = r.destination(r.scalar("a route's network", cmp.Or(to, n)), value(cmp.Or(n.Get("prefix"), n.Get("netmask"))),
+		true)
 	r.addRoute(routes, path)
 }
 

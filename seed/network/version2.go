@@ -9,7 +9,10 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 )
 
-var v2Sections = []string{"ethernets", "bonds", "bridges", "vlans", "wifis", "modems", "tunnels", "vrfs", "dummy-devices", "virtual-ethernets", "nm-devices"}
+var v2Sections = []string{
+	"ethernets", "bonds", "bridges", "vlans", "wifis", "modems", "tunnels", "vrfs", "dummy-devices", "virtual-ethernets",
+	"nm-devices",
+}
 
 const (
 	v2DeviceKeys = `renderer dhcp4 dhcp6 dhcp4-overrides dhcp6-overrides dhcp-identifier ipv6-mtu ipv6-privacy ipv6-address-generation
@@ -35,7 +38,8 @@ const (
 var bondOptions = [...][2]string{
 	{"mode", "mode"}, {"lacp-rate", "lacp_rate"}, {"mii-monitor-interval", "miimon"}, {"min-links", "min_links"},
 	{"transmit-hash-policy", "xmit_hash_policy"}, {"ad-select", "ad_select"}, {"arp-interval", "arp_interval"},
-	{"arp-validate", "arp_validate"}, {"up-delay", "updelay"}, {"down-delay", "downdelay"}, {"fail-over-mac-policy", "fail_over_mac"},
+	{"arp-validate", "arp_validate"}, {"up-delay", "updelay"}, {"down-delay", "downdelay"},
+	{"fail-over-mac-policy", "fail_over_mac"},
 	{"gratuitous-arp", "num_grat_arp"}, {"primary-reselect-policy", "primary_reselect"}, {"primary", "primary"},
 }
 
@@ -83,7 +87,8 @@ func (r *reader) readV2Device(d *device, n *pyyaml.Node) {
 	case d.kind == vlan:
 		r.need("a VLAN", n, "id", "link")
 	case rename != nil && match == nil:
-		r.problems.Errorf(rename.Pos, "set-name needs a match, to say which NIC is renamed").Fix("add match with its macaddress")
+		r.problems.Errorf(rename.Pos, "set-name needs a match, to say which NIC is renamed").
+			Fix("add match with its macaddress")
 	}
 	if d.name != "" && d.kind != other {
 		checkName(Value{d.name, d.id.Pos}, &r.problems)
@@ -181,7 +186,8 @@ func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 		switch key := pair.Key.Text; {
 		case key == "macaddress":
 			d.mac = r.mac(key, pair.Value)
-		case key == "name" && len(match.Pairs) == 1 && !strings.ContainsAny(pair.Value.Text, "*?[") && (d.name == "" || d.name == pair.Value.Text):
+		case key == "name" && len(match.Pairs) == 1 && !strings.ContainsAny(pair.Value.Text, "*?[") &&
+			(d.name == "" || d.name == pair.Value.Text):
 			d.name = pair.Value.Text
 		default:
 			r.otherKey("the match for "+d.id.Text, pair.Key, "name macaddress driver mac>macaddress")
@@ -198,7 +204,8 @@ func (r *reader) readV2Parameters(d *device, n *pyyaml.Node) {
 		switch setting := *pair.Value; {
 		case d.kind == bridge:
 			r.otherKey("the parameters of "+d.id.Text, pair.Key, v2BridgeKeys)
-		case at < 0 || pyyaml.KindOf(strings.TrimSuffix(setting.Text, "s")) == pyyaml.Int && setting.Kind == pyyaml.String && strings.HasSuffix(setting.Text, "s"):
+		case at < 0 || pyyaml.KindOf(strings.TrimSuffix(setting.Text, "s")) == pyyaml.Int && setting.Kind == pyyaml.String &&
+			strings.HasSuffix(setting.Text, "s"):
 			r.otherKey("the parameters of "+d.id.Text, pair.Key, v2BondKeys)
 		default:
 			if number := strings.TrimSuffix(setting.Text, "ms"); pyyaml.KindOf(number) == pyyaml.Int {
@@ -233,7 +240,8 @@ func (r *reader) readV2Address(d *device, n *pyyaml.Node) {
 	switch addr, length := parsePrefix("addresses", r.scalar("addresses", n), Value{}, &r.problems); {
 	case !addr.IsValid():
 	case length < 0 || strings.Count(n.Text, ".") > 3:
-		r.problems.Errorf(n.Pos, "addresses: %s needs a prefix length", n.Text).Fix("write it as in %s/%d", addr, usualLength(addr))
+		r.problems.Errorf(n.Pos, "addresses: %s needs a prefix length", n.Text).
+			Fix("write it as in %s/%d", addr, usualLength(addr))
 	default:
 		d.addresses = append(d.addresses, address{Address: Address{netip.PrefixFrom(addr, length), n.Pos}})
 	}
@@ -246,7 +254,8 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 		switch key := pair.Key.Text; {
 		case key == "to", key == "scope" && pair.Value.Text == "link" && n.Get("via") == nil:
 		case key == "via":
-			path.via, path.pos = r.ip("the gateway in via", pair.Value), pair.Value.Pos
+			path.via = r.ip("the gateway in via", pair.Value)
+			path.pos = pair.Value.Pos
 		case key == "metric":
 			path.metric = r.metric(pair.Value)
 		case key == "on-link":
@@ -267,10 +276,13 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 		r.native = append(r.native, Value{"a default route without via", to.Pos})
 		return
 	default:
-		if path.to = everywhere(path.via); r.onDrive {
+		path.to = everywhere(path.via)
+		if r.onDrive {
 			r.problems.Warnf(to.Pos, "without netplan, cloud-init before 25.3 cannot read `to: default`").Fix("write %s", path.to)
 		}
-		to.Text, to.Plain, r.changed = path.to.String(), false, true
+		to.Text = path.to.String()
+		to.Plain = false
+		r.changed = true
 	}
 	r.addRoute(&d.routes, path)
 }

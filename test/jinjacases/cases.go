@@ -29,7 +29,8 @@ func Read(t testing.TB, dialect jinja.Dialect) (templates, texts []string) {
 	all := testkit.ReadFile(t, Dir(), "jinja.cases") + testkit.ReadFile(t, Dir(), dialect.String()+".cases")
 	for line := range strings.Lines(all) {
 		template, text, _ := strings.Cut(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "⏎", "\n"), " ⇒ ")
-		templates, texts = append(templates, template), append(texts, text)
+		templates = append(templates, template)
+		texts = append(texts, text)
 	}
 	return templates, texts
 }

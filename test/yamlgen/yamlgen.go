@@ -13,7 +13,8 @@ func Scalars() []string {
 		123456789012345678901234567890 2019-02-14 2019-2-4 2019-13-45 2019-02-14T1:02:03Z 2019-02-14t10:00:00.5-05:00
 		http://h/p?q=1 a:b a#b a,b a[0] ${a:b} $[x] é 日本 = << '' "" 'a' "a" 'it''s' "a\"b" "a\\" "\n" "\x41" "\u00e9" "\q" "\/" '#' "yes"
 		:a ?a a? a: - a- @a %a !!str &a *a`),
-		"two words", "a  b", "a #c", "'a: b'", "'a\tb'", "2019-02-14 10:00:00", "!!str 1", "!!int '7'", "!!float 1", "!!binary aGk=", "!x y", "&b v", "*b")
+		"two words", "a  b", "a #c", "'a: b'", "'a\tb'", "2019-02-14 10:00:00", "!!str 1", "!!int '7'", "!!float 1",
+		"!!binary aGk=", "!x y", "&b v", "*b")
 }
 
 // Documents gives count texts, the same for the same seed.
@@ -21,7 +22,8 @@ func Documents(seed uint64, count int) []string {
 	g := generator{rand.New(rand.NewPCG(seed, 0)), Scalars()}
 	documents := make([]string, count)
 	for i := range documents {
-		text := g.pick("", "", "", "", "", "", "---\n", "# c\n", "--- # c\n", "%YAML 1.1\n---\n") + g.block("", 0) + g.pick("", "", "", "", "", "", "", "\n", "...\n")
+		text := g.pick("", "", "", "", "", "", "---\n", "# c\n", "--- # c\n",
+			"%YAML 1.1\n---\n") + g.block("", 0) + g.pick("", "", "", "", "", "", "", "\n", "...\n")
 		for range g.IntN(3) {
 			text = g.slip(text)
 		}
@@ -76,7 +78,8 @@ func (g generator) flow(depth int) string {
 	isList := g.IntN(2) == 0
 	items := make([]string, g.IntN(3))
 	for i := range items {
-		if items[i] = g.scalar(); depth < 2 && g.IntN(5) == 0 {
+		items[i] = g.scalar()
+		if depth < 2 && g.IntN(5) == 0 {
 			items[i] = g.flow(depth + 1)
 		}
 		if !isList {
@@ -98,5 +101,6 @@ func (g generator) slip(text string) string {
 	if g.IntN(3) == 0 {
 		return string(runes[:at]) + string(runes[at+1:])
 	}
-	return string(runes[:at]) + g.pick(" ", " ", " ", "\n", "\t", ":", "-", "#", "'", `"`, ",", "]", "?", "\r\n") + string(runes[at:])
+	return string(runes[:at]) + g.pick(" ", " ",
+		" ", "\n", "\t", ":", "-", "#", "'", `"`, ",", "]", "?", "\r\n") + string(runes[at:])
 }

@@ -107,7 +107,8 @@ func slice(owner, start, stop, step value) value {
 	if !is[str](defined(owner)) && !is[*list](owner) {
 		panic(failf("%s cannot be sliced", owner.typeName()))
 	}
-	items, stride := iterate(owner), 1
+	items := iterate(owner)
+	stride := 1
 	if !is[none](step) {
 		stride = max(min(toInt(step), maxItems), -maxItems)
 	}
@@ -116,7 +117,8 @@ func slice(owner, start, stop, step value) value {
 	}
 	low, high := 0, len(items)
 	if stride < 0 {
-		low, high = -1, high-1
+		low = -1
+		high--
 	}
 	bound := func(v value, absent int) int {
 		if is[none](v) {

@@ -89,7 +89,8 @@ func ansibleBool(c *call) value {
 	}
 	on, known := pyyaml.ParseBool(c.text())
 	if !known && truth(c.subject) && c.dialect == Plain {
-		panic(failf("`| bool` is given a value that is neither true nor false").fix("use true, yes, on or 1, or false, no, off or 0"))
+		panic(failf("`| bool` is given a value that is neither true nor false").
+			fix("use true, yes, on or 1, or false, no, off or 0"))
 	}
 	return boolean(on)
 }

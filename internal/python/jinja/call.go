@@ -148,14 +148,16 @@ func (c *call) bind(name string, params string, args arguments) {
 	var takesRest, takesNamed bool
 	for param := range strings.FieldsSeq(params) {
 		if param[0] == '*' {
-			takesRest, takesNamed = takesRest || param == "*", param == "**"
+			takesRest = takesRest || param == "*"
+			takesNamed = param == "**"
 			continue
 		}
 		param, optional := strings.CutSuffix(param, "?")
 		v := c.named.named(param)
 		switch {
 		case len(c.rest) > 0:
-			v, c.rest = c.rest[0], c.rest[1:]
+			v = c.rest[0]
+			c.rest = c.rest[1:]
 		case v != nil:
 			c.named.remove(str(param))
 		case !optional:

@@ -37,7 +37,8 @@ func FuzzEveryFailureIsAProblemWithALine(f *testing.F) {
 		}
 		for _, render := range renderers {
 			_, err := render(source)
-			if problem, ok := errors.AsType[*diag.Problem](err); err != nil && (!ok || problem.Line == 0 || strings.HasPrefix(problem.Message, "internal error")) {
+			problem, ok := errors.AsType[*diag.Problem](err)
+			if err != nil && (!ok || problem.Line == 0 || strings.HasPrefix(problem.Message, "internal error")) {
 				t.Fatal(err)
 			}
 		}

@@ -53,9 +53,11 @@ func toNode(v value, pos diag.Pos, level walk) *pyyaml.Node {
 	switch v := v.(type) {
 	case none:
 	case boolean:
-		n.Kind, n.Text = pyyaml.Bool, strconv.FormatBool(bool(v))
+		n.Kind = pyyaml.Bool
+		n.Text = strconv.FormatBool(bool(v))
 	case integer, huge:
-		n.Kind, n.Text = pyyaml.Int, text(v)
+		n.Kind = pyyaml.Int
+		n.Text = text(v)
 	case float:
 		n.Kind, n.Text = pyyaml.Float, pyyaml.NewFloat(float64(v)).Text
 	case *list:
@@ -66,10 +68,12 @@ func toNode(v value, pos diag.Pos, level walk) *pyyaml.Node {
 	case *dict:
 		n.Kind = pyyaml.Map
 		for key, item := range v.all() {
-			n.Pairs = append(n.Pairs, pyyaml.Pair{Key: toNode(key, pos, level.deeper()), Value: toNode(item, pos, level.deeper())})
+			n.Pairs = append(n.Pairs,
+				pyyaml.Pair{Key: toNode(key, pos, level.deeper()), Value: toNode(item, pos, level.deeper())})
 		}
 	default:
-		n.Kind, n.Text = pyyaml.String, text(v)
+		n.Kind = pyyaml.String
+		n.Text = text(v)
 	}
 	return n
 }
@@ -129,7 +133,8 @@ func writeRepr(out *strings.Builder, v value, level walk) {
 		}
 		out.WriteString("}")
 	case *function:
-		panic(failf("%s is a function, and cannot be printed", v.name).fix("call it, or write ['%s'] for a key of that name", v.name))
+		panic(failf("%s is a function, and cannot be printed", v.name).
+			fix("call it, or write ['%s'] for a key of that name", v.name))
 	default:
 		panic(failf("%s cannot be printed", v.typeName()))
 	}
@@ -179,7 +184,8 @@ func parseFloat(s string) (float64, bool) {
 // parseInt is Python's int() of text.
 func parseInt(s string, base int) (integer, bool) {
 	s = strings.ToLower(strings.TrimFunc(s, isSpace))
-	if prefix := map[int]string{2: "0b", 8: "0o", 16: "0x"}[base]; prefix != "" && strings.HasPrefix(strings.TrimLeft(s, "+-"), prefix) {
+	prefix := map[int]string{2: "0b", 8: "0o", 16: "0x"}[base]
+	if prefix != "" && strings.HasPrefix(strings.TrimLeft(s, "+-"), prefix) {
 		base = 0
 	}
 	i, err := strconv.ParseInt(withoutSeparators(s), base, 64)

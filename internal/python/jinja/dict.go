@@ -86,7 +86,8 @@ func (d *dict) set(key, v value) *dict {
 		d.values[i] = v
 		return d
 	}
-	d.keys, d.values = append(d.keys, key), append(d.values, v)
+	d.keys = append(d.keys, key)
+	d.values = append(d.values, v)
 	if len(d.keys) > smallDict {
 		if d.index == nil {
 			d.index = map[value]int{}

@@ -10,7 +10,8 @@ import (
 
 // tuple reads items separated by commas, which make a tuple without brackets.
 func (p *parser) tuple(item func() *expr) *expr {
-	pos, items := p.pos(), []*expr{item()}
+	pos := p.pos()
+	items := []*expr{item()}
 	if !p.sees(",") {
 		return items[0]
 	}
@@ -38,7 +39,9 @@ func (p *parser) expression() *expr {
 	defer p.nest()()
 	e := p.or()
 	for p.accept("if") {
-		then, condition, otherwise := e, p.or(), constant(e.pos, nothing{})
+		then := e
+		condition := p.or()
+		otherwise := constant(e.pos, nothing{})
 		if p.accept("else") {
 			otherwise = p.expression()
 		}
@@ -58,7 +61,8 @@ func (p *parser) and() *expr { return p.logical("and", false, p.not) }
 func (p *parser) logical(word string, decisive bool, operand func() *expr) *expr {
 	e := operand()
 	for p.accept(word) {
-		left, right := e, operand()
+		left := e
+		right := operand()
 		e = &expr{pos: e.pos, run: func(s *scope) value {
 			if v := s.eval(left); s.truth(v) == decisive {
 				return v
@@ -100,7 +104,8 @@ func (p *parser) comparison() *expr {
 		} else if !found {
 			break
 		}
-		operators, operands = append(operators, operator), append(operands, p.arithmetic(0))
+		operators = append(operators, operator)
+		operands = append(operands, p.arithmetic(0))
 	}
 	if operators == nil {
 		return first
@@ -131,7 +136,8 @@ func (p *parser) arithmetic(level int) *expr {
 		if !found {
 			return e
 		}
-		left, right := e, p.arithmetic(level+1)
+		left := e
+		right := p.arithmetic(level + 1)
 		e = &expr{pos: pos, run: func(s *scope) value { return s.weigh(binary(operator, s.eval(left), s.eval(right))) }}
 	}
 }

@@ -45,7 +45,8 @@ func (read Reader) Vars(files ...string) (*pyyaml.Node, error) {
 			return nil, err
 		}
 		if layer.Kind != pyyaml.Map && !layer.IsNull() {
-			return nil, diag.Errorf(layer.Pos, "a context is a map of names to values, not %s", layer.Kind).Fix("write `name: value` lines")
+			return nil, diag.Errorf(layer.Pos, "a context is a map of names to values, not %s", layer.Kind).
+				Fix("write `name: value` lines")
 		}
 		vars = Overlay(vars, layer)
 	}
@@ -88,13 +89,15 @@ func Overlay(base, over *pyyaml.Node) *pyyaml.Node {
 }
 
 func overlay(base, over *pyyaml.Node) *pyyaml.Node {
-	result, places := pyyaml.NewMap(), map[string]int{}
+	result := pyyaml.NewMap()
+	places := map[string]int{}
 	for _, layer := range slices.DeleteFunc([]*pyyaml.Node{base, over}, (*pyyaml.Node).IsNull) {
 		for _, pair := range layer.Pairs {
 			if i, known := places[pair.Key.Text]; known {
 				result.Pairs[i] = pair
 			} else {
-				places[pair.Key.Text], result.Pairs = len(result.Pairs), append(result.Pairs, pair)
+				places[pair.Key.Text] = len(result.Pairs)
+				result.Pairs = append(result.Pairs, pair)
 			}
 		}
 	}
@@ -128,7 +131,8 @@ func usesSalt(text string) bool {
 	return false
 }
 
-// CheckFiles parses every file that t names in so many words, and those that they name. An absolute path is left for the node.
+// CheckFiles parses every file that t names by a literal, and the files that those name.
+// It skips absolute paths, which exist only on the node.
 func (t *Template) CheckFiles(load Loader) error {
 	var problems diag.List
 	seen := map[string]bool{t.pos.File: true}

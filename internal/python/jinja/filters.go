@@ -81,7 +81,8 @@ func floatFilter(c *call) value {
 }
 
 func roundFilter(c *call) value {
-	f, places := toFloat(c.subject), max(-300, min(300, c.intOr(0, 0)))
+	f := toFloat(c.subject)
+	places := max(-300, min(300, c.intOr(0, 0)))
 	if method := c.strOr(1, "common"); method != "common" {
 		toward := map[string]func(float64) float64{"ceil": math.Ceil, "floor": math.Floor}[method]
 		if toward == nil {
@@ -112,7 +113,8 @@ func fileSize(c *call) value {
 	case size < base:
 		return str(text(truncate(size)) + choose(size == 1, " Byte", " Bytes"))
 	}
-	units, i := choose(c.flag(0), "KMGTPEZY", "kMGTPEZY"), 0
+	units := choose(c.flag(0), "KMGTPEZY", "kMGTPEZY")
+	i := 0
 	for i < len(units)-1 && size >= power(base, float64(i+2)) {
 		i++
 	}
@@ -128,10 +130,12 @@ func textFilters() table {
 		"title": mapText(func(s string) string {
 			return titleAfter(s, func(r rune) bool { return isSpace(r) || strings.ContainsRune("-({[<", r) })
 		}),
-		"escape":    mapText(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;").Replace),
-		"trim":      stripper(strings.TrimFunc),
-		"center":    {"width?", func(c *call) value { return str(pad(c.text(), c.intOr(0, 80), 'c', " ")) }},
-		"replace":   {"old new count?", func(c *call) value { return replace(c.text(), text(c.args[0]), text(c.args[1]), c.intOr(2, -1)) }},
+		"escape": mapText(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;").Replace),
+		"trim":   stripper(strings.TrimFunc),
+		"center": {"width?", func(c *call) value { return str(pad(c.text(), c.intOr(0, 80), 'c', " ")) }},
+		"replace": {"old new count?", func(c *call) value {
+			return replace(c.text(), text(c.args[0]), text(c.args[1]), c.intOr(2, -1))
+		}},
 		"indent":    {"width? first? blank?", indent},
 		"truncate":  {"length? killwords? end? leeway?", truncateText},
 		"urlencode": {"", urlEncode},
@@ -141,7 +145,8 @@ func textFilters() table {
 		"format": {"* **", func(c *call) value {
 			if len(c.named.keys) == 0 {
 				return str(percentFormat(c.text(), tuple(c.rest...)))
-			} else if len(c.rest) > 0 {
+			}
+			if len(c.rest) > 0 {
 				panic(failf("format takes positional or named arguments, not both"))
 			}
 			return str(percentFormat(c.text(), c.named))
@@ -165,7 +170,10 @@ func indent(c *call) value {
 }
 
 func truncateText(c *call) value {
-	runes, limit, end, leeway := []rune(c.str()), c.intOr(0, 255), c.strOr(2, "..."), c.intOr(3, 5)
+	runes := []rune(c.str())
+	limit := c.intOr(0, 255)
+	end := c.strOr(2, "...")
+	leeway := c.intOr(3, 5)
 	if limit < length(str(end)) || leeway < 0 {
 		panic(failf("truncate needs a length that can hold its ending, and no negative leeway"))
 	}

@@ -25,9 +25,11 @@ func listFilters() table {
 		"groupby":    {"attribute default? case_sensitive?", groupBy},
 		"dictsort":   {"case_sensitive? by? reverse?", dictSort},
 		"items":      {"", func(c *call) value { return c.lazy(as[*dict](c.subject).pairs()) }},
-		"join":       {"d? attribute?", func(c *call) value { return str(join(each(c.items(), c.getter(1)), text(c.or(0, str(""))))) }},
-		"sort":       {"reverse? case_sensitive? attribute?", sortFilter},
-		"unique":     {"case_sensitive? attribute?", func(c *call) value { return newList(unique(c.items(), c.pickKey())) }},
+		"join": {"d? attribute?", func(c *call) value {
+			return str(join(each(c.items(), c.getter(1)), text(c.or(0, str("")))))
+		}},
+		"sort":   {"reverse? case_sensitive? attribute?", sortFilter},
+		"unique": {"case_sensitive? attribute?", func(c *call) value { return newList(unique(c.items(), c.pickKey())) }},
 		"reverse": {"", func(c *call) value {
 			if is[str](c.subject) {
 				return str(reverseText(c.text()))
@@ -63,13 +65,14 @@ func reversed(items []value) []value {
 }
 
 func sorted(items []value, key func(value) value, descending bool) []value {
-	keys, places := each(items, key), make([]int, len(items))
+	keys := each(items, key)
+	places := make([]int, len(items))
 	for i := range places {
 		places[i] = i
 	}
 	// Ties go by place, which is quicker than a stable sort.
 	slices.SortFunc(places, func(a, b int) int {
-		if equal(keys[a], keys[b], walk{}) { // Equal keys need have no order, as two nulls have none.
+		if equal(keys[a], keys[b], walk{}) { // Equal keys are not compared: two nulls are equal, but cannot be put in order.
 			return a - b
 		}
 		return order(keys[a], keys[b]) * choose(descending, -1, 1)
@@ -136,7 +139,8 @@ func endItem(index integer) builtin {
 
 func extreme(pick func([]value, func(a, b value) int) value) builtin {
 	return builtin{"case_sensitive? attribute?", func(c *call) value {
-		items, key := c.items(), c.pickKey()
+		items := c.items()
+		key := c.pickKey()
 		if len(items) == 0 {
 			return noItem(c)
 		}
@@ -171,7 +175,9 @@ func selector(wanted, byAttribute bool) builtin {
 func mapFilter(c *call) value {
 	if len(c.rest) > 0 {
 		filter := findFilter(diag.Pos{}, c.dialect, string(as[str](c.rest[0])))
-		return c.lazy(each(c.itemsOrNone(), func(v value) value { return filter.apply(c.scope, v, arguments{c.rest[1:], c.named}) }))
+		return c.lazy(each(c.itemsOrNone(), func(v value) value {
+			return filter.apply(c.scope, v, arguments{c.rest[1:], c.named})
+		}))
 	}
 	c.bind("map", "attribute default?", arguments{named: c.named})
 	return c.lazy(each(c.itemsOrNone(), c.attributeOrDefault))
@@ -179,7 +185,8 @@ func mapFilter(c *call) value {
 
 // attributeOrDefault serves the filters whose first two parameters are attribute and default.
 func (c *call) attributeOrDefault(v value) value {
-	if v = c.follow(v, c.args[0]); isUndefined(v) && c.given(1) {
+	v = c.follow(v, c.args[0])
+	if isUndefined(v) && c.given(1) {
 		return c.args[1]
 	}
 	return v
@@ -192,7 +199,8 @@ func groupBy(c *call) value {
 	var current value
 	for _, item := range sorted(c.items(), key, false) {
 		if next := key(item); members == nil || !equal(current, next, walk{}) {
-			members, current = &list{}, next
+			members = &list{}
+			current = next
 			groups = append(groups, &list{tupleKind, []value{c.attributeOrDefault(item), members}, []string{"grouper", "list"}})
 		}
 		members.items = append(members.items, item)
@@ -221,7 +229,8 @@ func batch(c *call) value {
 }
 
 func columns(c *call) value {
-	items, result := c.items(), make([]value, c.count(0))
+	items := c.items()
+	result := make([]value, c.count(0))
 	size, longer := len(items)/len(result), len(items)%len(result)
 	for i := range result {
 		taken := size + choose(i < longer, 1, 0)
@@ -229,7 +238,8 @@ func columns(c *call) value {
 		if c.given(1) && i >= longer {
 			column = append(column, c.args[1])
 		}
-		result[i], items = newList(column), items[taken:]
+		result[i] = newList(column)
+		items = items[taken:]
 	}
 	return c.lazy(result)
 }

@@ -22,7 +22,8 @@ func sharedFilters() table {
 		"regex_replace": {"pattern replacement? ignorecase? multiline?", regexReplace},
 		"flatten": {"levels? skip_nulls?", func(c *call) value {
 			// Salt's second argument is the opposite one, preserve_nulls.
-			return newList(flatten(c.items(), c.intOr(0, maxItems), choose(c.dialect == Salt, !c.flag(1), c.flagOr(1, true)), walk{}))
+			return newList(flatten(c.items(), c.intOr(0, maxItems), choose(c.dialect == Salt, !c.flag(1), c.flagOr(1, true)),
+				walk{}))
 		}},
 		"union":                setFilter(func(_, _ bool) bool { return true }),
 		"intersect":            setFilter(func(inA, inB bool) bool { return inA && inB }),
@@ -34,7 +35,9 @@ func sharedFilters() table {
 }
 
 func shellQuote(s string) string {
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r > '~' || !isWordRune(r) && !strings.ContainsRune("@%+=:,./-", r) }) {
+	if s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		return r > '~' || !isWordRune(r) && !strings.ContainsRune("@%+=:,./-", r)
+	}) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'"'"'`) + "'"
@@ -42,7 +45,8 @@ func shellQuote(s string) string {
 
 func digest(algorithm, data string) string {
 	newHash := map[string]func() hash.Hash{
-		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384,
+		"sha512": sha512.New,
 	}[algorithm]
 	if newHash == nil {
 		panic(failf("the hash %q is not supported", algorithm))
@@ -105,7 +109,7 @@ func product(c *call) value {
 	return c.lazy(rows)
 }
 
-// merge gives base with over laid on it. Maps are merged too if deep, and two lists give what lists makes of them.
+// merge gives base with over laid on it. If deep, inner maps are merged too. The function lists joins two lists.
 func merge(base, over *dict, deep bool, lists func(base, over []value) []value, level walk) *dict {
 	result := base.clone()
 	for key, v := range over.all() {

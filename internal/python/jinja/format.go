@@ -23,7 +23,8 @@ var (
 // replaceFields replaces each match of pattern by what fill makes of its groups.
 func replaceFields(pattern *regexp.Regexp, s string, fill func(groups []string) string) string {
 	var out strings.Builder
-	groups, end := make([]string, pattern.NumSubexp()+1), 0
+	groups := make([]string, pattern.NumSubexp()+1)
+	end := 0
 	for _, at := range pattern.FindAllStringSubmatchIndex(s, -1) {
 		for i := range groups {
 			groups[i] = s[max(at[2*i], 0):max(at[2*i+1], 0)]
@@ -67,7 +68,8 @@ func percentFormat(format string, operand value) string {
 		case len(pending) == 0:
 			panic(failf("the format has more fields than there are values"))
 		default:
-			v, pending = pending[0], pending[1:]
+			v = pending[0]
+			pending = pending[1:]
 		}
 		return formatPercentField(v, groups[2], groups[3], groups[4], groups[5])
 	})
@@ -79,7 +81,9 @@ func percentFormat(format string, operand value) string {
 
 func formatPercentField(v value, flags, width, precision, verb string) string {
 	has := func(flag string) bool { return strings.Contains(flags, flag) }
-	l := layout{fill: " ", align: choose[byte](has("-"), '<', '>'), prefixed: has("#"), width: atoi(width), precision: -1, verb: verb}
+	l := layout{
+		fill: " ", align: choose[byte](has("-"), '<', '>'), prefixed: has("#"), width: atoi(width), precision: -1, verb: verb,
+	}
 	if precision != "" {
 		l.precision = atoi(precision[1:])
 	}
@@ -89,14 +93,16 @@ func formatPercentField(v value, flags, width, precision, verb string) string {
 	case "r":
 		return l.text(repr(v))
 	case "d", "i", "u":
-		if l.verb = "d"; is[float](v) {
+		l.verb = "d"
+		if is[float](v) {
 			v = truncate(toFloat(v))
 		}
 	case "o", "x", "X", "e", "E", "f", "F", "g", "G":
 	default:
 		panic(failf("%%%s in a format is not supported", verb).fix("write %%%% for a percent sign"))
 	}
-	if l.sign = choose(has("+"), "+", choose(has(" "), " ", "")); has("0") && !has("-") {
+	l.sign = choose(has("+"), "+", choose(has(" "), " ", ""))
+	if has("0") && !has("-") {
 		l.fill, l.align = "0", '='
 	}
 	return l.number(v)
@@ -114,7 +120,8 @@ func (c *call) braceFormat() string {
 		}
 		name := groups[1]
 		if name == "" {
-			name, next = strconv.Itoa(next), next+1
+			name = strconv.Itoa(next)
+			next++
 		}
 		v := c.named.get(str(name))
 		if index, numeric := parseInt(name, 10); numeric && index >= 0 {
@@ -190,12 +197,14 @@ func (l layout) digits(v value) string {
 		base = [...]int{2, 8, 10, 16, 16}[i]
 	}
 	switch {
-	case l.verb == "s", l.precision >= 0 && (base != 0 || l.verb == ""), l.prefixed && base == 0, l.grouping != "" && base != 0 && base != 10:
+	case l.verb == "s", l.precision >= 0 && (base != 0 || l.verb == ""), l.prefixed && base == 0,
+		l.grouping != "" && base != 0 && base != 10:
 		panic(failf("this format is not supported for %s", defined(v).typeName()))
 	case base != 0 || l.verb == "" && isInteger(v):
 		return strconv.FormatInt(int64(toInt(v)), cmp.Or(base, 10))
 	}
-	f, precision := toFloat(v), choose(l.precision < 0, 6, l.precision)
+	f := toFloat(v)
+	precision := choose(l.precision < 0, 6, l.precision)
 	switch {
 	case l.verb == "" || math.IsInf(f, 0) || math.IsNaN(f):
 		return text(v)

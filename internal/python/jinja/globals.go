@@ -24,9 +24,11 @@ var globalFunctions = sync.OnceValue(func() table {
 		"namespace": {"map? **", func(c *call) value { return namespace{c.dictOfArguments()} }},
 		"cycler":    {"first *", func(c *call) value { return &cycler{items: append(c.args, c.rest...)} }},
 		"joiner": {"sep?", func(c *call) value {
-			next, separator := value(str("")), c.or(0, str(", "))
+			next := value(str(""))
+			separator := c.or(0, str(", "))
 			return &function{"joiner", func(*scope, arguments) (v value) {
-				v, next = next, separator
+				v = next
+				next = separator
 				return v
 			}}
 		}},
@@ -36,9 +38,12 @@ var globalFunctions = sync.OnceValue(func() table {
 func (c *call) dictOfArguments() *dict { return toDict(c.or(0, &dict{})).clone().update(c.named) }
 
 func rangeOf(c *call) value {
-	start, stop, step := 0, toInt(c.args[0]), c.intOr(2, 1)
+	start := 0
+	stop := toInt(c.args[0])
+	step := c.intOr(2, 1)
 	if c.args[1] != nil {
-		start, stop = stop, toInt(c.args[1])
+		start = stop
+		stop = toInt(c.args[1])
 	}
 	if step == 0 {
 		panic(failf("the step of a range cannot be 0"))
@@ -70,7 +75,8 @@ func (y *cycler) field(name string) value {
 		return y.items[y.at]
 	case "next":
 		return &function{name, func(*scope, arguments) (v value) {
-			v, y.at = y.items[y.at], (y.at+1)%len(y.items)
+			v = y.items[y.at]
+			y.at = (y.at + 1) % len(y.items)
 			return v
 		}}
 	case "reset":

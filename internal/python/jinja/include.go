@@ -27,7 +27,8 @@ type reference struct {
 func (s *scope) template(t *Template) {
 	s.page = &page{top: s}
 	for generations := 0; t != nil; t, s.page.parent = s.page.parent, nil {
-		if generations++; generations > maxNesting {
+		generations++
+		if generations > maxNesting {
 			panic(failAt(t.pos, "the template extends itself"))
 		}
 		for name, block := range t.blocks {
@@ -36,7 +37,8 @@ func (s *scope) template(t *Template) {
 			}
 			s.page.blocks[name] = append(s.page.blocks[name], block)
 		}
-		if s.exec(t.body); s.page.parent != nil {
+		s.exec(t.body)
+		if s.page.parent != nil {
 			s.out = s.page.out
 		}
 	}
@@ -50,7 +52,8 @@ func (p *parser) fileTag(pos diag.Pos, name string) func(*scope) flow {
 	case "import":
 		file := p.fileName()
 		p.expect("as")
-		alias, shared := p.declare(), p.withContext(false)
+		alias := p.declare()
+		shared := p.withContext(false)
 		return simply(func(s *scope) { s.set(alias, s.module(s.eval(file), shared)) })
 	case "from":
 		return p.fromTag()
@@ -105,7 +108,8 @@ func (p *parser) fromTag() func(*scope) flow {
 		if p.accept("as") {
 			alias = p.declare()
 		}
-		names, aliases = append(names, name), append(aliases, alias)
+		names = append(names, name)
+		aliases = append(aliases, alias)
 	}
 	shared := p.withContext(false)
 	return simply(func(s *scope) {
@@ -118,7 +122,8 @@ func (p *parser) fromTag() func(*scope) flow {
 
 func (p *parser) blockTag(pos diag.Pos) func(*scope) flow {
 	p.declared["super"] = true
-	name, loops := p.name(), p.loops
+	name := p.name()
+	loops := p.loops
 	scoped := p.accept("scoped")
 	p.loops = 0
 	statements := p.block(pos, "endblock")
@@ -126,7 +131,8 @@ func (p *parser) blockTag(pos diag.Pos) func(*scope) flow {
 	p.accept(name)
 	if _, taken := p.template.blocks[name]; taken {
 		panic(failAt(pos, "the block %q is defined twice", name))
-	} else if p.template.blocks == nil {
+	}
+	if p.template.blocks == nil {
 		p.template.blocks = map[string]body{}
 	}
 	p.template.blocks[name] = statements
@@ -175,7 +181,8 @@ func (s *scope) load(names value, optional bool) *Template {
 			return t
 		}
 		var file, source string
-		if file, source, err = s.ctx.Load(key[0], key[1]); errors.Is(err, fs.ErrNotExist) {
+		file, source, err = s.ctx.Load(key[0], key[1])
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		must(err)
@@ -210,7 +217,8 @@ func (m *module) field(name string) value {
 }
 
 func (s *scope) module(name value, shared bool) *module {
-	t, m := s.load(name, false), &module{top: s.forFile(shared)}
+	t := s.load(name, false)
+	m := &module{top: s.forFile(shared)}
 	m.text = s.capture(func() { m.top.template(t) })
 	return m
 }

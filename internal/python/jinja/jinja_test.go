@@ -61,7 +61,8 @@ func TestConditions(t *testing.T) {
 
 func TestValueKeepsTheTypeOfAWholeExpression(t *testing.T) {
 	for source, want := range map[string]string{
-		"{{ [n, 1e20, none] }}": "[3,1e+20,null]", "{{ n }}": "3", "{{ n }} ": `"3 "`, "{{ n }}{{ n }}": `"33"`, "3": `"3"`, "": `""`,
+		"{{ [n, 1e20, none] }}": "[3,1e+20,null]", "{{ n }}": "3", "{{ n }} ": `"3 "`, "{{ n }}{{ n }}": `"33"`, "3": `"3"`,
+		"":                             `""`,
 		"{% if n %}{{ n }}{% endif %}": `"3"`, "{{ {'b': 1, 'a': true} }}": `{"b":1,"a":true}`,
 	} {
 		template, err := jinja.Parse(diag.Pos{}, source, jinja.Plain)
@@ -75,7 +76,8 @@ func TestValueKeepsTheTypeOfAWholeExpression(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	template, err := jinja.Parse(diag.Pos{}, "{% for x in range(a.b) %}{{ x | default(f(a, k=c)) ~ loop.index }}{% endfor %}", jinja.Plain)
+	template, err := jinja.Parse(diag.Pos{},
+		"{% for x in range(a.b) %}{{ x | default(f(a, k=c)) ~ loop.index }}{% endfor %}", jinja.Plain)
 	testkit.Must(t, err)
 	if got := template.Names(); !slices.Equal(got, []string{"a", "f", "c"}) {
 		t.Errorf("names are %v", got)

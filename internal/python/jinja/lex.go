@@ -79,7 +79,8 @@ func lexExpression(pos diag.Pos, text string) []token {
 }
 
 func (l *lexer) template(dialect Dialect) []token {
-	if l.trimBlocks = dialect == Ansible; dialect != Plain {
+	l.trimBlocks = dialect == Ansible
+	if dialect != Plain {
 		l.header()
 	}
 	for {
@@ -115,7 +116,8 @@ func (l *lexer) header() {
 		on, ok := pyyaml.ParseBool(strings.Trim(text, `"'`))
 		target := map[string]*bool{"trim_blocks": &l.trimBlocks, "lstrip_blocks": &l.lstripBlocks}[strings.Trim(key, ` "`)]
 		if !ok || target == nil {
-			panic(l.failf("the setting %q is not supported", strings.TrimSpace(setting)).fix("set trim_blocks or lstrip_blocks, to True or False"))
+			panic(l.failf("the setting %q is not supported", strings.TrimSpace(setting)).
+				fix("set trim_blocks or lstrip_blocks, to True or False"))
 		}
 		*target = on || strings.ContainsAny(text, `"'`) // In Python, "False" in quotes is true.
 	}
@@ -140,7 +142,8 @@ func openerLength(tag string) int {
 
 // text emits the n bytes before a tag, less the white space that the tag strips.
 func (l *lexer) text(n int) {
-	text, tag := l.rest()[:n], l.rest()[n:]
+	text := l.rest()[:n]
+	tag := l.rest()[n:]
 	switch {
 	case tag == "":
 	case openerLength(tag) == 3:
@@ -197,7 +200,8 @@ func bareTag(text, name string) int {
 
 func (l *lexer) raw() {
 	unclosed := l.failf("this {%% raw %%} has no {%% endraw %%}")
-	if l.advance(bareTag(l.rest(), "raw")); l.source[l.at-3] == '-' {
+	l.advance(bareTag(l.rest(), "raw"))
+	if l.source[l.at-3] == '-' {
 		l.skipSpace()
 	}
 	for n := range len(l.rest()) {

@@ -7,7 +7,8 @@ import (
 )
 
 func (l *lexer) number() {
-	rest, n := l.rest(), 0
+	rest := l.rest()
+	n := 0
 	word := func() { n = len(rest) - len(strings.TrimLeftFunc(rest[n:], isWordRune)) }
 	digitsAfter := func(marks string) bool {
 		return n+1 < len(rest) && strings.Contains(marks, rest[n:n+1]) && isDigit(rest[n+1])

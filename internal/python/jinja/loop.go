@@ -65,9 +65,11 @@ func (l *loop) reaches(i int) bool {
 		l.items, l.pending = l.pending, nil
 	}
 	for len(l.items) <= i && len(l.pending) > 0 {
-		item, inner := l.pending[0], l.outer.child()
+		item := l.pending[0]
+		inner := l.outer.child()
 		l.pending = l.pending[1:]
-		if l.tag.assign(inner, item); inner.truth(inner.eval(l.tag.condition)) {
+		l.tag.assign(inner, item)
+		if inner.truth(inner.eval(l.tag.condition)) {
 			l.items = append(l.items, item)
 		}
 	}

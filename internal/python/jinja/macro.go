@@ -30,7 +30,8 @@ func (p *parser) callTag(pos diag.Pos) func(*scope) flow {
 	}
 	callee := p.primary()
 	for p.accept(".") {
-		owner, name := callee, p.name()
+		owner := callee
+		name := p.name()
 		callee = &expr{pos: pos, run: func(s *scope) value { return s.attribute(s.eval(owner), name) }}
 	}
 	if !p.sees("(") {
@@ -60,7 +61,8 @@ func (p *parser) macroBody(m *macro, pos diag.Pos, ender string) {
 	p.declared["caller"], p.declared["varargs"], p.declared["kwargs"] = true, true, true
 	before := len(p.used)
 	m.content = p.captured(pos, ender)
-	m.takesVarargs, m.takesKwargs = slices.Contains(p.used[before:], "varargs"), slices.Contains(p.used[before:], "kwargs")
+	m.takesVarargs = slices.Contains(p.used[before:], "varargs")
+	m.takesKwargs = slices.Contains(p.used[before:], "kwargs")
 }
 
 func (m *macro) closure(home *scope) value {

@@ -64,7 +64,8 @@ var listMethods = sync.OnceValue(func() table {
 		"extend": change("items", func(c *call, items []value) []value { return append(items, iterate(c.args[0])...) }),
 		"clear":  change("", func(*call, []value) []value { return nil }),
 		"insert": change("index item", func(c *call, _ []value) []value {
-			items, i := c.items(), toInt(c.args[0])
+			items := c.items()
+			i := toInt(c.args[0])
 			return slices.Insert(items, max(0, min(len(items), choose(i < 0, i+len(items), i))), c.args[1])
 		}),
 		"remove": change("item", func(c *call, items []value) []value {
@@ -81,7 +82,8 @@ var listMethods = sync.OnceValue(func() table {
 			return integer(len(keep(c.items(), func(v value) bool { return equal(v, c.args[0], walk{}) })))
 		}},
 		"pop": {"index?", func(c *call) value {
-			l, i := as[*list](c.subject), c.intOr(0, -1)
+			l := as[*list](c.subject)
+			i := c.intOr(0, -1)
 			v := itemOf(l, integer(i))
 			if v == nil {
 				panic(failf("the list has no item %d", i))

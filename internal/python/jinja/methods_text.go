@@ -46,7 +46,9 @@ func makeTextMethods() table {
 		"rsplit":       {"sep? maxsplit?", splitFromRight},
 		"splitlines":   {"keepends?", func(c *call) value { return strList(splitLines(c.text(), c.flag(0))) }},
 		"format":       {"* **", func(c *call) value { return str(c.braceFormat()) }},
-		"replace":      {"old new count?", func(c *call) value { return replace(c.text(), c.strArg(0), c.strArg(1), c.intOr(2, -1)) }},
+		"replace": {"old new count?", func(c *call) value {
+			return replace(c.text(), c.strArg(0), c.strArg(1), c.intOr(2, -1))
+		}},
 		"zfill": {"width", func(c *call) value {
 			digits := strings.TrimPrefix(strings.TrimPrefix(c.text(), "+"), "-")
 			sign := strings.TrimSuffix(c.text(), digits)
@@ -127,7 +129,8 @@ func finder(index func(s, sub string) int, required bool) builtin {
 
 func partitioner(fromRight bool) builtin {
 	return builtin{"sep", func(c *call) value {
-		s, separator := c.text(), separatorOf(c.args[0])
+		s := c.text()
+		separator := separatorOf(c.args[0])
 		switch i := choose(fromRight, strings.LastIndex, strings.Index)(s, separator); {
 		case i >= 0:
 			return tuple(str(s[:i]), str(separator), str(s[i+len(separator):]))
@@ -157,7 +160,8 @@ func padder(align byte) builtin {
 
 // pad aligns as format's <, > and ^ do, or with 'c' as str.center, which differs from ^ in where an odd space goes.
 func pad(s string, width int, align byte, fill string) string {
-	spare, left := max(0, max(width, 0)-utf8.RuneCountInString(s)), 0
+	spare := max(0, max(width, 0)-utf8.RuneCountInString(s))
+	left := 0
 	switch align {
 	case '>':
 		left = spare
@@ -185,7 +189,8 @@ func split(s string, separator value, limit int) (parts []string) {
 		if end < 0 || len(parts) == limit {
 			end = len(s)
 		}
-		parts, s = append(parts, s[:end]), s[end:]
+		parts = append(parts, s[:end])
+		s = s[end:]
 	}
 	return parts
 }
@@ -215,7 +220,8 @@ func splitLines(s string, keepEnds bool) (lines []string) {
 		if strings.HasPrefix(s[end:], "\r\n") {
 			size = 2
 		}
-		lines, s = append(lines, s[:choose(keepEnds, end+size, end)]), s[end+size:]
+		lines = append(lines, s[:choose(keepEnds, end+size, end)])
+		s = s[end+size:]
 	}
 	return lines
 }

@@ -60,7 +60,8 @@ func sameListKind(a, b value) bool {
 }
 
 func integerOperation(operator string, a, b int64) integer {
-	x, y := big.NewInt(a), big.NewInt(b)
+	x := big.NewInt(a)
+	y := big.NewInt(b)
 	switch operator {
 	case "+":
 		x.Add(x, y)
@@ -79,7 +80,8 @@ func integerOperation(operator string, a, b int64) integer {
 		}
 		// Python rounds the quotient down, and gives the remainder the divisor's sign.
 		remainder := a % b
-		if x.Quo(x, y); remainder != 0 && (remainder < 0) != (b < 0) {
+		x.Quo(x, y)
+		if remainder != 0 && (remainder < 0) != (b < 0) {
 			x.Sub(x, big.NewInt(1))
 			remainder += b
 		}
@@ -110,7 +112,8 @@ func floatOperation(operator string, a, b float64) float64 {
 	remainder := math.Mod(a, b)
 	quotient := math.Round((a - remainder) / b)
 	if remainder != 0 && (remainder < 0) != (b < 0) {
-		remainder, quotient = remainder+b, quotient-1
+		remainder += b
+		quotient--
 	}
 	switch operator {
 	case "%":
@@ -196,7 +199,8 @@ func orderAt(a, b value, level walk) int {
 			return orderAt(x, y, level.deeper())
 		})
 	}
-	panic(failf("%s and %s cannot be put in order", defined(a).typeName(), defined(b).typeName()).fix("convert one, as with `| int`"))
+	panic(failf("%s and %s cannot be put in order", defined(a).typeName(), defined(b).typeName()).
+		fix("convert one, as with `| int`"))
 }
 
 func contains(container, item value) bool {

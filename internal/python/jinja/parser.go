@@ -23,7 +23,8 @@ func newParser(pos diag.Pos, dialect Dialect, tokens []token) *parser {
 }
 
 func (p *parser) wholeTemplate() *Template {
-	if p.template.body = p.body(); !p.isOneExpression() {
+	p.template.body = p.body()
+	if !p.isOneExpression() {
 		p.template.whole = nil
 	}
 	return p.finish()
@@ -115,7 +116,8 @@ func (p *parser) unexpected(wanted string) failure {
 
 // nest counts a level of recursion. Defer what it returns.
 func (p *parser) nest() func() {
-	if p.nesting++; p.nesting > maxNesting {
+	p.nesting++
+	if p.nesting > maxNesting {
 		panic(failAt(p.pos(), "nested deeper than the limit of %d levels", maxNesting))
 	}
 	return func() { p.nesting-- }
@@ -124,7 +126,8 @@ func (p *parser) nest() func() {
 // commaList calls item for each entry up to closer. A last comma is allowed.
 func (p *parser) commaList(closer string, item func()) {
 	for !p.accept(closer) {
-		if item(); !p.sees(closer) && !p.accept(",") {
+		item()
+		if !p.sees(closer) && !p.accept(",") {
 			panic(p.unexpected(`"," or ` + strconv.Quote(closer)))
 		}
 	}

@@ -42,7 +42,8 @@ func (p *parser) subscript(owner *expr) *expr {
 		}
 		return &expr{pos: pos, run: func(s *scope) value { return s.item(s.eval(owner), s.eval(start)) }}
 	}
-	stop, step := bound(), constant(pos, none{})
+	stop := bound()
+	step := constant(pos, none{})
 	if p.accept(":") {
 		step = bound()
 	}
@@ -52,7 +53,8 @@ func (p *parser) subscript(owner *expr) *expr {
 }
 
 func (p *parser) call(callee *expr) *expr {
-	pos, args := p.pos(), p.arguments()
+	pos := p.pos()
+	args := p.arguments()
 	return &expr{pos: pos, run: func(s *scope) value { return s.invoke(s.eval(callee), args(s)) }}
 }
 
@@ -95,7 +97,8 @@ func (p *parser) filtered(e *expr) *expr {
 	for {
 		switch subject := e; {
 		case p.accept("|"):
-			pos, filter := p.pos(), p.filter()
+			pos := p.pos()
+			filter := p.filter()
 			e = &expr{pos: pos, run: func(s *scope) value { return filter(s, s.eval(subject)) }}
 		case p.accept("is", "not"):
 			e = negated(p.test(subject))
@@ -125,7 +128,8 @@ func (p *parser) filter() func(*scope, value) value {
 
 func (p *parser) test(subject *expr) *expr {
 	pos := p.pos()
-	test, bracketed := findTest(pos, p.template.dialect, p.dottedName()), p.sees("(")
+	test := findTest(pos, p.template.dialect, p.dottedName())
+	bracketed := p.sees("(")
 	args := p.arguments()
 	startsValue := p.peek().kind == nameToken || p.peek().kind == literalToken || p.sees("[") || p.sees("{")
 	if !bracketed && startsValue && !p.sees("else") && !p.sees("or") && !p.sees("and") {

@@ -30,7 +30,8 @@ func (r regex) all() iter.Seq[*pyre.Match] {
 	return func(yield func(*pyre.Match) bool) {
 		for m, err := range r.Matches(r.call.text()) {
 			must(err)
-			if r.call.spend(10); !yield(m) {
+			r.call.spend(10)
+			if !yield(m) {
 				return
 			}
 		}
@@ -62,7 +63,8 @@ func (r regex) groups(m *pyre.Match, absent value) (groups []value) {
 
 func regexReplace(c *call) value {
 	var out strings.Builder
-	runes, end := []rune(c.text()), 0
+	runes := []rune(c.text())
+	end := 0
 	for m := range c.regex(2, 3).all() {
 		limitText(out.Len() + strings.Count(c.strOr(1, ""), `\`)*(m.End-m.Start))
 		replacement, err := m.Substitute(c.strOr(1, ""))
@@ -99,7 +101,8 @@ func saltSearch(anchored bool) builtin {
 }
 
 func findAll(c *call) value {
-	r, found := c.regex(2, 1), &list{}
+	r := c.regex(2, 1)
+	found := &list{}
 	for m := range r.all() {
 		groups := r.groups(m, str(""))
 		found.items = append(found.items, choose[value](len(groups) == 1, groups[0], tuple(groups...)))
@@ -108,7 +111,9 @@ func findAll(c *call) value {
 }
 
 func regexTest(anchored bool) builtin {
-	return builtin{"pattern ignorecase? multiline?", func(c *call) value { return boolean(c.regex(1, 2).first(anchored) != nil) }}
+	return builtin{"pattern ignorecase? multiline?", func(c *call) value {
+		return boolean(c.regex(1, 2).first(anchored) != nil)
+	}}
 }
 
 func escapeRegex(s string) string {

@@ -96,7 +96,8 @@ func (w walk) deeper() walk {
 	if w.visits == nil {
 		w.visits = new(int)
 	}
-	if *w.visits++; w.depth >= maxNesting || *w.visits > maxParts {
+	*w.visits++
+	if w.depth >= maxNesting || *w.visits > maxParts {
 		panic(failf("a value holds itself, or is past the limit of %d levels or %d parts", maxNesting, maxParts))
 	}
 	return walk{w.depth + 1, w.visits}
@@ -124,7 +125,9 @@ type scope struct {
 }
 
 func newRun(t *Template, ctx Context) *scope {
-	return &scope{run: &run{ctx: ctx, dialect: t.dialect, pos: t.pos, globals: map[string]value{}, regexes: map[string]*pyre.Pattern{}}}
+	return &scope{run: &run{
+		ctx: ctx, dialect: t.dialect, pos: t.pos, globals: map[string]value{}, regexes: map[string]*pyre.Pattern{},
+	}}
 }
 
 func (s *scope) child() *scope { return &scope{run: s.run, parent: s, page: s.page, sealed: s.sealed} }
@@ -213,8 +216,10 @@ type statement struct {
 type body []statement
 
 func (r *run) enter(pos diag.Pos) (outer diag.Pos) {
-	outer, r.pos = r.pos, pos
-	if r.depth++; r.depth > maxDepth {
+	outer = r.pos
+	r.pos = pos
+	r.depth++
+	if r.depth > maxDepth {
 		panic(failf("a macro, file or variable uses itself without end"))
 	}
 	r.spend(1)
@@ -224,7 +229,8 @@ func (r *run) enter(pos diag.Pos) (outer diag.Pos) {
 func (r *run) leave(outer diag.Pos) { r.pos, r.depth = outer, r.depth-1 }
 
 func (r *run) spend(steps int) {
-	if r.steps += steps; r.steps > maxSteps {
+	r.steps += steps
+	if r.steps > maxSteps {
 		panic(failf("the template runs past the limit of %d steps", maxSteps))
 	}
 }

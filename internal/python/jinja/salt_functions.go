@@ -15,7 +15,8 @@ type saltModules string
 func (saltModules) typeName() string { return "Salt's functions" }
 
 func (m saltModules) field(name string) value {
-	if name = string(m) + name; !strings.Contains(name, ".") {
+	name = string(m) + name
+	if !strings.Contains(name, ".") {
 		return saltModules(name + ".")
 	}
 	checkSaltName(diag.Pos{}, name)
@@ -43,9 +44,11 @@ func makeSaltFunctions() table {
 		return c.or(1, str(""))
 	}
 	return table{
-		"grains.get":       {"key default? delimiter?", func(c *call) value { return get(c, "grains") }},
-		"config.get":       {"key default? delimiter?", func(c *call) value { return get(c, "grains", "pillar") }},
-		"pillar.get":       {"key default? merge? merge_nested_lists? delimiter?", func(c *call) value { return mergeDefault(c, get(c, "pillar")) }},
+		"grains.get": {"key default? delimiter?", func(c *call) value { return get(c, "grains") }},
+		"config.get": {"key default? delimiter?", func(c *call) value { return get(c, "grains", "pillar") }},
+		"pillar.get": {"key default? merge? merge_nested_lists? delimiter?", func(c *call) value {
+			return mergeDefault(c, get(c, "pillar"))
+		}},
 		"grains.items":     {"", func(c *call) value { return c.saltData("grains") }},
 		"pillar.items":     {"", func(c *call) value { return c.saltData("pillar") }},
 		"grains.filter_by": {"lookup_dict grain? merge? default? base?", func(c *call) value { return filterBy(c, "grains") }},
@@ -64,11 +67,13 @@ func traverse(v, path value, delimiter string) value {
 			key = number
 		}
 		if l, ok := v.(*list); ok {
-			if i := slices.IndexFunc(l.items, func(item value) bool { return is[*dict](item) && itemOf(item, key) != nil }); i >= 0 {
+			i := slices.IndexFunc(l.items, func(item value) bool { return is[*dict](item) && itemOf(item, key) != nil })
+			if i >= 0 {
 				v = l.items[i]
 			}
 		}
-		if v = choose(is[str](v), nil, itemOf(v, key)); v == nil {
+		v = choose(is[str](v), nil, itemOf(v, key))
+		if v == nil {
 			return nil
 		}
 	}
@@ -95,8 +100,10 @@ func matchesGlob(pattern, name string) bool {
 }
 
 func filterBy(c *call, source string) value {
-	choices, result := as[*dict](c.args[0]), value(none{})
-	for _, actual := range flatten([]value{orElse(traverse(c.saltData(source), c.or(1, str("os_family")), ":"), &list{})}, 1, false, walk{}) {
+	choices := as[*dict](c.args[0])
+	result := value(none{})
+	for _, actual := range flatten([]value{orElse(traverse(c.saltData(source), c.or(1, str("os_family")), ":"), &list{})},
+		1, false, walk{}) {
 		i := slices.IndexFunc(choices.keys, func(key value) bool { return matchesGlob(text(key), text(actual)) })
 		if i >= 0 && is[none](result) {
 			result = choices.values[i]
@@ -125,9 +132,11 @@ func mineGet(c *call) value {
 	if mine := c.global("mine"); mine != nil {
 		return mine
 	}
-	target, kind := c.strArg(0), c.strOr(2, c.strOr(3, "glob"))
+	target := c.strArg(0)
+	kind := c.strOr(2, c.strOr(3, "glob"))
 	if kind == "compound" && !strings.Contains(target, " ") {
-		kind, target = choose(strings.HasPrefix(target, "G@"), "grain", "glob"), strings.TrimPrefix(target, "G@")
+		kind = choose(strings.HasPrefix(target, "G@"), "grain", "glob")
+		target = strings.TrimPrefix(target, "G@")
 	}
 	role, byRole := strings.CutPrefix(target, "roles:")
 	answerable := kind == "grain" && byRole || kind == "glob" && !strings.Contains(target, "@")

@@ -60,8 +60,11 @@ func setOf(items []value) valueSet {
 // setFilter keeps the order of first appearance.
 func setFilter(wanted func(inA, inB bool) bool) builtin {
 	return builtin{"other", func(c *call) value {
-		a, b := c.items(), iterate(c.args[0])
-		inA, inB, seen := setOf(a), setOf(b), setOf(nil)
+		a := c.items()
+		b := iterate(c.args[0])
+		inA := setOf(a)
+		inB := setOf(b)
+		seen := setOf(nil)
 		return newList(keep(slices.Concat(a, b), func(v value) bool { return wanted(inA.has(v), inB.has(v)) && seen.add(v) }))
 	}}
 }

@@ -12,8 +12,8 @@ func (p *parser) body() body {
 	return statements
 }
 
-// until reads statements through the name of one of the tags enders, of which
-// the last is the one that the tag at opened cannot do without.
+// until reads statements up to one of the tags in enders, and takes its name.
+// The last of enders is the closing tag, which the tag at opened must have.
 func (p *parser) until(opened diag.Pos, enders ...string) (statements body, ender string) {
 	defer p.nest()()
 	for {
@@ -146,7 +146,8 @@ func (p *parser) ifTag(pos diag.Pos) func(*scope) flow {
 	}
 	return func(s *scope) flow {
 		for _, b := range branches {
-			if s.pos = b.condition.pos; s.truth(s.eval(b.condition)) {
+			s.pos = b.condition.pos
+			if s.truth(s.eval(b.condition)) {
 				return s.exec(b.body)
 			}
 		}
@@ -167,7 +168,8 @@ func (p *parser) target() func(*scope, value) {
 	return func(s *scope, v value) {
 		items := iterate(v)
 		if len(items) != len(targets) {
-			panic(failf("cannot unpack %d values into %d names", len(items), len(targets)).fix("to loop over a map's keys and values, use .items()"))
+			panic(failf("cannot unpack %d values into %d names", len(items), len(targets)).
+				fix("to loop over a map's keys and values, use .items()"))
 		}
 		for i, assign := range targets {
 			assign(s, items[i])
@@ -189,7 +191,8 @@ func (p *parser) oneTarget() func(*scope, value) {
 	return func(s *scope, v value) {
 		space, ok := defined(s.lookup(name)).(namespace)
 		if !ok {
-			panic(failf("%s is not a namespace(), so its %s cannot be set", name, field).fix("change a map with {%% do %s.update({...}) %%}", name))
+			panic(failf("%s is not a namespace(), so its %s cannot be set", name, field).
+				fix("change a map with {%% do %s.update({...}) %%}", name))
 		}
 		space.fields.set(str(field), v)
 	}

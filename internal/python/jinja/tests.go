@@ -5,7 +5,9 @@ import "cfgdrive/internal/diag"
 var testTables [Ansible + 1]lateTable
 
 func testsOf(dialect Dialect) table {
-	return testTables[dialect].get(func() table { return merged(jinjaTests(), choose(dialect == Salt, saltTests, ansibleTests)()) })
+	return testTables[dialect].get(func() table {
+		return merged(jinjaTests(), choose(dialect == Salt, saltTests, ansibleTests)())
+	})
 }
 
 func findTest(pos diag.Pos, dialect Dialect, name string) namedBuiltin {

@@ -48,7 +48,8 @@ func (u *undefined) failure() failure {
 	if u.owner != nil {
 		f = failf("%s is undefined: it is looked up in %s that does not have it", repr(u.key), u.owner.typeName())
 	}
-	if f = f.fix("%s", cmp.Or(u.hint, "set it, or give a fallback with `| default(...)`")); u.siblings != nil {
+	f = f.fix("%s", cmp.Or(u.hint, "set it, or give a fallback with `| default(...)`"))
+	if u.siblings != nil {
 		return f.suggest(text(u.key), u.siblings())
 	}
 	return f

@@ -26,7 +26,8 @@ func (p Patch) Apply(file string, data []byte) ([]byte, error) {
 		return nil, err
 	}
 	var problems diag.List
-	if checked.RefuseRepeats(&problems); problems.Failed() {
+	checked.RefuseRepeats(&problems)
+	if problems.Failed() {
 		return nil, problems
 	}
 	document := &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
@@ -88,7 +89,8 @@ func expanded(node *yaml.Node) *yaml.Node {
 	case node.Kind == yaml.MappingNode:
 		merge(&copied)
 	case node.Kind != yaml.ScalarNode:
-	case node.Style&yaml.FoldedStyle != 0, node.Style&yaml.LiteralStyle != 0 && strings.TrimLeft(node.Value, " \t\n") != node.Value:
+	case node.Style&yaml.FoldedStyle != 0,
+		node.Style&yaml.LiteralStyle != 0 && strings.TrimLeft(node.Value, " \t\n") != node.Value:
 		copied.Style = yaml.DoubleQuotedStyle // yaml.v3 changes such a block's text when it writes it.
 	case node.Style == 0 && node.Value == "":
 		copied.Value = "null" // In flow style it would write ''.

@@ -31,7 +31,9 @@ type operation struct {
 
 // needs names the member that each operation has beside op and path.
 func needs(verb string) (member string, known bool) {
-	member, known = map[string]string{"add": "value", "replace": "value", "test": "value", "move": "from", "copy": "from", "remove": ""}[verb]
+	member, known = map[string]string{
+		"add": "value", "replace": "value", "test": "value", "move": "from", "copy": "from", "remove": "",
+	}[verb]
 	return member, known
 }
 
@@ -39,7 +41,8 @@ func needs(verb string) (member string, known bool) {
 func Parse(list *pyyaml.Node) (Patch, error) {
 	var problems diag.List
 	if list.Kind != pyyaml.List || len(list.Items) == 0 {
-		problems.Errorf(list.Pos, "a patch is a list of one or more operations").Fix("write each as {op: replace, path: /a/b, value: 1}")
+		problems.Errorf(list.Pos, "a patch is a list of one or more operations").
+			Fix("write each as {op: replace, path: /a/b, value: 1}")
 	}
 	var patch Patch
 	for _, item := range list.Items {
@@ -57,7 +60,9 @@ func Parse(list *pyyaml.Node) (Patch, error) {
 			problems.Errorf(item.Pos, "%s needs %s", verb.Text, strings.TrimSuffix("path and "+member, " and "))
 			continue
 		}
-		op := operation{item.Pos, verb.Text, item.Get("path").Text, pointer(item.Get("path"), &problems), nil, item.Get("value")}
+		op := operation{
+			item.Pos, verb.Text, item.Get("path").Text, pointer(item.Get("path"), &problems), nil, item.Get("value"),
+		}
 		if member == "from" {
 			op.from = pointer(item.Get("from"), &problems)
 		}
@@ -69,8 +74,10 @@ func Parse(list *pyyaml.Node) (Patch, error) {
 // pointer reads a JSON Pointer. Its first token is "0", the place of the root in a YAML document.
 func pointer(node *pyyaml.Node, problems *diag.List) []string {
 	text := node.Text
-	if node.Kind != pyyaml.String || text != "" && text[0] != '/' || strings.Count(text, "~") != strings.Count(text, "~0")+strings.Count(text, "~1") {
-		problems.Errorf(node.Pos, "%q is not a JSON Pointer", text).Fix("write /key/0/key, with ~1 for a slash in a key and ~0 for a tilde")
+	if node.Kind != pyyaml.String || text != "" && text[0] != '/' ||
+		strings.Count(text, "~") != strings.Count(text, "~0")+strings.Count(text, "~1") {
+		problems.Errorf(node.Pos, "%q is not a JSON Pointer", text).
+			Fix("write /key/0/key, with ~1 for a slash in a key and ~0 for a tilde")
 	}
 	tokens := strings.Split("0"+text, "/")
 	for i, token := range tokens {
@@ -132,7 +139,8 @@ func (op operation) take(document *yaml.Node) (*yaml.Node, error) {
 	value := expanded(at.node())
 	if op.verb == "move" && len(op.from) < len(op.path) && slices.Equal(op.from, op.path[:len(op.from)]) {
 		return nil, errors.New("a value cannot be moved into itself")
-	} else if op.verb == "move" && at.parent != document {
+	}
+	if op.verb == "move" && at.parent != document {
 		at.remove()
 	}
 	return value, nil
@@ -149,7 +157,8 @@ func test(found *yaml.Node, want *pyyaml.Node) error {
 
 // sameValue is JSON's equality, which unlike Python's keeps true apart from 1.
 func sameValue(a, b *pyyaml.Node) bool {
-	return a.Equal(b) && (a.Kind == pyyaml.Bool) == (b.Kind == pyyaml.Bool) && slices.EqualFunc(a.Items, b.Items, sameValue) &&
+	return a.Equal(b) && (a.Kind == pyyaml.Bool) == (b.Kind == pyyaml.Bool) &&
+		slices.EqualFunc(a.Items, b.Items, sameValue) &&
 		!slices.ContainsFunc(a.Pairs, func(pair pyyaml.Pair) bool {
 			other := b.Get(pair.Key.Text)
 			return other != nil && !sameValue(pair.Value, other)
@@ -176,10 +185,12 @@ func (p place) remove() {
 func find(document *yaml.Node, path []string, mayBeNew bool) (place, error) {
 	at := place{document, 0}
 	for i, token := range path[1:] {
-		parent, isNew := at.node(), mayBeNew && i == len(path)-2
+		parent := at.node()
+		isNew := mayBeNew && i == len(path)-2
 		switch size := len(parent.Content); parent.Kind {
 		case yaml.MappingNode:
-			if at = (place{parent, valueIndex(parent, token)}); at.index < 0 && !isNew {
+			at = place{parent, valueIndex(parent, token)}
+			if at.index < 0 && !isNew {
 				return at, fmt.Errorf("there is no key %q", token)
 			}
 		case yaml.SequenceNode:
@@ -187,7 +198,8 @@ func find(document *yaml.Node, path []string, mayBeNew bool) (place, error) {
 				token = strconv.Itoa(size)
 			}
 			index, _ := strconv.Atoi(token)
-			if at = (place{parent, index}); strconv.Itoa(index) != token || index < 0 || index > size || index == size && !isNew {
+			at = place{parent, index}
+			if strconv.Itoa(index) != token || index < 0 || index > size || index == size && !isNew {
 				return at, fmt.Errorf("a list of %d has no item %s", size, token)
 			}
 		default:

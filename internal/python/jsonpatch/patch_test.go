@@ -41,7 +41,10 @@ func TestWhatAPatchLeavesAloneStaysAsWritten(t *testing.T) {
 			"[{op: move, from: /l/0, path: /l/-}, {op: copy, from: /l/1, path: /l/0}]",
 			"l:\n  - a\n  - b\n  - a\n",
 		},
-		{"a.yaml", "a: >\n  one\n    two\nb: {c: }\n", "[{op: add, path: /d, value: null}]", "a: \"one\\n  two\\n\"\nb: {c: null}\nd: null\n"},
+		{
+			"a.yaml", "a: >\n  one\n    two\nb: {c: }\n", "[{op: add, path: /d, value: null}]",
+			"a: \"one\\n  two\\n\"\nb: {c: null}\nd: null\n",
+		},
 		{"empty.yaml", "", "[{op: add, path: /a, value: 1}]", "a: 1\n"},
 		{
 			"config", `{"z": "no", "big": 12345678901234567890, "a": "<\ud83d\ude00>"}`, "[{op: add, path: /l, value: []}]",
@@ -70,7 +73,8 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", operations, got, want)
 		}
 	}
-	if got := apply(t, "a.yaml", "a: 1\n---\nb: 2\n", "[{op: remove, path: /a}]"); !strings.Contains(got, "a second YAML document") {
+	if got := apply(t, "a.yaml",
+		"a: 1\n---\nb: 2\n", "[{op: remove, path: /a}]"); !strings.Contains(got, "a second YAML document") {
 		t.Errorf("a file of two documents gives %s", got)
 	}
 }

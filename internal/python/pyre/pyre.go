@@ -38,7 +38,8 @@ func Compile(expr string) (*Pattern, error) {
 	p := &Pattern{names: map[string]int{}}
 	translated := syntaxPart().ReplaceAllStringFunc(expr, p.translate)
 	var err error
-	if p.re, err = compile(translated); err != nil {
+	p.re, err = compile(translated)
+	if err != nil {
 		return nil, err
 	}
 	if len(p.re.GetGroupNumbers()) != p.groups+1 {
@@ -110,7 +111,8 @@ func (p *Pattern) next(runes []rune, last *regexp2.Match) (*regexp2.Match, error
 		if err != nil {
 			return nil, err
 		}
-		if found, err := notEmpty.FindRunesMatchStartingAt(runes, last.Index); found != nil || err != nil || last.Index == len(runes) {
+		if found, err := notEmpty.FindRunesMatchStartingAt(runes, last.Index); found != nil || err != nil ||
+			last.Index == len(runes) {
 			return found, err
 		}
 	}
@@ -134,7 +136,8 @@ func (m *Match) Text() string { return m.found.String() }
 func (m *Match) Group(name string) (text string, matched bool, err error) {
 	number, named := m.pattern.names[name]
 	if !named {
-		if number, err = strconv.Atoi(name); err != nil || number < 0 || number > m.pattern.groups {
+		number, err = strconv.Atoi(name)
+		if err != nil || number < 0 || number > m.pattern.groups {
 			return "", false, fmt.Errorf("the regular expression has no group %s", name)
 		}
 	}

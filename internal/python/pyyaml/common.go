@@ -18,10 +18,12 @@ func parseCommon(file, text string) *Document {
 	if rest, ok := strings.CutPrefix(text, "---\n"); ok {
 		r.at, r.line = len(text)-len(rest), 1
 	}
-	if r.nextLine(); r.indent < 0 {
+	r.nextLine()
+	if r.indent < 0 {
 		return nil
 	}
-	if r.Root = r.block(-1, 0); r.failed || r.indent >= 0 {
+	r.Root = r.block(-1, 0)
+	if r.failed || r.indent >= 0 {
 		return nil
 	}
 	return &Document{Root: r.Root, Repeats: r.Repeats}
@@ -72,8 +74,10 @@ func (r *commonReader) passLine() { r.at = min(r.at+len(r.restOfLine())+1, len(r
 func (r *commonReader) nextLine() {
 	for r.indent = -1; r.at < len(r.text); r.passLine() {
 		r.line, r.lineStart = r.line+1, r.at
-		if r.skipSpaces(); r.peek(0) != '\n' && r.peek(0) != '#' {
-			if r.indent = r.at - r.lineStart; r.indent == 0 && (strings.HasPrefix(r.text[r.at:], "---") || strings.HasPrefix(r.text[r.at:], "...")) {
+		r.skipSpaces()
+		if r.peek(0) != '\n' && r.peek(0) != '#' {
+			r.indent = r.at - r.lineStart
+			if r.indent == 0 && (strings.HasPrefix(r.text[r.at:], "---") || strings.HasPrefix(r.text[r.at:], "...")) {
 				r.giveUp()
 			}
 			return
@@ -89,10 +93,12 @@ func (r *commonReader) endsLine() bool {
 
 func (r *commonReader) newNode(kind Kind) *Node {
 	if len(r.spare) == 0 {
-		if r.values += r.batch; r.values > MaxValues {
+		r.values += r.batch
+		if r.values > MaxValues {
 			return r.giveUp()
 		}
-		r.spare, r.batch = make([]Node, r.batch), max(r.values/4, 4)
+		r.spare = make([]Node, r.batch)
+		r.batch = max(r.values/4, 4)
 	}
 	n := &r.spare[0]
 	r.spare = r.spare[1:]
@@ -115,21 +121,23 @@ func (r *commonReader) block(outer, depth int) *Node {
 	if !r.sees(':') {
 		return r.finishLine(first)
 	}
-	node, start := r.newNode(Map), len(r.pairs)
+	node := r.newNode(Map)
+	start := len(r.pairs)
 	node.Pos = first.Pos
 	for key := first; ; key = r.scalar(false) {
 		if !r.sees(':') || !r.fitsKey() {
 			return r.giveUp()
 		}
 		value := r.entry(column, depth, true)
-		if r.pairs = append(r.pairs, Pair{key, value}); r.indent != column {
+		r.pairs = append(r.pairs, Pair{key, value})
+		if r.indent != column {
 			break
 		}
 	}
 	return r.finishMap(node, start, column)
 }
 
-// fitsKey reports whether the line so far is short enough for a key, and counts its columns in bytes.
+// fitsKey reports whether the line so far is short enough for a key, and has one byte for each column.
 func (r *commonReader) fitsKey() bool {
 	line := r.text[r.lineStart:r.at]
 	return len(line) < 1000 && utf8.RuneCountInString(line) == len(line)
@@ -166,7 +174,8 @@ func (r *commonReader) entry(column, depth int, inMap bool) *Node {
 		return r.block(column, depth+1)
 	}
 	r.passLine()
-	if r.nextLine(); r.indent > column || inMap && r.indent == column && r.sees('-') {
+	r.nextLine()
+	if r.indent > column || inMap && r.indent == column && r.sees('-') {
 		return r.block(column, depth+1)
 	}
 	node := r.newNode(Null)
@@ -199,10 +208,13 @@ func (r *commonReader) flow(depth int) *Node {
 	open := r.peek(0)
 	if depth >= MaxDepth || !r.fitsKey() {
 		return r.giveUp()
-	} else if open != '[' && open != '{' {
+	}
+	if open != '[' && open != '{' {
 		return r.scalar(true)
 	}
-	node, start, end := r.newNode(List), len(r.pairs), open+2 // ] and } come two after [ and {.
+	node := r.newNode(List)
+	start := len(r.pairs)
+	end := open + 2 // ] and } come two after [ and {.
 	r.at++
 	for r.skipSpaces(); r.peek(0) != end && !r.failed; r.skipSpaces() {
 		item := r.flow(depth + 1)
@@ -216,7 +228,8 @@ func (r *commonReader) flow(depth int) *Node {
 		} else {
 			return r.giveUp()
 		}
-		if r.skipSpaces(); r.peek(0) == ',' {
+		r.skipSpaces()
+		if r.peek(0) == ',' {
 			r.at++
 		} else if r.peek(0) != end {
 			return r.giveUp()
@@ -225,7 +238,8 @@ func (r *commonReader) flow(depth int) *Node {
 	if r.failed {
 		return node
 	}
-	if r.at++; open == '{' {
+	r.at++
+	if open == '{' {
 		return r.finishMap(node, start, r.indent)
 	}
 	return node

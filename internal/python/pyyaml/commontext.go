@@ -13,7 +13,8 @@ func (r *commonReader) scalar(inFlow bool) *Node {
 	if r.sees('-') {
 		return r.giveUp()
 	}
-	node, rest := r.newNode(String), r.text[r.at:]
+	node := r.newNode(String)
+	rest := r.text[r.at:]
 	end := 0
 	for ; end < len(rest); end++ {
 		c := rest[end]
@@ -22,16 +23,20 @@ func (r *commonReader) scalar(inFlow bool) *Node {
 			break
 		}
 	}
-	node.Text, node.Plain = strings.TrimRight(rest[:end], " "), true
+	node.Text = strings.TrimRight(rest[:end], " ")
+	node.Plain = true
 	node.Kind = KindOf(node.Text)
-	if r.at += end; r.failed || node.Text == "=" || node.Text == "<<" || inFlow && strings.HasSuffix(node.Text, ":") || checkScalar(node) != nil {
+	r.at += end
+	if r.failed || node.Text == "=" || node.Text == "<<" || inFlow && strings.HasSuffix(node.Text, ":") ||
+		checkScalar(node) != nil {
 		return r.giveUp()
 	}
 	return node
 }
 
 func (r *commonReader) quoted(quote byte) *Node {
-	node, line := r.newNode(String), r.restOfLine()
+	node := r.newNode(String)
+	line := r.restOfLine()
 	var unescaped []byte
 	start := 1
 	for i := 1; i+1 <= len(line); i++ {
@@ -59,8 +64,11 @@ func (r *commonReader) quoted(quote byte) *Node {
 
 // blockText reads a | or > scalar inside a map or list indented by outer.
 func (r *commonReader) blockText(outer int) *Node {
-	node, folded, chomp := r.newNode(String), r.peek(0) == '>', r.peek(1)
-	if r.at++; chomp == '-' || chomp == '+' {
+	node := r.newNode(String)
+	folded := r.peek(0) == '>'
+	chomp := r.peek(1)
+	r.at++
+	if chomp == '-' || chomp == '+' {
 		r.at++
 	}
 	if r.failed || !r.endsLine() {
@@ -80,15 +88,18 @@ func (r *commonReader) blockText(outer int) *Node {
 		if line[:margin] != first[:margin] {
 			break
 		}
-		if r.line++; len(line) > indent {
+		r.line++
+		if len(line) > indent {
 			flush := folded && line[indent] != ' '
 			if foldable && flush {
-				if breaks--; breaks == 0 {
+				breaks--
+				if breaks == 0 {
 					text = append(text, ' ')
 				}
 			}
 			text = append(append(text, strings.Repeat("\n", breaks)...), line[indent:]...)
-			breaks, foldable = 0, flush
+			breaks = 0
+			foldable = flush
 		}
 		if r.at+len(line) < len(r.text) {
 			breaks++

@@ -15,10 +15,12 @@ import (
 // parseFull reads any document, through yaml.v3.
 func parseFull(file, text string) (*Document, error) {
 	const mostRetries = 20
-	c, masked := converter{file: file, anchors: map[string]anchor{}}, mask(text)
+	c := converter{file: file, anchors: map[string]anchor{}}
+	masked := mask(text)
 	top, problem := decode(file, masked)
 	for retry, again := 0, true; problem != nil && again && retry < mostRetries; retry++ {
-		if masked, again = maskLeadingTab(masked, problem); again {
+		masked, again = maskLeadingTab(masked, problem)
+		if again {
 			c.pureOnly = cmp.Or(c.pureOnly, problem)
 			top, problem = decode(file, masked)
 		}
@@ -26,12 +28,14 @@ func parseFull(file, text string) (*Document, error) {
 	if problem != nil {
 		// yaml.v3 reads ahead, and may trip on what follows the real mistake.
 		lines := strings.SplitAfter(masked, "\n")
-		if _, earlier := decode(file, strings.Join(lines[:min(problem.Line-1, len(lines))], "")); earlier != nil && earlier.Column > 0 && !strings.HasSuffix(earlier.Hint, neverClosed) {
+		_, earlier := decode(file, strings.Join(lines[:min(problem.Line-1, len(lines))], ""))
+		if earlier != nil && earlier.Column > 0 && !strings.HasSuffix(earlier.Hint, neverClosed) {
 			problem = earlier
 		}
 		return nil, cmp.Or(c.pureOnly, problem)
 	}
-	c.Root, c.lax = &Node{Pos: diag.Pos{File: file, Line: 1, Column: 1}}, func() diag.List { return findLax(file, text, top) }
+	c.Root = &Node{Pos: diag.Pos{File: file, Line: 1, Column: 1}}
+	c.lax = func() diag.List { return findLax(file, text, top) }
 	if top.IsZero() {
 		return &c.Document, nil
 	}
@@ -57,8 +61,10 @@ func decode(file, text string) (*yaml.Node, *diag.Problem) {
 	var first, second yaml.Node
 	err := decoder.Decode(&first)
 	if err == nil {
-		if err = decoder.Decode(&second); err == nil {
-			return nil, diag.Errorf(diag.Pos{File: file, Line: second.Line, Column: second.Column}, "a second YAML document starts here").Fix("remove the `---` line")
+		err = decoder.Decode(&second)
+		if err == nil {
+			return nil, diag.Errorf(diag.Pos{File: file, Line: second.Line, Column: second.Column},
+				"a second YAML document starts here").Fix("remove the `---` line")
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -97,14 +103,17 @@ func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
 func (c *converter) convertKey(y *yaml.Node, depth int) (*Node, error) {
 	var target anchor
 	if y.Kind == yaml.AliasNode {
-		if target = c.anchors[y.Value]; target.node == nil {
+		target = c.anchors[y.Value]
+		if target.node == nil {
 			return nil, diag.Errorf(c.pos(y), "alias *%s is inside its own anchor", y.Value)
 		}
 	}
-	if c.values += max(target.values, 1); c.values > MaxValues {
+	c.values += max(target.values, 1)
+	if c.values > MaxValues {
 		return nil, diag.Errorf(c.pos(y), "aliases expand past the limit of %d values", MaxValues)
 	}
-	if c.deepest = max(c.deepest, depth+target.height); c.deepest > MaxDepth {
+	c.deepest = max(c.deepest, depth+target.height)
+	if c.deepest > MaxDepth {
 		return nil, diag.Errorf(c.pos(y), "nested deeper than the limit of %d levels", MaxDepth)
 	}
 	if target.node != nil {
@@ -134,7 +143,9 @@ func taggedKind(tag string) (kind Kind, known bool) {
 	case "!!omap", "!!pairs":
 		return List, true
 	}
-	at := slices.Index([]string{"!!null", "!!bool", "!!int", "!!float", "!!str", "!!timestamp", "!!binary", "!!seq", "!!map"}, tag)
+	at := slices.Index([]string{
+		"!!null", "!!bool", "!!int", "!!float", "!!str", "!!timestamp", "!!binary", "!!seq", "!!map",
+	}, tag)
 	return Kind(at), at >= 0
 }
 
@@ -148,7 +159,8 @@ func (c *converter) fill(node *Node, y *yaml.Node, depth int) (err error) {
 	case y.Kind == yaml.MappingNode:
 		err = c.fillMap(node, y, depth)
 	case y.Kind == yaml.SequenceNode:
-		node.Kind, node.Items = List, make([]*Node, len(y.Content))
+		node.Kind = List
+		node.Items = make([]*Node, len(y.Content))
 		for i := 0; i < len(y.Content) && err == nil; i++ {
 			node.Items[i], err = c.convert(y.Content[i], depth+1)
 		}
@@ -160,7 +172,9 @@ func (c *converter) fill(node *Node, y *yaml.Node, depth int) (err error) {
 	case y.Style != 0:
 		node.Kind, node.Text = String, y.Value
 	default:
-		node.Kind, node.Text, node.Plain = KindOf(y.Value), y.Value, true
+		node.Kind = KindOf(y.Value)
+		node.Text = y.Value
+		node.Plain = true
 	}
 	if err == nil && tagged && node.Kind != kind {
 		return diag.Errorf(node.Pos, "the value after %s is not %s", y.Tag, kind)

@@ -21,7 +21,8 @@ func findLax(file, text string, root *yaml.Node) diag.List {
 	for line, start := range s.lines {
 		for i := start; !isBreak(s.at(i)) && (s.text[i] != '#' || i > start && s.text[i-1] != ' '); i++ {
 			if s.text[i] == '\t' {
-				s.problems.Errorf(diag.Pos{File: file, Line: line + 1, Column: i - start + 1}, "not valid YAML: a tab outside quotes").
+				s.problems.Errorf(diag.Pos{File: file, Line: line + 1, Column: i - start + 1},
+					"not valid YAML: a tab outside quotes").
 					Fix("use spaces, or put the text in quotes")
 				break
 			}

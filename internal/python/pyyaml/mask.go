@@ -22,7 +22,8 @@ func mask(text string) string {
 	if rest, ok := strings.CutPrefix(text, "%YAML 1.2"); ok {
 		text = "%YAML 1.1" + rest
 	}
-	if strings.Contains(text, maskedSlash[:2]) && strings.ContainsAny(text, maskedSlash+maskedBackslash+maskedQuestion+maskedTab) {
+	if strings.Contains(text, maskedSlash[:2]) &&
+		strings.ContainsAny(text, maskedSlash+maskedBackslash+maskedQuestion+maskedTab) {
 		return text
 	}
 	var out strings.Builder
@@ -36,12 +37,15 @@ func mask(text string) string {
 		swap, length := text[at:at+1], 1
 		switch rest := text[at:]; {
 		case strings.HasPrefix(rest, `\\`):
-			swap, length = `\\`, 2
+			swap = `\\`
+			length = 2
 		case strings.HasPrefix(rest, `\/`):
-			swap, length = maskedSlash, 2
+			swap = maskedSlash
+			length = 2
 		case strings.HasPrefix(rest, `\'`):
 			swap = maskedBackslash
-		case swap == "?" && at > 0 && !strings.Contains(" \t\r\n[{,:", text[at-1:at]) && !strings.HasSuffix(text[:at], "\ufeff"):
+		case swap == "?" && at > 0 && !strings.Contains(" \t\r\n[{,:", text[at-1:at]) &&
+			!strings.HasSuffix(text[:at], "\ufeff"):
 			swap = maskedQuestion
 		}
 		out.WriteString(swap)
@@ -52,7 +56,8 @@ func mask(text string) string {
 // maskLeadingTab masks the tab that yaml.v3 refused, if that may be the start of block text.
 func maskLeadingTab(text string, refusal *diag.Problem) (masked string, ok bool) {
 	lines := strings.SplitAfter(text, "\n")
-	if !strings.Contains(refusal.Message, "where an indentation space is expected") || refusal.Line > len(lines) || !strings.Contains(lines[refusal.Line-1], " \t") {
+	if !strings.Contains(refusal.Message, "where an indentation space is expected") || refusal.Line > len(lines) ||
+		!strings.Contains(lines[refusal.Line-1], " \t") {
 		return text, false
 	}
 	lines[refusal.Line-1] = strings.Replace(lines[refusal.Line-1], "\t", maskedTab, 1)
@@ -67,15 +72,18 @@ func (c *converter) unmask(y *yaml.Node, masked bool) error {
 		}
 		slash := `\/`
 		if y.Style&yaml.DoubleQuotedStyle != 0 {
-			if slash = "/"; strings.Contains(y.Value, maskedBackslash) {
+			slash = "/"
+			if strings.Contains(y.Value, maskedBackslash) {
 				return c.invalid(y, "found unknown escape character").Fix(escapeHint)
 			}
 		}
-		y.Value = strings.NewReplacer(maskedSlash, slash, maskedBackslash, `\`, maskedQuestion, "?", maskedTab, "\t").Replace(y.Value)
+		y.Value = strings.NewReplacer(maskedSlash, slash, maskedBackslash, `\`, maskedQuestion, "?", maskedTab,
+			"\t").Replace(y.Value)
 	}
 	for i, child := range y.Content {
 		hasValue := y.Kind == yaml.MappingNode && i%2 == 0 && y.Content[i+1].Tag != "!!null"
-		if y.Style&yaml.FlowStyle != 0 && child.Style&^yaml.TaggedStyle == 0 && strings.HasSuffix(child.Value, ":") && !hasValue {
+		if y.Style&yaml.FlowStyle != 0 && child.Style&^yaml.TaggedStyle == 0 && strings.HasSuffix(child.Value, ":") &&
+			!hasValue {
 			return c.invalid(child, "found unexpected ':'").Fix("put a space after the colon, or the text in quotes")
 		}
 		if err := c.unmask(child, masked); err != nil {

@@ -28,7 +28,8 @@ type Repeat struct{ First, Again *Node }
 // RefuseRepeats reports each repeated key as an error.
 func (d *Document) RefuseRepeats(problems *diag.List) {
 	for _, r := range d.Repeats {
-		problems.Errorf(r.Again.Pos, "key %q is already set on line %d, and only the last would count", r.Again.Text, r.First.Pos.Line).
+		problems.Errorf(r.Again.Pos, "key %q is already set on line %d, and only the last would count",
+			r.Again.Text, r.First.Pos.Line).
 			Fix("join the two, or remove one")
 	}
 }
@@ -41,7 +42,7 @@ func (d *Document) RefuseLaxSyntax(problems *diag.List) {
 	}
 }
 
-// ForLibyaml is the reverse: an error for what only the parser in Python accepts, which is block text that starts with a tab.
+// ForLibyaml gives an error for what only the parser in Python accepts: block text that starts with a tab.
 func (d *Document) ForLibyaml() error {
 	if d.pureOnly != nil {
 		return d.pureOnly
@@ -79,7 +80,9 @@ func (d *Document) setPairs(node *Node, pairs []Pair, merged int) {
 		id := pair.Key.Identity()
 		at, seen := index[id]
 		if !seen {
-			index[id], own[len(node.Pairs)], node.Pairs = len(node.Pairs), i >= merged, append(node.Pairs, pair)
+			index[id] = len(node.Pairs)
+			own[len(node.Pairs)] = i >= merged
+			node.Pairs = append(node.Pairs, pair)
 			continue
 		}
 		first := node.Pairs[at].Key
@@ -89,13 +92,15 @@ func (d *Document) setPairs(node *Node, pairs []Pair, merged int) {
 		if first.Kind != pair.Key.Kind {
 			pair.Key = first
 		}
-		node.Pairs[at], own[at] = pair, i >= merged
+		node.Pairs[at] = pair
+		own[at] = i >= merged
 	}
 }
 
 func haveDistinctTextKeys(pairs []Pair) bool {
 	for i, pair := range pairs {
-		if pair.Key.Kind != String || slices.ContainsFunc(pairs[:i], func(earlier Pair) bool { return earlier.Key.Text == pair.Key.Text }) {
+		if pair.Key.Kind != String ||
+			slices.ContainsFunc(pairs[:i], func(earlier Pair) bool { return earlier.Key.Text == pair.Key.Text }) {
 			return false
 		}
 	}

@@ -185,13 +185,15 @@ func (n *Node) Equal(other *Node) bool {
 // Sorted copies n with the keys of every map in order, as sort_keys does. Keys that Python cannot compare keep their order.
 func (n *Node) Sorted() *Node {
 	out := *n
-	out.Items, out.Pairs = slices.Clone(n.Items), slices.Clone(n.Pairs)
+	out.Items = slices.Clone(n.Items)
+	out.Pairs = slices.Clone(n.Pairs)
 	for i, item := range out.Items {
 		out.Items[i] = item.Sorted()
 	}
 	kinds := map[Kind]bool{}
 	for i, pair := range out.Pairs {
-		out.Pairs[i].Value, kinds[pair.Key.Kind] = pair.Value.Sorted(), true
+		out.Pairs[i].Value = pair.Value.Sorted()
+		kinds[pair.Key.Kind] = true
 	}
 	if len(kinds) == 1 {
 		slices.SortFunc(out.Pairs, func(a, b Pair) int {

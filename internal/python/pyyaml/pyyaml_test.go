@@ -21,7 +21,8 @@ func TestTypesSurviveParseAndMarshal(t *testing.T) {
 		if got, _ := json.Marshal(doc.Root); string(got) != want {
 			t.Errorf("%s\ngot  %s\nwant %s", text, got, want)
 		}
-		if text, err = Marshal(doc.Root); err != nil {
+		text, err = Marshal(doc.Root)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -54,7 +55,8 @@ func TestSyntaxErrorsNameTheirLineAndCause(t *testing.T) {
 		"a: 1\nb: \xe9\n":               {"t.yaml:2:4:", "UTF-8"},
 		"a: 1\nb: 2019-02-30\n":         {"t.yaml:2:4:", "a date"},
 	} {
-		if _, err := Parse("t.yaml", []byte(source)); err == nil || !strings.HasPrefix(err.Error(), want[0]) || !strings.Contains(err.Error(), want[1]) {
+		_, err := Parse("t.yaml", []byte(source))
+		if err == nil || !strings.HasPrefix(err.Error(), want[0]) || !strings.Contains(err.Error(), want[1]) {
 			t.Errorf("%q: got %v, want %q", source, err, want)
 		}
 	}
@@ -70,7 +72,8 @@ func TestSyntaxThatOnlyLibyamlAccepts(t *testing.T) {
 			t.Fatalf("%q: %v", source, err)
 		}
 		var problems diag.List
-		if doc.RefuseLaxSyntax(&problems); problems.Failed() != wantLax {
+		doc.RefuseLaxSyntax(&problems)
+		if problems.Failed() != wantLax {
 			t.Errorf("%q: %v", source, problems)
 		}
 	}

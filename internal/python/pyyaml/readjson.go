@@ -19,7 +19,8 @@ func PosAt(file string, data []byte, offset int) diag.Pos {
 // ParseJSON reads strict JSON into Nodes.
 func ParseJSON(file string, data []byte) (*Document, error) {
 	if !utf8.Valid(data) {
-		return nil, diag.Errorf(PosAt(file, data, bytes.IndexRune(data, utf8.RuneError)), "this is not UTF-8 text").Fix("save the file as UTF-8")
+		return nil, diag.Errorf(PosAt(file, data, bytes.IndexRune(data, utf8.RuneError)), "this is not UTF-8 text").
+			Fix("save the file as UTF-8")
 	}
 	if !json.Valid(data) {
 		failure, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
@@ -39,7 +40,8 @@ type jsonReader struct {
 }
 
 func (r *jsonReader) take(n int) (text string) {
-	text, r.rest = r.rest[:n], r.rest[n:]
+	text = r.rest[:n]
+	r.rest = r.rest[n:]
 	r.pos.Column += utf8.RuneCountInString(text)
 	return text
 }
@@ -92,11 +94,13 @@ func (r *jsonReader) text(node *Node) error {
 	end, escaped := 1, false
 	for ; r.rest[end] != '"'; end++ {
 		if r.rest[end] == '\\' {
-			end, escaped = end+1, true
+			end++
+			escaped = true
 		}
 	}
 	quoted := r.take(end + 1)
-	if node.Kind, node.Text = String, quoted[1:end]; escaped {
+	node.Kind, node.Text = String, quoted[1:end]
+	if escaped {
 		return json.Unmarshal([]byte(quoted), &node.Text)
 	}
 	return nil
@@ -131,7 +135,8 @@ func (r *jsonReader) members(node *Node, depth int) error {
 			r.repeats = append(r.repeats, Repeat{node.Pairs[at].Key, key})
 			node.Pairs[at] = Pair{key, value}
 		} else {
-			index[key.Text], node.Pairs = len(node.Pairs), append(node.Pairs, Pair{key, value})
+			index[key.Text] = len(node.Pairs)
+			node.Pairs = append(node.Pairs, Pair{key, value})
 		}
 	}
 	r.take(1)

@@ -7,7 +7,9 @@ import (
 )
 
 func FuzzParseJSONAgreesWithEncodingJSON(f *testing.F) {
-	for _, seed := range []string{`7`, ` "a\"\\" `, `[[],{},-1.5e3,null,true,"\u00e9"]`, "{\"a\":{\"\":[false]},\r\n\"a\":0}", `{"a":1,}`, ``} {
+	for _, seed := range []string{
+		`7`, ` "a\"\\" `, `[[],{},-1.5e3,null,true,"\u00e9"]`, "{\"a\":{\"\":[false]},\r\n\"a\":0}", `{"a":1,}`, ``,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

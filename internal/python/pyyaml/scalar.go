@@ -66,7 +66,8 @@ func isDecimal(text string) bool { return allDigits(text) && (text[0] != '0' || 
 // mayBeNumber rules out most text that only starts like a number, such as 10s or -v.
 func mayBeNumber(text string) bool {
 	digits := strings.TrimLeft(text, "+-")
-	return strings.Trim(digits, "0123456789_:.eE+-") == "" || strings.HasPrefix(digits, "0x") || strings.HasPrefix(digits, "0b") ||
+	return strings.Trim(digits, "0123456789_:.eE+-") == "" || strings.HasPrefix(digits, "0x") ||
+		strings.HasPrefix(digits, "0b") ||
 		strings.EqualFold(digits, ".inf") || strings.EqualFold(digits, ".nan")
 }
 

@@ -51,14 +51,18 @@ func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Prob
 	parser := outer.FieldByName("parser")
 	place := func(holder reflect.Value, name string) diag.Pos {
 		mark := holder.FieldByName(name)
-		return diag.Pos{File: file, Line: int(mark.FieldByName("line").Int()) + 1, Column: int(mark.FieldByName("column").Int()) + 1}
+		return diag.Pos{
+			File: file, Line: int(mark.FieldByName("line").Int()) + 1, Column: int(mark.FieldByName("column").Int()) + 1,
+		}
 	}
 	if strings.Contains(err.Error(), "unknown anchor") {
 		return diag.Errorf(place(outer.FieldByName("event"), "start_mark"), "not valid YAML: an alias has no anchor before it").
 			Fix("quote text that starts with `*`")
 	}
-	message, context := parser.FieldByName("problem").String(), parser.FieldByName("context").String()
-	problem, start := diag.Errorf(place(parser, "problem_mark"), "not valid YAML: %s", message), place(parser, "context_mark")
+	message := parser.FieldByName("problem").String()
+	context := parser.FieldByName("context").String()
+	problem := diag.Errorf(place(parser, "problem_mark"), "not valid YAML: %s", message)
+	start := place(parser, "context_mark")
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	pastEnd := problem.Line > len(lines)
 	switch {

@@ -38,8 +38,12 @@ func parseTimestamp(text string) (t timestamp, valid bool) {
 	if match[9] == "-" {
 		offset = -offset
 	}
-	t = timestamp{time.Date(f[1], time.Month(f[2]), f[3], f[4], f[5], f[6], f[7]*1000, time.FixedZone("", offset)), match[4] != "", match[8] != ""}
-	return t, f[1] > 0 && int(t.Month()) == f[2] && t.Day() == f[3] && t.Hour() == f[4] && t.Minute() == f[5] && max(offset, -offset) < 24*3600
+	t = timestamp{
+		time.Date(f[1], time.Month(f[2]), f[3], f[4], f[5], f[6], f[7]*1000, time.FixedZone("", offset)), match[4] != "",
+		match[8] != "",
+	}
+	return t, f[1] > 0 && int(t.Month()) == f[2] && t.Day() == f[3] && t.Hour() == f[4] && t.Minute() == f[5] &&
+		max(offset, -offset) < 24*3600
 }
 
 func (t timestamp) str() string {

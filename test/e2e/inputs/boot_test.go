@@ -43,7 +43,8 @@ func bootBond(t *testing.T, suite, layout, networkFile, datasource string) {
 	got.WantIn(t, "addresses", "192.0.2.10/24", "2001:db8::10/64")
 	got.WantIn(t, "vlan", "bond0.30@bond0", "802.1Q id 30", "state UP")
 	got.WantIn(t, "bond", "active-backup", "100", "ens3", "ens4", "1400")
-	got.WantIn(t, "routes", "default via 192.0.2.1 dev bond0.30", "198.51.100.0/24 via 192.0.2.2 dev bond0.30 metric 50", "default via 2001:db8::1 dev bond0.30")
+	got.WantIn(t, "routes", "default via 192.0.2.1 dev bond0.30", "198.51.100.0/24 via 192.0.2.2 dev bond0.30 metric 50",
+		"default via 2001:db8::1 dev bond0.30")
 	got.Want(t, "commands", "grüß dich")
 }
 

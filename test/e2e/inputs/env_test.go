@@ -18,11 +18,13 @@ func randomWord(random *rand.Rand, depth int) (word string) {
 	for range random.IntN(4) {
 		switch choice := random.IntN(8); {
 		case choice < 4 || depth == 3:
-			word += pick("a", "b.", "é", "*", "?", "#", "=", `\\`, `\a`, `\$`, `\"`, `\'`, `\}`, `\ `, "\\\n", "${A}", "${E}", "${G}", `$'\t'`, "'b.'", `'\'`, "{a,b}", "[ab]", "%")
+			word += pick("a", "b.", "é", "*", "?", "#", "=", `\\`, `\a`, `\$`, `\"`, `\'`, `\}`, `\ `, "\\\n", "${A}", "${E}",
+				"${G}", `$'\t'`, "'b.'", `'\'`, "{a,b}", "[ab]", "%")
 		case choice == 4:
 			word += `"` + randomWord(random, depth+1) + pick("", " ", "'") + `"`
 		default:
-			word += "${" + pick("A", "E", "U") + pick(":-", "-", ":+", "+", "#", "##", "%", "%%") + randomWord(random, depth+1) + "}"
+			word += "${" + pick("A", "E", "U") + pick(":-", "-", ":+", "+", "#", "##", "%", "%%") +
+				randomWord(random, depth+1) + "}"
 		}
 	}
 	return word
@@ -37,15 +39,18 @@ func TestEnvFilesReadAsBashDoes(t *testing.T) {
 		line := "X=" + randomWord(random, 0)
 		var env envfile.Env
 		var problems diag.List
-		if env.Parse("random", []byte(start+line+"\n"), &problems); len(problems) == 0 {
+		env.Parse("random", []byte(start+line+"\n"), &problems)
+		if len(problems) == 0 {
 			x, _ := env.Lookup("X")
-			lines, values = append(lines, line), append(values, x.Value)
+			lines = append(lines, line)
+			values = append(values, x.Value)
 			script += fmt.Sprintf("X=unread; eval '%s'; printf '%%s\\0' \"$X\"\n", strings.ReplaceAll(line+"\n", "'", `'\''`))
 		}
 	}
 	dir := t.TempDir()
 	testkit.WriteFiles(t, dir, map[string]string{"script": script})
-	for i, want := range strings.Split(testkit.Run(t, dir, "env", "-i", "LC_ALL=C.UTF-8", "bash", "script"), "\x00")[:len(lines)] {
+	for i, want := range strings.Split(testkit.Run(t, dir, "env", "-i", "LC_ALL=C.UTF-8", "bash", "script"),
+		"\x00")[:len(lines)] {
 		if values[i] != want {
 			t.Errorf("%q: we read %q, bash %q", lines[i], values[i], want)
 		}

@@ -20,8 +20,9 @@ func TestLocaldsMatchesCloudLocalds(t *testing.T) {
 	const fromArchive = `bsdtar -tf $1 | grep -v '^\.$' | sort; for f in user-data meta-data vendor-data network-config; do bsdtar -xOf $1 "*$f"; done`
 	const label = `blkid -p -s TYPE -s LABEL -o value $1; `
 	for flags, read := range map[string]string{
-		"":                  label + fromArchive,
-		"-f vfat":           label + `mdir -b -i $1 | sort; for f in user-data meta-data vendor-data network-config; do mtype -i $1 ::$f; done`,
+		"": label + fromArchive,
+		"-f vfat": label +
+			`mdir -b -i $1 | sort; for f in user-data meta-data vendor-data network-config; do mtype -i $1 ::$f; done`,
 		"-d tar":            fromArchive,
 		"-d tar-seed-local": fromArchive,
 		"-dtar-seed-net":    fromArchive,
@@ -30,7 +31,8 @@ func TestLocaldsMatchesCloudLocalds(t *testing.T) {
 		args := append(strings.Fields(flags), "-N", "net", "-V", "vendor")
 		testkit.Run(t, dir, append([]string{"cloud-localds", "theirs", "user", "meta"}, args...)...)
 		testkit.Cfgdrive(t, dir, append([]string{"localds", "ours", "user", "meta"}, args...)...)
-		if ours, theirs := testkit.Run(t, dir, "sh", "-ec", read, "sh", "ours"), testkit.Run(t, dir, "sh", "-ec", read, "sh", "theirs"); ours != theirs {
+		if ours, theirs := testkit.Run(t, dir, "sh", "-ec", read, "sh", "ours"), testkit.Run(t, dir, "sh", "-ec", read, "sh",
+			"theirs"); ours != theirs {
 			t.Errorf("%s: ours holds\n%s\ntheirs\n%s", flags, ours, theirs)
 		}
 	}

@@ -28,7 +28,8 @@ func TestEveryFormatGivesOneNetwork(t *testing.T) {
 		"ens4":  {"bond-master bond0", "mac 52:54:00:ab:00:02"},
 		"bond0": {"bond-miimon 100", "bond-mode active-backup", "mtu 1400"},
 		"bond0.30": {
-			"0.0.0.0/0 via 192.0.2.1", "192.0.2.10/24", "198.51.100.0/24 via 192.0.2.2 metric 50", "2001:db8::10/64", "::/0 via 2001:db8::1",
+			"0.0.0.0/0 via 192.0.2.1", "192.0.2.10/24", "198.51.100.0/24 via 192.0.2.2 metric 50", "2001:db8::10/64",
+			"::/0 via 2001:db8::1",
 			"dns 192.0.2.53", "search lab.example", "vlan-raw-device bond0", "vlan_id 30",
 		},
 	}
@@ -81,14 +82,22 @@ func TestFlagsInBothLayouts(t *testing.T) {
 	v := func(text string) network.Value { return network.Value{Text: text} }
 	var problems diag.List
 	config := network.FromFlags(network.Flags{
-		IP: v("192.0.2.15,2001:db8::15/64"), Netmask: v("24"), Gateway: v("192.0.2.1,fe80::1"), MAC: v("52-54-00-AB-00-01"), MTU: v("9000"), DNS: []network.Value{v("192.0.2.53")},
+		IP: v("192.0.2.15,2001:db8::15/64"), Netmask: v("24"), Gateway: v("192.0.2.1,fe80::1"), MAC: v("52-54-00-AB-00-01"),
+		MTU: v("9000"), DNS: []network.Value{v("192.0.2.53")},
 	}, &problems)
-	want := []string{"0.0.0.0/0 via 192.0.2.1", "192.0.2.15/24", "2001:db8::15/64", "::/0 via fe80::1", "dns 192.0.2.53", "mac 52:54:00:ab:00:01", "mtu 9000"}
-	questions := []question{{"nocloud", config.Pack(layout.NoCloud, &problems)}, {"config-2", config.Pack(layout.ConfigDrive, &problems)}}
+	want := []string{
+		"0.0.0.0/0 via 192.0.2.1", "192.0.2.15/24", "2001:db8::15/64", "::/0 via fe80::1", "dns 192.0.2.53",
+		"mac 52:54:00:ab:00:01", "mtu 9000",
+	}
+	questions := []question{
+		{"nocloud", config.Pack(layout.NoCloud, &problems)}, {"config-2", config.Pack(layout.ConfigDrive, &problems)},
+	}
 	testkit.Must(t, problems.Err())
 	for _, suite := range suites {
 		for i, got := range ask[rendered](t, suite, questions) {
-			if name := []string{"nic0", "ens3"}[i]; !reflect.DeepEqual(got.Value.Interfaces, map[string][]string{name: want}) || strings.Contains(got.Value.Ifupdown, "route add") {
+			name := []string{"nic0", "ens3"}[i]
+			if !reflect.DeepEqual(got.Value.Interfaces, map[string][]string{name: want}) ||
+				strings.Contains(got.Value.Ifupdown, "route add") {
 				t.Errorf("%s, %s: got %+v", suite, questions[i].Kind, got)
 			}
 		}

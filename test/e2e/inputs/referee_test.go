@@ -39,7 +39,9 @@ func ask[Value any](t *testing.T, suite string, questions []question) (answers [
 	input, err := json.Marshal(questions)
 	testkit.Must(t, err)
 	cmd := exec.Command("/usr/bin/python3", "-W", "ignore", "referee.py")
-	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), "PYTHONPATH="+unpacked(suite, pythonPath)), bytes.NewReader(input), os.Stderr
+	cmd.Env = append(os.Environ(), "PYTHONPATH="+unpacked(suite, pythonPath))
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	testkit.Must(t, err)
 	testkit.Must(t, json.Unmarshal(out, &answers))

@@ -32,7 +32,8 @@ type consumed struct {
 
 func TestKeyTableIsDebians(t *testing.T) {
 	const schema = "cloudinit/config/schemas/schema-cloud-config-v1.json"
-	made := testkit.Run(t, testkit.Root(), "scripts/cloud-config-keys", unpacked("bookworm", pythonPath, schema), unpacked("trixie", pythonPath, schema))
+	made := testkit.Run(t, testkit.Root(), "scripts/cloud-config-keys", unpacked("bookworm", pythonPath, schema),
+		unpacked("trixie", pythonPath, schema))
 	if made != cloudconfig.Keys {
 		t.Error("assets/cloudconfig/keys.txt is not what scripts/cloud-config-keys makes from Debian's schemas")
 	}
@@ -59,7 +60,8 @@ func TestEveryExamplePasses(t *testing.T) {
 			t.Fatalf("%s has only %d examples", suite, len(paths))
 		}
 		for _, path := range paths {
-			data, name := readPlain(t, path), filepath.Base(path)
+			data := readPlain(t, path)
+			name := filepath.Base(path)
 			var problems diag.List
 			switch {
 			case strings.HasPrefix(name, "kernel-"): // prose
@@ -97,7 +99,8 @@ func pack(t *testing.T, seed cloudinit.Seed, hook []byte, files ...string) (pack
 	for i, text := range files {
 		seed.UserData = append(seed.UserData, cloudinit.LoadUserData(fmt.Sprint("file", i), []byte(text), &problems))
 	}
-	if seed.Check(&problems); problems.Failed() {
+	seed.Check(&problems)
+	if problems.Failed() {
 		return nil, nil, problems
 	}
 	packed, err := seed.PackUserData([]byte("salt"), hook)
@@ -108,7 +111,8 @@ func pack(t *testing.T, seed cloudinit.Seed, hook []byte, files ...string) (pack
 }
 
 func multipart(parts ...string) string {
-	return "Content-Type: multipart/mixed; boundary=//\nMIME-Version: 1.0\n\n--//\n" + strings.Join(parts, "\n--//\n") + "\n--//--\n"
+	return "Content-Type: multipart/mixed; boundary=//\nMIME-Version: 1.0\n\n--//\n" + strings.Join(parts, "\n--//\n") +
+		"\n--//--\n"
 }
 
 // What cloud-init makes of each packed drive is spelt out here, not taken from our own merger.
@@ -119,17 +123,39 @@ func TestCloudInitGetsWhatWasMeant(t *testing.T) {
 		config  string
 		scripts []string
 	}{
-		{[]string{head + "runcmd: [a]\ntimezone: A\nntp: {servers: [a]}", head + "runcmd: [b]\ntimezone: B\nntp: {servers: [b], enabled: no}", head + "runcmd: [c]"},
+		{[]string{
+			head + "runcmd: [a]\ntimezone: A\nntp: {servers: [a]}",
+			head + "runcmd: [b]\ntimezone: B\nntp: {servers: [b], enabled: no}", head + "runcmd: [c]",
+		},
 			`{"runcmd":["a","b","c"],"timezone":"B","ntp":{"servers":["a","b"],"enabled":false}}`, nil},
 		{[]string{head + "runcmd: [a]", head + "runcmd:\ntimezone: B"}, `{"runcmd":["a"],"timezone":"B"}`, nil},
 		{[]string{head + docsRule + "runcmd: [a]", head + docsRule + "runcmd: [b]"}, `{"runcmd":["a","b"]}`, nil},
-		{[]string{head + "runcmd: [a]", `#cloud-config-jsonp` + "\n" + `[{"op":"add","path":"/runcmd/0","value":"z"}]`}, `{"runcmd":["z","a"]}`, nil},
-		{[]string{head + "runcmd: [a]", "## template: jinja\n" + head + "{% if true %}\nruncmd: [{{ v1.local_hostname }}]\n{% endif %}\n"}, `{"runcmd":["a","node1"]}`, nil},
+		{
+			[]string{head + "runcmd: [a]", `#cloud-config-jsonp` + "\n" + `[{"op":"add","path":"/runcmd/0","value":"z"}]`},
+			`{"runcmd":["z","a"]}`, nil,
+		},
+		{
+			[]string{
+				head + "runcmd: [a]",
+				"## template: jinja\n" + head + "{% if true %}\nruncmd: [{{ v1.local_hostname }}]\n{% endif %}\n",
+			}, `{"runcmd":["a","node1"]}`, nil,
+		},
 		{[]string{"\ufeff#cloud-config\r\nfinal_message: |\r\n  grüß\r\n  dich"}, `{"final_message":"grüß\ndich\n"}`, nil},
-		{[]string{multipart("Content-Type: text/cloud-config\n\nfinal_message: grüß", "\n#!/bin/sh\necho é")}, `{"final_message":"grüß"}`, []string{"#!/bin/sh\necho é"}},
-		{[]string{"#!/bin/sh\necho 'MIME-Version: 1.0 é' | mail\n"}, `{}`, []string{"#!/bin/sh\necho 'MIME-Version: 1.0 é' | mail\n"}},
-		{[]string{multipart("\n"+head+"runcmd: [lost]", "\n"+head+"runcmd: [a]"), head + "runcmd: [b]"}, `{"runcmd":["a","b"]}`, nil},
-		{[]string{"#!/bin/sh\none", "#cloud-config-archive\n- \"#!/bin/sh\\ntwo\"\n- content: 'timezone: A'", "#!/bin/sh\nthree"},
+		{
+			[]string{multipart("Content-Type: text/cloud-config\n\nfinal_message: grüß", "\n#!/bin/sh\necho é")},
+			`{"final_message":"grüß"}`, []string{"#!/bin/sh\necho é"},
+		},
+		{
+			[]string{"#!/bin/sh\necho 'MIME-Version: 1.0 é' | mail\n"}, `{}`,
+			[]string{"#!/bin/sh\necho 'MIME-Version: 1.0 é' | mail\n"},
+		},
+		{
+			[]string{multipart("\n"+head+"runcmd: [lost]", "\n"+head+"runcmd: [a]"), head + "runcmd: [b]"},
+			`{"runcmd":["a","b"]}`, nil,
+		},
+		{[]string{
+			"#!/bin/sh\none", "#cloud-config-archive\n- \"#!/bin/sh\\ntwo\"\n- content: 'timezone: A'", "#!/bin/sh\nthree",
+		},
 			`{"timezone":"A"}`, []string{"#!/bin/sh\none", "#!/bin/sh\ntwo", "#!/bin/sh\nthree"}},
 	}
 	var questions []question
@@ -144,7 +170,8 @@ func TestCloudInitGetsWhatWasMeant(t *testing.T) {
 		for i, got := range ask[consumed](t, suite, questions) {
 			var want map[string]any
 			testkit.Must(t, json.Unmarshal([]byte(cases[i/2].config), &want))
-			if !reflect.DeepEqual(got.Value.Config, want) || !slices.Equal(got.Value.Scripts, cases[i/2].scripts) || len(got.Warnings) > 0 {
+			if !reflect.DeepEqual(got.Value.Config, want) || !slices.Equal(got.Value.Scripts, cases[i/2].scripts) ||
+				len(got.Warnings) > 0 {
 				t.Errorf("%s, %q: got %+v", suite, cases[i/2].files, got)
 			}
 		}
@@ -156,7 +183,8 @@ func randomConfig(random *rand.Rand) string {
 	n := fmt.Sprint(random.IntN(100))
 	return "#cloud-config\nfinal_message: é" + n + "\n" +
 		pick("", "runcmd: [x"+n+", [y, z]]\n", "runcmd: [x"+n+"]\n", "runcmd:\n") +
-		pick("", "ntp:\n", "ntp: {servers: [s"+n+"]}\n", "ntp: {enabled: "+pick("yes", "no")+", pools: [p"+n+"], servers: [t]}\n") +
+		pick("", "ntp:\n", "ntp: {servers: [s"+n+"]}\n",
+			"ntp: {enabled: "+pick("yes", "no")+", pools: [p"+n+"], servers: [t]}\n") +
 		pick("", "users: [default, {name: u"+n+"}]\n") +
 		pick("", "salt_minion: {conf: {a: {b: ["+n+"], c: t"+n+"}}}\n", "salt_minion: {conf: {a: {d: "+n+", c: ~}}}\n") +
 		pick("", "", "", "", "merge_how: "+randomRule(random)+"\n")
@@ -164,8 +192,10 @@ func randomConfig(random *rand.Rand) string {
 
 func randomRule(random *rand.Rand) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	return pick("list(append)+", "list(prepend)+", "list()+", "list(no_replace)+", "list(recurse_list,recurse_dict,recurse_str)+", "") +
-		pick("dict(replace)", "dict(no_replace,recurse_list)", "dict(recurse_array,recurse_str)", "dict(allow_delete)") + pick("+str()", "+str(append)", "")
+	return pick("list(append)+", "list(prepend)+",
+		"list()+", "list(no_replace)+", "list(recurse_list,recurse_dict,recurse_str)+", "") +
+		pick("dict(replace)", "dict(no_replace,recurse_list)",
+			"dict(recurse_array,recurse_str)", "dict(allow_delete)") + pick("+str()", "+str(append)", "")
 }
 
 func TestMergedIsWhatCloudInitSees(t *testing.T) {
@@ -174,8 +204,10 @@ func TestMergedIsWhatCloudInitSees(t *testing.T) {
 	for len(packed) < 150 {
 		files := make([]string, 1+random.IntN(3))
 		for i := range files {
-			if files[i] = randomConfig(random); random.IntN(4) == 0 {
-				files[i] = multipart("\n"+files[i], "\n"+randomConfig(random), "Merge-Type: "+randomRule(random)+"\n\n"+randomConfig(random))
+			files[i] = randomConfig(random)
+			if random.IntN(4) == 0 {
+				files[i] = multipart("\n"+files[i], "\n"+randomConfig(random),
+					"Merge-Type: "+randomRule(random)+"\n\n"+randomConfig(random))
 			}
 		}
 		var seed cloudinit.Seed
@@ -183,7 +215,8 @@ func TestMergedIsWhatCloudInitSees(t *testing.T) {
 			seed.User = &cloudinit.User{Name: "ops"}
 		}
 		if data, merged, problems := pack(t, seed, nil, files...); !problems.Failed() {
-			packed, shown = append(packed, question{"user-data", data}), append(shown, question{"yaml", merged})
+			packed = append(packed, question{"user-data", data})
+			shown = append(shown, question{"yaml", merged})
 		}
 	}
 	want := ask[map[string]any](t, suites[0], shown)
@@ -198,8 +231,13 @@ func TestMergedIsWhatCloudInitSees(t *testing.T) {
 
 func TestVendorDataForConfigDrive(t *testing.T) {
 	var questions []question
-	for _, text := range []string{"#cloud-config\nfinal_message: É\n", `"#cloud-config\nfinal_message: É"`, `{"cloud-init": ["#cloud-config\nfinal_message: É"]}`} {
-		seed := cloudinit.Seed{Layout: layout.ConfigDrive, VendorData: cloudinit.LoadVendorData("vendor", []byte(text), new(diag.List))}
+	for _, text := range []string{
+		"#cloud-config\nfinal_message: É\n", `"#cloud-config\nfinal_message: É"`,
+		`{"cloud-init": ["#cloud-config\nfinal_message: É"]}`,
+	} {
+		seed := cloudinit.Seed{
+			Layout: layout.ConfigDrive, VendorData: cloudinit.LoadVendorData("vendor", []byte(text), new(diag.List)),
+		}
 		packed, err := seed.PackVendorData()
 		testkit.Must(t, err)
 		questions = append(questions, question{"vendor_data.json", packed})
@@ -216,7 +254,8 @@ func TestPasswordHashIsOpenSSLs(t *testing.T) {
 	packed, _, _ := pack(t, cloudinit.Seed{User: &cloudinit.User{Name: "ops", Password: password}}, nil)
 	_, rest, _ := strings.Cut(string(packed), "passwd: $6$")
 	salt, _, _ := strings.Cut(rest, "$")
-	if want := testkit.Run(t, "", "openssl", "passwd", "-6", "-salt", salt, password); len(salt) != 16 || !strings.Contains(string(packed), want) {
+	want := testkit.Run(t, "", "openssl", "passwd", "-6", "-salt", salt, password)
+	if len(salt) != 16 || !strings.Contains(string(packed), want) {
 		t.Errorf("want %s in\n%s", want, packed)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package pyyaml_test holds internal/pyyaml to Debian's PyYAML.
+// Package pyyaml_test compares internal/python/pyyaml with Debian's PyYAML.
 package pyyaml_test
 
 import (
@@ -31,7 +31,8 @@ func load(t *testing.T, texts []string) (verdicts []verdict) {
 	input, err := json.Marshal(texts)
 	testkit.Must(t, err)
 	python := exec.Command("/usr/bin/python3", "load.py")
-	python.Stdin, python.Stderr = bytes.NewReader(input), os.Stderr
+	python.Stdin = bytes.NewReader(input)
+	python.Stderr = os.Stderr
 	output, err := python.Output()
 	testkit.Must(t, err)
 	testkit.Must(t, json.Unmarshal(output, &verdicts))
@@ -40,11 +41,16 @@ func load(t *testing.T, texts []string) (verdicts []verdict) {
 
 func documents() []string {
 	texts := append(yamlgen.Documents(3, 30000),
-		"", "# c", "---", "\ufeffa: 1\n", "a: 1\r\nb: |\r\n  x\r\n", "a:\t1\n", "a: |\n  \tb\n  \tc\nd: |\n\n \te\n", "a: 1\t\n", "a: 1\t# c\n", "a: b\tc\n", "\t\na: 1\n", "a: 1 # c\td\n",
-		"%YAML 1.2\n---\na: 1\n", "a: [http://h/p?q=1]\n", "{a:1}", "{a:[1]}", `{"a":1}`, "[a:]", "[a: b]", "? a\n: b\n", "? [a]\n: b\n",
-		"a: \"\\ud83d\\ude00\"\n", "a: \"\\U0001F600\"\n", "a: 😀\n", "a: \"\\'\"\n", "a: \x7f\n", "a: \x1b[0m\n", "a: b\u0085c: d\n", "a: b\u00a0\n",
-		"a: &a.b 1\n", "a: ! 1\n", "a: !!null x\n", "a: !!float 1e3\n", "a: !!python/object:x {}\n", "a: !!seq {}\n", "a: !!str [b]\n",
-		"{1: a, true: b, 1.0: c}", "b: &b {x: 1}\nc: {<<: *b, <<: {x: 2, y: 3}}\n", "a: 1\n...\n---\n", strings.Repeat("k", 1100)+": 1\n")
+		"", "# c", "---", "\ufeffa: 1\n", "a: 1\r\nb: |\r\n  x\r\n", "a:\t1\n", "a: |\n  \tb\n  \tc\nd: |\n\n \te\n",
+		"a: 1\t\n", "a: 1\t# c\n", "a: b\tc\n", "\t\na: 1\n", "a: 1 # c\td\n",
+		"%YAML 1.2\n---\na: 1\n", "a: [http://h/p?q=1]\n", "{a:1}", "{a:[1]}", `{"a":1}`, "[a:]", "[a: b]", "? a\n: b\n",
+		"? [a]\n: b\n",
+		"a: \"\\ud83d\\ude00\"\n", "a: \"\\U0001F600\"\n", "a: 😀\n", "a: \"\\'\"\n", "a: \x7f\n", "a: \x1b[0m\n",
+		"a: b\u0085c: d\n", "a: b\u00a0\n",
+		"a: &a.b 1\n", "a: ! 1\n", "a: !!null x\n", "a: !!float 1e3\n", "a: !!python/object:x {}\n", "a: !!seq {}\n",
+		"a: !!str [b]\n",
+		"{1: a, true: b, 1.0: c}", "b: &b {x: 1}\nc: {<<: *b, <<: {x: 2, y: 3}}\n", "a: 1\n...\n---\n",
+		strings.Repeat("k", 1100)+": 1\n")
 	for _, scalar := range yamlgen.Scalars() {
 		texts = append(texts, "a: "+scalar+"\n", "- ["+scalar+"]\n", scalar+": a\n")
 	}
@@ -55,7 +61,8 @@ func TestParseAgreesWithPyYAML(t *testing.T) {
 	texts := documents()
 	faults, misplaced := map[string]int{}, 0
 	fault := func(kind, text string, details ...any) {
-		if faults[kind]++; faults[kind] <= 6 {
+		faults[kind]++
+		if faults[kind] <= 6 {
 			t.Errorf("%s: %q\n%q", kind, text, details)
 		}
 	}
@@ -65,15 +72,18 @@ func TestParseAgreesWithPyYAML(t *testing.T) {
 		if err != nil {
 			problem, _ := errors.AsType[*diag.Problem](err)
 			switch {
-			case strings.Contains(text, "!!int") && strings.Contains(problem.Message, "!!int"), strings.Contains(problem.Message, "binary data"):
+			case strings.Contains(text, "!!int") && strings.Contains(problem.Message, "!!int"),
+				strings.Contains(problem.Message, "binary data"):
 				// Python overlooks stray characters after these two tags.
-			case theirs.C.Error == "" && theirs.Pure.Error != "" && (strings.Contains(text, "!!str,") || strings.Contains(text, "\n?")):
+			case theirs.C.Error == "" && theirs.Pure.Error != "" &&
+				(strings.Contains(text, "!!str,") || strings.Contains(text, "\n?")):
 				// Only libyaml ends a tag at a comma, or carries a word in brackets on to a line that starts with ?.
 			case theirs.C.Error == "":
 				fault("we refuse", text, err, theirs.Pure.Error)
 			case isSyntax(theirs.C) && !atLine(text, problem.Line, theirs.C) && !atLine(text, problem.Line, theirs.Pure):
 				// Of several mistakes in a text, the parsers now and then meet another first.
-				if misplaced++; misplaced > len(texts)/1000 {
+				misplaced++
+				if misplaced > len(texts)/1000 {
 					fault("another line", text, err, theirs.C.Error)
 				}
 			}
@@ -111,14 +121,16 @@ func TestPyYAMLReadsWhatWeWrite(t *testing.T) {
 	add := func(n *pyyaml.Node) {
 		written, err := pyyaml.Marshal(n)
 		testkit.Must(t, err)
-		texts, want = append(texts, string(written)), append(want, n.Repr())
+		texts = append(texts, string(written))
+		want = append(want, n.Repr())
 		dumps = append(dumps, string(n.AppendDump(nil)))
 	}
 	for _, text := range documents()[22000:] {
 		if doc, err := pyyaml.Parse("f", []byte(text)); err == nil && !doc.Root.IsScalar() {
 			add(doc.Root)
 		}
-		add(pyyaml.NewMap().Set(text, pyyaml.NewStrings(text, strings.Join(strings.Fields(text), " "), "a"+strings.NewReplacer(":", "", "#", "", "\n", " ").Replace(text)+"z")))
+		add(pyyaml.NewMap().Set(text, pyyaml.NewStrings(text, strings.Join(strings.Fields(text), " "),
+			"a"+strings.NewReplacer(":", "", "#", "", "\n", " ").Replace(text)+"z")))
 	}
 	faults := 0
 	for i, theirs := range load(t, texts) {

@@ -32,7 +32,8 @@ func TestFactsAreThoseOfSaltAndAnsible(t *testing.T) {
 	// A network namespace keeps the referees from looking anything up, and gives them known interfaces.
 	const network = "ip link add v0 address 02:00:00:00:00:01 type veth peer name v1 address 02:00:00:00:00:02; ip address add 192.0.2.7/24 dev v0; "
 	if os.Getenv("IN_NAMESPACE") == "" {
-		testkit.Run(t, "", "unshare", "--net", "sh", "-ec", network+fmt.Sprintf(`IN_NAMESPACE=1 exec "$0" -test.run '^%s$'`, t.Name()), os.Args[0])
+		testkit.Run(t, "", "unshare", "--net", "sh", "-ec",
+			network+fmt.Sprintf(`IN_NAMESPACE=1 exec "$0" -test.run '^%s$'`, t.Name()), os.Args[0])
 		return
 	}
 	theirs, err := pyyaml.ParseJSON("facts", []byte(testkit.Run(t, "", python(), "-c", factsReferee)))
@@ -47,7 +48,8 @@ func TestFactsAreThoseOfSaltAndAnsible(t *testing.T) {
 			"architecture machine hostname nodename",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			got, want := ours.Get(kind, name), theirs.Root.Get(kind, name)
+			got := ours.Get(kind, name)
+			want := theirs.Root.Get(kind, name)
 			if got == nil || want == nil {
 				t.Errorf("%s.%s is missing: here %t, there %t", kind, name, got == nil, want == nil)
 			} else if !got.Equal(want) {

@@ -29,7 +29,8 @@ func ask[Question, Answer any](t *testing.T, question Question, argv ...string) 
 	testkit.Must(t, err)
 	var stderr bytes.Buffer
 	cmd := exec.Command(python(), argv...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = &stderr
 	cmd.Env = append(cmd.Environ(), "PYTHONHASHSEED=0", "HOME="+t.TempDir())
 	out, err := cmd.Output()
 	if err != nil {
@@ -72,7 +73,9 @@ func TestGeneratedTemplates(t *testing.T) {
 	eachDialect(t, func(t *testing.T, dialect jinja.Dialect) {
 		g := generator{rand.New(rand.NewPCG(*seed, uint64(dialect))), grammar(dialect)}
 		var templates []string
-		for _, start := range []string{"{{ <any> }}", "{{ <text> }}", "{{ <list> | list }}", "{{ <number> }}", "<body>", "<dump>", "<regex>"} {
+		for _, start := range []string{
+			"{{ <any> }}", "{{ <text> }}", "{{ <list> | list }}", "{{ <number> }}", "<body>", "<dump>", "<regex>",
+		} {
 			for range 1500 {
 				templates = append(templates, g.expand(start, 0))
 			}
@@ -90,7 +93,8 @@ func TestGeneratedTemplates(t *testing.T) {
 				alike++
 			}
 		}
-		t.Logf("of %d templates %d render alike, %d fail in both and %d only here", len(templates), alike, len(templates)-alike-refused, refused)
+		t.Logf("of %d templates %d render alike, %d fail in both and %d only here", len(templates), alike,
+			len(templates)-alike-refused, refused)
 		if alike < len(templates)*3/4 || refused > len(templates)/50 {
 			t.Errorf("only %d templates render alike, and %d are refused", alike, refused)
 		}

@@ -41,7 +41,8 @@ func TestGeneratedPatches(t *testing.T) {
 	var cases [][3]*string
 	applied := 0
 	for i := range 2000 {
-		document, operations := g.expand("<document>", 0), g.expand("[<op>, <op>]", 0)
+		document := g.expand("<document>", 0)
+		operations := g.expand("[<op>, <op>]", 0)
 		list, err := pyyaml.ParseJSON("patch", []byte(operations))
 		testkit.Must(t, err)
 		patch, err := jsonpatch.Parse(list.Root)

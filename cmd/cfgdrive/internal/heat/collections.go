@@ -11,7 +11,8 @@ import (
 
 // listOf checks that args is a list whose items are of one kind, or null.
 func listOf(args *node, kind pyyaml.Kind) error {
-	if args.Kind != pyyaml.List || slices.ContainsFunc(args.Items, func(item *node) bool { return item.Kind != kind && !item.IsNull() }) {
+	if args.Kind != pyyaml.List ||
+		slices.ContainsFunc(args.Items, func(item *node) bool { return item.Kind != kind && !item.IsNull() }) {
 		return fmt.Errorf("it takes a list, each item of which is %s", kind)
 	}
 	return nil
@@ -29,7 +30,9 @@ func mapReplace(s *stack, args *node) (*node, error) {
 	if listOf(args, pyyaml.Map) != nil || len(args.Items) != 2 {
 		return nil, errors.New("it takes [map, {keys: map, values: map}]")
 	}
-	in, changes, out := args.Items[0], args.Items[1], pyyaml.NewMap()
+	in := args.Items[0]
+	changes := args.Items[1]
+	out := pyyaml.NewMap()
 	checkKeys(changes, "map_replace", "keys values", &s.problems)
 	for _, pair := range in.Pairs {
 		if key := valueOf(changes.Get("keys"), pair.Key); !key.IsNull() && !key.Equal(pair.Key) {
@@ -70,7 +73,9 @@ func filter(_ *stack, args *node) (*node, error) {
 		return nil, errors.New("it takes [values to drop, list]")
 	}
 	kept := *args.Items[1]
-	kept.Items = slices.DeleteFunc(slices.Clone(kept.Items), func(item *node) bool { return slices.ContainsFunc(args.Items[0].Items, item.Equal) })
+	kept.Items = slices.DeleteFunc(slices.Clone(kept.Items), func(item *node) bool {
+		return slices.ContainsFunc(args.Items[0].Items, item.Equal)
+	})
 	return &kept, nil
 }
 
@@ -86,12 +91,14 @@ func contains(_ *stack, args *node) (*node, error) {
 }
 
 func repeat(s *stack, args *node) (*node, error) {
-	template, loops := args.Get("template"), args.Get("for_each").Entries()
+	template := args.Get("template")
+	loops := args.Get("for_each").Entries()
 	if template == nil || len(loops) == 0 {
 		return nil, errors.New("it takes a template, and for_each, which is a map of lists")
 	}
 	inStep := s.version >= pike && args.Get("permutations") != nil && !args.Get("permutations").Truth()
-	lists, rounds := make([][]*node, len(loops)), 1
+	lists := make([][]*node, len(loops))
+	rounds := 1
 	for i, loop := range loops {
 		lists[i] = loop.Value.Items
 		for _, pair := range loop.Value.Pairs {
@@ -110,7 +117,8 @@ func repeat(s *stack, args *node) (*node, error) {
 			rounds = min(rounds*len(lists[i]), maxValue)
 		}
 	}
-	out, size := pyyaml.NewList(), rounds*sizeOf(template, maxValue)
+	out := pyyaml.NewList()
+	size := rounds * sizeOf(template, maxValue)
 	for round := 0; round < rounds && size <= maxValue; round++ {
 		out.Items = append(out.Items, replaceText(template, true, func(text string) string {
 			stride := rounds
@@ -120,7 +128,8 @@ func repeat(s *stack, args *node) (*node, error) {
 					stride /= len(lists[i])
 					at = round / stride % len(lists[i])
 				}
-				if size += strings.Count(text, loop.Key.Text) * len(lists[i][at].Text); size <= maxValue {
+				size += strings.Count(text, loop.Key.Text) * len(lists[i][at].Text)
+				if size <= maxValue {
 					text = strings.ReplaceAll(text, loop.Key.Text, lists[i][at].Text)
 				}
 			}

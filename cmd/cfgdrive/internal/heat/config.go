@@ -30,14 +30,15 @@ func (r *resource) config() *node {
 		settings := r.property("cloud_config").OrNull()
 		if isUnknown(settings) {
 			return settings
-		} else if settings.Kind != pyyaml.Map {
+		}
+		if settings.Kind != pyyaml.Map {
 			return r.fail(diag.Errorf(r.pos, "cloud_config of %s must be a map, not %s", r.name, settings.Kind))
 		}
 		return pyyaml.NewString(string(settings.Sorted().AppendDump([]byte("#cloud-config\n"))))
 	})
 }
 
-// configText gives the config that text is the id of, or else text.
+// configText gives the text of the config whose id is text. Any other text is returned as it is.
 func (p *pass) configText(text string) string {
 	if config := p.configs[text]; config != nil {
 		return config.config().Text
@@ -51,18 +52,22 @@ func (r *resource) multipart() *node {
 	written := r.property("parts")
 	if isUnknown(written) {
 		return written
-	} else if !written.IsNull() && written.Kind != pyyaml.List {
+	}
+	if !written.IsNull() && written.Kind != pyyaml.List {
 		return r.fail(diag.Errorf(r.pos, "parts of %s must be a list", r.name))
 	}
 	var parts []mimePart
 	size := 0
 	for _, item := range written.Elements() {
 		checkKeys(item, "a part of "+r.name, "config filename type subtype", &r.problems)
-		part := mimePart{item.Get("subtype").StrOrEmpty(), item.Get("filename").StrOrEmpty(), r.configText(item.Get("config").StrOrEmpty())}
+		part := mimePart{
+			item.Get("subtype").StrOrEmpty(), item.Get("filename").StrOrEmpty(), r.configText(item.Get("config").StrOrEmpty()),
+		}
 		if unknown := findUnknown(pyyaml.NewStrings(part.subtype, part.filename, part.body)); unknown != nil {
 			return unknown
 		}
-		switch size += len(part.body); {
+		size += len(part.body)
+		switch {
 		case size > maxValue:
 			return r.fail(diag.Errorf(r.pos, "%s: %v", r.name, errTooLarge))
 		case item.Get("config") == nil:
@@ -74,7 +79,8 @@ func (r *resource) multipart() *node {
 		default:
 			inner, err := splitMIME(part.body)
 			if err != nil {
-				return r.fail(diag.Errorf(item.Pos, "a part of %s has the type multipart, and is not that", r.name).Fix("remove its type"))
+				return r.fail(diag.Errorf(item.Pos, "a part of %s has the type multipart, and is not that", r.name).
+					Fix("remove its type"))
 			}
 			parts = append(parts, inner...)
 		}
@@ -89,14 +95,19 @@ func joinMIME(parts []mimePart) string {
 		if part.subtype == "" {
 			part.subtype = cmp.Or(strings.TrimSuffix(part.filename, path.Ext(part.filename)), "plain")
 		}
-		charset, encoding, body := "us-ascii", "7bit", strings.ReplaceAll(part.body, "\r\n", "\n")
+		charset := "us-ascii"
+		encoding := "7bit"
+		body := strings.ReplaceAll(part.body, "\r\n", "\n")
 		if strings.ContainsFunc(body, func(r rune) bool { return r > 0x7f }) {
-			charset, encoding = "utf-8", "base64"
+			charset = "utf-8"
+			encoding = "base64"
 			body = email.Base64([]byte(part.body))
 		}
-		texts[i] = fmt.Sprintf("Content-Type: text/%s; charset=%q\nMIME-Version: 1.0\nContent-Transfer-Encoding: %s\n", part.subtype, charset, encoding)
+		texts[i] = fmt.Sprintf("Content-Type: text/%s; charset=%q\nMIME-Version: 1.0\nContent-Transfer-Encoding: %s\n",
+			part.subtype, charset, encoding)
 		if part.filename != "" {
-			texts[i] += `Content-Disposition: attachment; filename="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part.filename) + "\"\n"
+			texts[i] += `Content-Disposition: attachment; filename="` +
+				strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part.filename) + "\"\n"
 		}
 		texts[i] += "\n" + body
 	}
@@ -118,7 +129,8 @@ func splitMIME(text string) (parts []mimePart, err error) {
 		part, err := reader.NextPart()
 		if err == io.EOF { //nolint:errorlint // A wrapped one means that the text was cut short.
 			return parts, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		var content io.Reader = part

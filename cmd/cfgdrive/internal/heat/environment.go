@@ -28,11 +28,14 @@ func readEnvironment(options Options, problems *diag.List) *environment {
 		}
 		root, err := parse(path, string(text))
 		if problems.Add(diag.Pos{File: path}, err) ||
-			!checkKeys(root, "an environment file", "parameters parameter_defaults resource_registry encrypted_param_names event_sinks parameter_merge_strategies", problems) {
+			!checkKeys(root, "an environment file",
+				"parameters parameter_defaults resource_registry encrypted_param_names event_sinks parameter_merge_strategies",
+				problems) {
 			continue
 		}
 		if strategies := root.Get("parameter_merge_strategies"); strategies.Truth() {
-			problems.Errorf(strategies.Pos, "parameter_merge_strategies is not supported").Fix("write the merged values in one environment file")
+			problems.Errorf(strategies.Pos, "parameter_merge_strategies is not supported").
+				Fix("write the merged values in one environment file")
 		}
 		overlay(env.parameters, root, "parameters", problems)
 		overlay(env.defaults, root, "parameter_defaults", problems)
@@ -55,8 +58,11 @@ func (env *environment) register(registry *node, dir string, problems *diag.List
 		switch from, to := pair.Key.Text, pair.Value.StrOrEmpty(); {
 		case from == "resources":
 			for _, one := range pair.Value.Pairs {
-				if slices.ContainsFunc(one.Value.Keys(), func(key string) bool { return key != "hooks" && key != "restricted_actions" }) {
-					problems.Errorf(one.Key.Pos, "a type for one resource alone is not supported").Fix("change the type of %s in the template", one.Key.Text)
+				if slices.ContainsFunc(one.Value.Keys(), func(key string) bool {
+					return key != "hooks" && key != "restricted_actions"
+				}) {
+					problems.Errorf(one.Key.Pos, "a type for one resource alone is not supported").
+						Fix("change the type of %s in the template", one.Key.Text)
 				}
 			}
 		case to == "":
@@ -69,15 +75,17 @@ func (env *environment) register(registry *node, dir string, problems *diag.List
 	}
 }
 
-// resolve follows the registry from a type to another, or to a file. Within
-// that file the type has its own meaning again, so files lists those being read.
+// resolve follows the registry from a type to another type, or to a template file. files
+// are the templates being read: inside one, the type that leads to it is not mapped again.
 func (env *environment) resolve(typeName string, files []string) string {
 	for range maxNesting {
 		next, longest := env.registry[typeName], -1
 		for from, to := range env.registry {
 			prefix, wild := strings.CutSuffix(from, "*")
-			if rest, ok := strings.CutPrefix(typeName, prefix); wild && ok && env.registry[typeName] == "" && len(prefix) > longest {
-				next, longest = strings.Replace(to, "*", rest, 1), len(prefix)
+			rest, ok := strings.CutPrefix(typeName, prefix)
+			if wild && ok && env.registry[typeName] == "" && len(prefix) > longest {
+				next = strings.Replace(to, "*", rest, 1)
+				longest = len(prefix)
 			}
 		}
 		if next == "" || slices.Contains(files, next) {
@@ -108,7 +116,8 @@ func readKeys(arguments []string, problems *diag.List) map[string][]string {
 	for _, argument := range arguments {
 		name, path, named := strings.Cut(argument, "=")
 		if _, err := os.Stat(argument); err == nil || !named {
-			name, path = "", argument
+			name = ""
+			path = argument
 		}
 		if rest, ok := strings.CutPrefix(path, "~/"); ok { // The shell leaves a tilde after = alone.
 			home, _ := os.UserHomeDir()

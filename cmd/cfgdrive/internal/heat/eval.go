@@ -16,7 +16,7 @@ import (
 type function struct {
 	since, until version // until is the first version without it
 	call         func(s *stack, args *node) (*node, error)
-	inspects     bool // its result would hide a placeholder among its arguments
+	inspects     bool // it reads its arguments, so it cannot run on a placeholder
 }
 
 func lookUp(name string) (f function, found bool) {
@@ -102,11 +102,12 @@ func (s *stack) evalAs(n *node, condition bool) *node {
 	return out
 }
 
-// apply calls the function that name names, or gives nil if it names none.
+// apply calls the function of that name. It gives nil if there is no such function.
 func (s *stack) apply(name, written *node, condition bool) *node {
 	f, found := lookUp(name.Text)
 	if logic := logicFunction(name.Text, name.Pos); condition && logic.call != nil {
-		f, found = logic, true
+		f = logic
+		found = true
 	} else if condition && found && !slices.Contains([]string{"get_param", "contains", "yaql"}, name.Text) {
 		return s.fail(diag.Errorf(name.Pos, "%s cannot be used in a condition", name.Text))
 	}
@@ -114,7 +115,8 @@ func (s *stack) apply(name, written *node, condition bool) *node {
 	case !found:
 		return nil
 	case s.version < f.since:
-		s.problems.Warnf(name.Pos, "%s is a function only from heat_template_version %s, so here it is a plain map", name.Text, f.since)
+		s.problems.Warnf(name.Pos, "%s is a function only from heat_template_version %s, so here it is a plain map",
+			name.Text, f.since)
 		return nil
 	case f.until != "" && s.version >= f.until:
 		return s.fail(diag.Errorf(name.Pos, "the function %s was removed in heat_template_version %s", name.Text, f.until))
@@ -126,9 +128,10 @@ func (s *stack) apply(name, written *node, condition bool) *node {
 		return findUnknown(args)
 	}
 	result, err := f.call(s, args)
-	if _, placed := errors.AsType[*diag.Problem](err); err != nil && findUnknown(args) != nil {
+	if err != nil && findUnknown(args) != nil {
 		return findUnknown(args) // With the real value the arguments may be right.
-	} else if err != nil && !placed {
+	}
+	if _, placed := errors.AsType[*diag.Problem](err); err != nil && !placed {
 		err = diag.Errorf(name.Pos, "%s: %v", name.Text, err)
 	}
 	if s.problems.Add(name.Pos, err) {
@@ -137,7 +140,8 @@ func (s *stack) apply(name, written *node, condition bool) *node {
 	size := sizeOf(result, maxValue)
 	if size > maxValue {
 		return s.fail(diag.Errorf(name.Pos, "%s: %v", name.Text, errTooLarge))
-	} else if !s.spend(size, name.Pos) {
+	}
+	if !s.spend(size, name.Pos) {
 		return s.unknown("")
 	}
 	return result
@@ -148,7 +152,8 @@ var errTooLarge = errors.New("the result is larger than the limit of 16 MiB")
 // spend counts work, and reports whether the stack is still within its limit.
 func (p *pass) spend(bytes int, pos diag.Pos) bool {
 	if p.work <= maxWork {
-		if p.work += bytes; p.work > maxWork {
+		p.work += bytes
+		if p.work > maxWork {
 			p.problems.Errorf(pos, "the stack's values pass the limit of %d MiB in all", maxWork>>20)
 		}
 	}
@@ -203,7 +208,8 @@ func logicFunction(name string, pos diag.Pos) (f function) {
 
 func unsupported(name string) func(*stack, *node) (*node, error) {
 	return func(s *stack, args *node) (*node, error) {
-		return s.unknown("the function " + name + " at " + args.Pos.String() + ", which is not supported\nwrite the value with other functions, or pass it as a parameter"), nil
+		return s.unknown("the function " + name + " at " + args.Pos.String() +
+			", which is not supported\nwrite the value with other functions, or pass it as a parameter"), nil
 	}
 }
 
@@ -217,9 +223,11 @@ func getParam(s *stack, args *node) (*node, error) {
 	}
 	value := s.parameters[path[0].Text]
 	if value == nil {
-		return nil, diag.Errorf(diag.Pos{}, "there is no parameter %q", path[0].Text).Suggest(path[0].Text, slices.Collect(maps.Keys(s.parameters)))
+		return nil, diag.Errorf(diag.Pos{}, "there is no parameter %q", path[0].Text).
+			Suggest(path[0].Text, slices.Collect(maps.Keys(s.parameters)))
 	}
-	if value = descend(value, path[1:]); value == nil {
+	value = descend(value, path[1:])
+	if value == nil {
 		return pyyaml.NewString(""), nil
 	}
 	return value, nil

@@ -103,10 +103,13 @@ type pass struct {
 func Import(options Options, problems *diag.List) *Result {
 	var found diag.List
 	im := &importer{options: options, types: resourceTypes(), files: map[string]string{}, templates: map[string]*template{}}
-	im.environment, im.network = readEnvironment(options, &found), newNetwork(options, &found)
-	im.keys, im.attributes = readKeys(options.Keys, &found), readAssignments("--attr", options.Attributes, &found)
+	im.environment = readEnvironment(options, &found)
+	im.network = newNetwork(options, &found)
+	im.keys = readKeys(options.Keys, &found)
+	im.attributes = readAssignments("--attr", options.Attributes, &found)
 	top, err := im.templateAt(options.Template)
-	if found.Add(diag.Pos{File: options.Template}, err); found.Failed() {
+	found.Add(diag.Pos{File: options.Template}, err)
+	if found.Failed() {
 		*problems = append(*problems, found...)
 		return nil
 	}
@@ -115,20 +118,25 @@ func Import(options Options, problems *diag.List) *Result {
 	final := im.newPass()
 	result := final.result(final.topStack(top).walk())
 	if !final.problems.Failed() && len(result.Servers) == 0 {
-		final.problems.Errorf(diag.Pos{File: options.Template}, "the stack has no OS::Nova::Server, so there is no drive to make")
+		final.problems.Errorf(diag.Pos{File: options.Template},
+			"the stack has no OS::Nova::Server, so there is no drive to make")
 	}
 	found = slices.Concat(final.problems, found).Unique()
 	for _, problem := range found {
 		problem.Message, problem.Hint = final.redact(problem.Message), final.redact(problem.Hint)
 	}
-	if *problems = append(*problems, found...); found.Failed() {
+	*problems = append(*problems, found...)
+	if found.Failed() {
 		return nil
 	}
 	return result
 }
 
 func (im *importer) newPass() *pass {
-	return &pass{importer: im, secrets: map[string]bool{}, configs: map[string]*resource{}, ports: map[string]*resource{}, keyPairs: map[string]*resource{}}
+	return &pass{
+		importer: im, secrets: map[string]bool{}, configs: map[string]*resource{}, ports: map[string]*resource{},
+		keyPairs: map[string]*resource{},
+	}
 }
 
 func (p *pass) result(resources []*resource) *Result {
@@ -152,7 +160,8 @@ func (p *pass) result(resources []*resource) *Result {
 			}
 		case cloudKind, portKind:
 			result.NotCarried = append(result.NotCarried, Omitted{r.path, r.typeName})
-			if strings.Contains(r.typeName, "Deployment") || slices.Contains([]string{"AWS::EC2::Instance", "OS::Heat::ResourceChain", "OS::Heat::InstanceGroup"}, r.typeName) {
+			runners := []string{"AWS::EC2::Instance", "OS::Heat::ResourceChain", "OS::Heat::InstanceGroup"}
+			if strings.Contains(r.typeName, "Deployment") || slices.Contains(runners, r.typeName) {
 				p.problems.Warnf(r.pos, "%s is not carried over, so what %s would run is on no drive", r.typeName, r.name).
 					Fix("put it in the user_data of an OS::Nova::Server")
 			}

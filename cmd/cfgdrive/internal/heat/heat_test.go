@@ -19,7 +19,8 @@ func imported(t *testing.T, resources string, options Options) (*Result, string)
 		"stack.yaml": "heat_template_version: wallaby\nparameters: {secret: {type: string, hidden: true, default: hunter2}}\nresources:\n" + resources,
 		"inner.yaml": "heat_template_version: wallaby\nparameters: {n: {type: number}}\noutputs: {n: {value: {get_param: n}}}",
 	})
-	options.Template, options.Subnet = filepath.Join(dir, "stack.yaml"), "192.0.2.0/24"
+	options.Template = filepath.Join(dir, "stack.yaml")
+	options.Subnet = "192.0.2.0/24"
 	var problems diag.List
 	return Import(options, &problems), problems.Error()
 }
@@ -68,7 +69,8 @@ func TestRefusals(t *testing.T) {
 	doubling := func(step string) string {
 		text := printing("{get_attr: [v60, value]}") + "  v0: {type: 'OS::Heat::Value', properties: {value: ab}}\n"
 		for i := range 60 {
-			text += fmt.Sprintf("  v%d: {type: 'OS::Heat::Value', properties: {value: %s}}\n", i+1, strings.ReplaceAll(step, "OLD", fmt.Sprintf("{get_attr: [v%d, value]}", i)))
+			text += fmt.Sprintf("  v%d: {type: 'OS::Heat::Value', properties: {value: %s}}\n", i+1,
+				strings.ReplaceAll(step, "OLD", fmt.Sprintf("{get_attr: [v%d, value]}", i)))
 		}
 		return text
 	}
@@ -92,14 +94,16 @@ func TestRefusals(t *testing.T) {
 		doubling("{list_join: ['', [OLD, OLD]]}"):                                             "limit",
 		"  g: {type: 'OS::Heat::ResourceGroup', properties: {count: 9000, resource_def: {type: stack.yaml}}}": "limit",
 	} {
-		if result, problems := imported(t, resources, Options{}); result != nil || !strings.Contains(problems, want) || strings.Contains(problems, "hunter2") {
+		result, problems := imported(t, resources, Options{})
+		if result != nil || !strings.Contains(problems, want) || strings.Contains(problems, "hunter2") {
 			t.Errorf("%.400s\nwant %q in:\n%.600s", resources, want, problems)
 		}
 	}
 }
 
 func TestNames(t *testing.T) {
-	result, problems := imported(t, group(2, "name: web")+server("a", "name: ../../Etc/x y")+server("b", "name: {get_param: secret}"), Options{})
+	result, problems := imported(t,
+		group(2, "name: web")+server("a", "name: ../../Etc/x y")+server("b", "name: {get_param: secret}"), Options{})
 	var got []string
 	for _, s := range result.Servers {
 		got = append(got, s.Name+"="+s.Hostname)
@@ -108,7 +112,8 @@ func TestNames(t *testing.T) {
 		t.Error(got, problems)
 	}
 	// A password that is a common word must not change a name that merely holds it.
-	if result, _ := imported(t, server("a", "name: admin-node"), Options{Parameters: []string{"secret=admin"}}); result.Servers[0].Name != "admin-node" {
+	if result, _ := imported(t, server("a", "name: admin-node"),
+		Options{Parameters: []string{"secret=admin"}}); result.Servers[0].Name != "admin-node" {
 		t.Error(result.Servers[0].Name)
 	}
 }

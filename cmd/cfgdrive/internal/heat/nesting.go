@@ -18,7 +18,8 @@ func (r *resource) inside() []*resource {
 		r.once(r.values, r.path, r.pos, func() *node {
 			switch {
 			case r.resources > maxResources:
-				r.problems.Errorf(diag.Pos{File: r.options.Template}, "the stack has more than the limit of %d resources", maxResources)
+				r.problems.Errorf(diag.Pos{File: r.options.Template}, "the stack has more than the limit of %d resources",
+					maxResources)
 			case r.kind == groupKind:
 				r.expandGroup()
 			default:
@@ -31,9 +32,14 @@ func (r *resource) inside() []*resource {
 }
 
 func (r *resource) expandGroup() {
-	size, definition, marker := r.property("count"), r.property("resource_def"), cmp.Or(r.property("index_var").StrOrEmpty(), "%index%")
+	size := r.property("count")
+	definition := r.property("resource_def")
+	marker := cmp.Or(r.property("index_var").StrOrEmpty(), "%index%")
 	if r.typeName == "OS::Heat::AutoScalingGroup" {
-		if size, definition, marker = r.property("desired_capacity"), r.property("resource"), ""; size.IsNull() {
+		size = r.property("desired_capacity")
+		definition = r.property("resource")
+		marker = ""
+		if size.IsNull() {
 			size = r.property("min_size")
 		}
 	}
@@ -59,27 +65,32 @@ func (r *resource) expandGroup() {
 	shared := definition.Get("properties").OrNull()
 	weight := sizeOf(shared, maxValue)
 	for i := 0; len(r.children) < int(count) && r.spend(weight, r.pos); i++ {
-		index, properties := strconv.Itoa(i), shared
+		index := strconv.Itoa(i)
+		properties := shared
 		if removed[index] {
 			continue
-		} else if marker != "" {
+		}
+		if marker != "" {
 			properties = replaceText(shared, false, func(text string) string { return strings.ReplaceAll(text, marker, index) })
 		}
 		member := r.newResource(index, r, r.pos, definition.Get("type"), properties)
-		member.evaluated, r.children = true, append(r.children, member)
+		member.evaluated = true
+		r.children = append(r.children, member)
 	}
 }
 
 func (r *resource) expandStack() {
 	if len(r.lineage) > maxNesting {
-		r.problems.Errorf(r.pos, "stacks are nested deeper than the limit of %d", maxNesting).Fix("does a template include itself?")
+		r.problems.Errorf(r.pos, "stacks are nested deeper than the limit of %d", maxNesting).
+			Fix("does a template include itself?")
 		return
 	}
 	given := map[string]*node{}
 	var t *template
 	var err error
 	if isTemplateFile(r.typeName) {
-		if t, err = r.templateAt(r.typeName); err == nil {
+		t, err = r.templateAt(r.typeName)
+		if err == nil {
 			for _, name := range r.properties().Keys() {
 				given[name] = r.property(name)
 			}
@@ -129,19 +140,25 @@ func (r *resource) groupAttribute(path []*node) (*node, error) {
 		asked = rest
 	case "outputs":
 		if r.typeName == "OS::Heat::AutoScalingGroup" {
-			name, asked = "attributes", rest
+			name = "attributes"
+			asked = rest
 		}
 	}
-	list, byName := pyyaml.NewList(), pyyaml.NewMap()
+	list := pyyaml.NewList()
+	byName := pyyaml.NewMap()
 	for _, member := range r.inside() {
 		var value *node
 		var err error
 		if name == "refs" || name == "refs_map" {
 			value = member.id()
-		} else if value, err = member.attribute(asked); err != nil {
+		} else {
+			value, err = member.attribute(asked)
+		}
+		if err != nil {
 			return nil, err
 		}
-		list.Items, byName.Pairs = append(list.Items, value), append(byName.Pairs, pyyaml.Pair{Key: pyyaml.NewString(member.name), Value: value})
+		list.Items = append(list.Items, value)
+		byName.Pairs = append(byName.Pairs, pyyaml.Pair{Key: pyyaml.NewString(member.name), Value: value})
 	}
 	switch name {
 	case "refs":
@@ -153,7 +170,8 @@ func (r *resource) groupAttribute(path []*node) (*node, error) {
 }
 
 func (r *resource) stackAttribute(path []*node) (*node, error) {
-	if r.inside(); r.nested == nil {
+	r.inside()
+	if r.nested == nil {
 		return r.unknown(""), nil
 	}
 	if !isTemplateFile(r.typeName) && len(path) > 0 {
@@ -163,7 +181,8 @@ func (r *resource) stackAttribute(path []*node) (*node, error) {
 		case "outputs":
 			path = path[1:]
 		default:
-			return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).Fix("write [%s, outputs, NAME]", r.name)
+			return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).
+				Fix("write [%s, outputs, NAME]", r.name)
 		}
 	}
 	outputs := r.nested.root.Get("outputs").Keys()

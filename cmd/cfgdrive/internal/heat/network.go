@@ -35,8 +35,10 @@ func newNetwork(options Options, problems *diag.List) *network {
 		n.gateway = n.subnet.Addr().Next()
 	case "none":
 	default:
-		if n.gateway, err = netip.ParseAddr(options.Gateway); err != nil || !n.usable(n.gateway) {
-			problems.Errorf(diag.Pos{File: "--gateway"}, "%q is not an address in %s", options.Gateway, n.subnet).Fix("give one that is, or none")
+		n.gateway, err = netip.ParseAddr(options.Gateway)
+		if err != nil || !n.usable(n.gateway) {
+			problems.Errorf(diag.Pos{File: "--gateway"}, "%q is not an address in %s", options.Gateway, n.subnet).
+				Fix("give one that is, or none")
 		}
 	}
 	for _, list := range options.Nameservers {
@@ -64,7 +66,8 @@ func (n *network) assign(p *pass, resources []*resource, problems *diag.List) {
 		claim := []*resource{r}
 		for _, nic := range r.property("networks").Elements() {
 			if port := p.ports[nic.Get("port").StrOrEmpty()]; port != nil {
-				claim, attached[port] = append(claim, port), true
+				claim = append(claim, port)
+				attached[port] = true
 			}
 		}
 		claims = append(claims, claim)
@@ -74,12 +77,15 @@ func (n *network) assign(p *pass, resources []*resource, problems *diag.List) {
 			claims = append(claims, []*resource{r})
 		}
 	}
-	chosen, taken := make([]netip.Addr, len(claims)), map[netip.Addr]bool{n.gateway: true}
+	chosen := make([]netip.Addr, len(claims))
+	taken := map[netip.Addr]bool{n.gateway: true}
 	for i, claim := range claims {
 		if wanted := fixedAddress(claim); n.usable(wanted) && !taken[wanted] {
-			chosen[i], taken[wanted] = wanted, true
+			chosen[i] = wanted
+			taken[wanted] = true
 		} else if wanted.IsValid() {
-			problems.Warnf(claim[0].pos, "%s asks for %s, which is taken or not in %s, and gets another address", claim[0].path, wanted, n.subnet).
+			problems.Warnf(claim[0].pos, "%s asks for %s, which is taken or not in %s, and gets another address",
+				claim[0].path, wanted, n.subnet).
 				Fix("choose a --subnet that holds it, if user-data relies on it")
 		}
 	}
@@ -92,7 +98,8 @@ func (n *network) assign(p *pass, resources []*resource, problems *diag.List) {
 			}
 		}
 		if !chosen[i].IsValid() {
-			problems.Errorf(diag.Pos{File: "--subnet"}, "%s is too small for %d addresses from its tenth upward", n.subnet, len(claims)).Fix("use a shorter prefix")
+			problems.Errorf(diag.Pos{File: "--subnet"}, "%s is too small for %d addresses from its tenth upward",
+				n.subnet, len(claims)).Fix("use a shorter prefix")
 			n.addresses = nil
 			return
 		}
@@ -107,7 +114,8 @@ func fixedAddress(claim []*resource) netip.Addr {
 	for _, r := range claim {
 		list, key := "networks", "fixed_ip"
 		if r.kind == portKind {
-			list, key = "fixed_ips", "ip_address"
+			list = "fixed_ips"
+			key = "ip_address"
 		}
 		for _, item := range r.property(list).Elements() {
 			if address, err := netip.ParseAddr(item.Get(key).StrOrEmpty()); err == nil {
@@ -118,7 +126,7 @@ func fixedAddress(claim []*resource) netip.Addr {
 	return netip.Addr{}
 }
 
-// address is that of a server or port. While servers are being counted, any will do.
+// address gives the address of a server or port. The counting pass gets a stand-in.
 func (r *resource) address() netip.Addr {
 	address, assigned := r.network.addresses[r.path]
 	if !assigned && r.network.addresses != nil {

@@ -21,13 +21,15 @@ func (s *stack) bind(given map[string]*node, caller *resource) {
 	declared := s.root.Get("parameters")
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if declared.Get(name) == nil {
-			s.problems.Errorf(caller.placeOf(given[name]), "the parameter %s is not defined in the template", name).Suggest(name, declared.Keys())
+			s.problems.Errorf(caller.placeOf(given[name]), "the parameter %s is not defined in the template", name).
+				Suggest(name, declared.Keys())
 		}
 	}
 	for _, pair := range declared.Entries() {
 		name, schema := pair.Key.Text, pair.Value
 		hidden := schema.Get("hidden").Truth()
-		candidates := slices.DeleteFunc([]*node{given[name], s.environment.defaults[name], schema.Get("default")}, (*node).IsNull)
+		candidates := slices.DeleteFunc([]*node{given[name], s.environment.defaults[name], schema.Get("default")},
+			(*node).IsNull)
 		if hidden {
 			s.hide(pyyaml.NewList(candidates...))
 		}
@@ -40,9 +42,11 @@ func (s *stack) bind(given map[string]*node, caller *resource) {
 				s.accept(name, schema, fallback, nil, hidden) // Heat refuses a bad default even if it is not used.
 			}
 		case caller != nil:
-			s.parameters[name] = s.fail(diag.Errorf(caller.pos, "%s gives no value for the parameter %s", caller.name, name).Fix("pass it, or give it a default"))
+			s.parameters[name] = s.fail(diag.Errorf(caller.pos, "%s gives no value for the parameter %s", caller.name, name).
+				Fix("pass it, or give it a default"))
 		default:
-			s.parameters[name] = s.fail(diag.Errorf(pair.Key.Pos, "the parameter %s was not provided", name).Fix("add -P %s=VALUE, or set it in a file given with -e", name))
+			s.parameters[name] = s.fail(diag.Errorf(pair.Key.Pos, "the parameter %s was not provided", name).
+				Fix("add -P %s=VALUE, or set it in a file given with -e", name))
 		}
 		if hidden {
 			s.hide(s.parameters[name])
@@ -57,7 +61,8 @@ func (s *stack) checkSchema(parameter pyyaml.Pair) bool {
 	}
 	types := []string{"string", "number", "boolean", "comma_delimited_list", "json"}
 	if written := schema.Get("type").StrOrEmpty(); !slices.Contains(types, written) {
-		s.problems.Errorf(parameter.Key.Pos, "%s needs a type", what).Fix("the types are %s", strings.Join(types, ", ")).Suggest(written, types)
+		s.problems.Errorf(parameter.Key.Pos, "%s needs a type", what).Fix("the types are %s", strings.Join(types, ", ")).
+			Suggest(written, types)
 		return false
 	}
 	constraints := schema.Get("constraints")
@@ -66,19 +71,22 @@ func (s *stack) checkSchema(parameter pyyaml.Pair) bool {
 		s.problems.Errorf(constraints.Pos, "the constraints of %s must be a list", what)
 	}
 	for _, constraint := range constraints.Elements() {
-		good = checkKeys(constraint, "a constraint", "description length range modulo allowed_values allowed_pattern custom_constraint", &s.problems) &&
-			checkKeys(constraint.Get("range"), "range", "min max", &s.problems) && checkKeys(constraint.Get("length"), "length", "min max", &s.problems) &&
+		good = checkKeys(constraint, "a constraint",
+			"description length range modulo allowed_values allowed_pattern custom_constraint", &s.problems) &&
+			checkKeys(constraint.Get("range"), "range", "min max", &s.problems) &&
+			checkKeys(constraint.Get("length"), "length", "min max", &s.problems) &&
 			checkKeys(constraint.Get("modulo"), "modulo", "step offset", &s.problems) && good
 	}
 	return good
 }
 
-// accept converts and checks a value. A discreet message does not show it.
+// accept converts and checks a value. If discreet is set, its messages do not show the value.
 func (s *stack) accept(name string, schema, written *node, caller *resource, discreet bool) *node {
 	if isUnknown(written) {
 		return written
 	}
-	shown, typeName := "the value", schema.Get("type").Text
+	shown := "the value"
+	typeName := schema.Get("type").Text
 	if !discreet {
 		shown = fmt.Sprintf("%.80s", written.Str())
 	}
@@ -90,17 +98,19 @@ func (s *stack) accept(name string, schema, written *node, caller *resource, dis
 		if err != nil || findUnknown(value) != nil {
 			break
 		}
-		if err = violation(constraint, typeName, value, shown); err != nil && constraint.Get("description").Truth() {
+		err = violation(constraint, typeName, value, shown)
+		if err != nil && constraint.Get("description").Truth() {
 			err = errors.New(strings.TrimSpace(constraint.Get("description").Str()))
 		}
 	}
 	if err != nil {
-		return s.fail(diag.Errorf(caller.placeOf(written), "Parameter '%s' is invalid: %v", name, err).Fix("it is declared at %s:%d", schema.Pos.File, schema.Pos.Line))
+		return s.fail(diag.Errorf(caller.placeOf(written), "Parameter '%s' is invalid: %v", name, err).
+			Fix("it is declared at %s:%d", schema.Pos.File, schema.Pos.Line))
 	}
 	return value
 }
 
-// convert gives a value the type of a parameter. Its errors follow the value in a sentence.
+// convert gives a value the type of a parameter. Its errors read on from the value: "is not a number".
 func convert(typeName string, value *node) (*node, error) {
 	text := value.Str()
 	if value.Kind == pyyaml.Timestamp {
@@ -110,7 +120,8 @@ func convert(typeName string, value *node) (*node, error) {
 	case "number":
 		return toNumber(value)
 	case "boolean":
-		truth := slices.Index([]string{"1", "t", "true", "on", "y", "yes", "0", "f", "false", "off", "n", "no"}, strings.ToLower(strings.TrimSpace(text)))
+		truth := slices.Index([]string{"1", "t", "true", "on", "y", "yes", "0", "f", "false", "off", "n", "no"},
+			strings.ToLower(strings.TrimSpace(text)))
 		if truth < 0 {
 			return nil, errors.New("is not a boolean, such as true or false")
 		}
@@ -180,16 +191,19 @@ func violation(constraint *node, typeName string, value *node, shown string) err
 		return nil
 	}
 	switch bounds, length, modulo := constraint.Get("range"), constraint.Get("length"), constraint.Get("modulo"); {
-	case (bounds != nil || modulo != nil) && typeName != "number", length != nil && (typeName == "number" || typeName == "boolean"),
+	case (bounds != nil || modulo != nil) && typeName != "number",
+		length != nil && (typeName == "number" || typeName == "boolean"),
 		constraint.Get("allowed_pattern") != nil && typeName != "string":
 		return fmt.Errorf("its constraint does not apply to a %s", typeName)
 	case bounds != nil:
 		return outside(floatOf(value), bounds, shown)
 	case length != nil:
-		return outside(float64(utf8.RuneCountInString(value.Text)+len(value.Items)+len(value.Pairs)), length, "the length of "+shown)
+		return outside(float64(utf8.RuneCountInString(value.Text)+len(value.Items)+len(value.Pairs)), length,
+			"the length of "+shown)
 	case modulo != nil:
 		if math.Mod(floatOf(value)-floatOf(modulo.Get("offset")), floatOf(modulo.Get("step"))) != 0 {
-			return fmt.Errorf("%s is not a multiple of %s with an offset of %s", shown, modulo.Get("step").StrOrEmpty(), modulo.Get("offset").StrOrEmpty())
+			return fmt.Errorf("%s is not a multiple of %s with an offset of %s", shown, modulo.Get("step").StrOrEmpty(),
+				modulo.Get("offset").StrOrEmpty())
 		}
 	case constraint.Get("allowed_values") != nil:
 		if allowed := constraint.Get("allowed_values"); !isAllowed(value, typeName, allowed.Items) {

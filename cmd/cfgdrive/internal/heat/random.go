@@ -14,8 +14,9 @@ func (r *resource) randomString() *node {
 	return r.once(r.values, r.path, r.pos, func() *node {
 		const lower, upper, digits = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
 		classes := map[string]string{
-			"": lower + upper + digits, "lettersdigits": lower + upper + digits, "letters": lower + upper, "lowercase": lower, "uppercase": upper,
-			"digits": digits, "hexdigits": digits + "ABCDEF", "octdigits": digits[:8],
+			"": lower + upper + digits, "lettersdigits": lower + upper + digits, "letters": lower + upper, "lowercase": lower,
+			"uppercase": upper,
+			"digits":    digits, "hexdigits": digits + "ABCDEF", "octdigits": digits[:8],
 		}
 		rules := slices.Concat(r.property("character_classes").Elements(), r.property("character_sequences").Elements())
 		if len(rules) == 0 {
@@ -30,7 +31,8 @@ func (r *resource) randomString() *node {
 			}
 			least := wholeNumber(rule.Get("min"), 1)
 			if len(allowed) == 0 || length < 1 || length > 512 || len(chosen)+least > length {
-				return r.fail(diag.Errorf(r.pos, "%s needs known character classes, and a length from the sum of their minimums to 512", r.name))
+				return r.fail(diag.Errorf(r.pos,
+					"%s needs known character classes, and a length from the sum of their minimums to 512", r.name))
 			}
 			for range least {
 				chosen = slices.Insert(chosen, pick(len(chosen)+1), allowed[pick(len(allowed))])
@@ -55,7 +57,8 @@ func pick(n int) int {
 func wholeNumber(n *node, fallback int) int {
 	if n.IsNull() {
 		return fallback
-	} else if number := floatOf(n); number >= 0 {
+	}
+	if number := floatOf(n); number >= 0 {
 		return int(min(number, 1<<30))
 	}
 	return -1

@@ -47,7 +47,8 @@ func trials(t *testing.T) (all []trial) {
 		for value := range strings.Lines(testkit.ReadFile(t, "testdata/values.txt")) {
 			value = strings.TrimSpace(value)
 			all = append(all, trial{Template: fmt.Sprintf(layout, version, "", shown(value), "")},
-				trial{Template: fmt.Sprintf(layout, version, "", "{get_resource: c}", "c: {type: OS::Heat::CloudConfig, properties: {cloud_config: {z: 1, v: "+value+"}}}")})
+				trial{Template: fmt.Sprintf(layout, version, "", "{get_resource: c}",
+					"c: {type: OS::Heat::CloudConfig, properties: {cloud_config: {z: 1, v: "+value+"}}}")})
 		}
 	}
 	for _, schema := range []string{
@@ -55,18 +56,24 @@ func trials(t *testing.T) (all []trial) {
 		"number, constraints: [{range: {min: 1, max: 7}}]", "number, constraints: [{modulo: {step: 2, offset: 1}}]",
 		"number, constraints: [{allowed_values: ['7', 1.5]}]", "string, constraints: [{allowed_values: [7, yes, a]}]",
 		"string, constraints: [{length: {min: 2}}]", "string, constraints: [{allowed_pattern: '(?=.*\\d)\\w+|a|a,b'}]",
-		"comma_delimited_list, constraints: [{allowed_values: [a, b]}, {length: {max: 1}}]", "string, constraints: [{range: {min: 1}}]",
+		"comma_delimited_list, constraints: [{allowed_values: [a, b]}, {length: {max: 1}}]",
+		"string, constraints: [{range: {min: 1}}]",
 		"number, default: 9, constraints: [{range: {max: 8}}]", "text",
 	} {
-		for _, value := range []string{"", "7", "007", " 7 ", "-1", "1.50", "1e3", "0x7", "a", "a,b", "é", "True", "off", "null", `{"b": 1.0, "a": [null]}`} {
-			all = append(all, trial{fmt.Sprintf(layout, "rocky", "p: {type: "+schema+"}", shown("{get_param: p}"), ""), map[string]string{"p": value}})
+		for _, value := range []string{
+			"", "7", "007", " 7 ", "-1", "1.50", "1e3", "0x7", "a", "a,b", "é", "True", "off", "null", `{"b": 1.0, "a": [null]}`,
+		} {
+			all = append(all, trial{fmt.Sprintf(layout, "rocky",
+				"p: {type: "+schema+"}", shown("{get_param: p}"), ""), map[string]string{"p": value}})
 		}
 	}
 	for _, parts := range []string{
 		`[{config: "#!/bin/sh\necho a\n"}]`,
-		`[{config: "#cloud-config\n{}", subtype: cloud-config, filename: 'a "b".yaml'}, {config: "#!/bin/sh\n# ` + strings.Repeat("é", 90) + `", filename: x-shellscript.sh}]`,
+		`[{config: "#cloud-config\n{}", subtype: cloud-config, filename: 'a "b".yaml'}, {config: "#!/bin/sh\n# ` +
+			strings.Repeat("é", 90) + `", filename: x-shellscript.sh}]`,
 	} {
-		all = append(all, trial{Template: fmt.Sprintf(layout, "rocky", "", "{get_resource: c}", "c: {type: OS::Heat::MultipartMime, properties: {parts: "+parts+"}}")})
+		all = append(all, trial{Template: fmt.Sprintf(layout, "rocky",
+			"", "{get_resource: c}", "c: {type: OS::Heat::MultipartMime, properties: {parts: "+parts+"}}")})
 	}
 	return all
 }
@@ -77,23 +84,28 @@ func TestUserDataEqualsHeats(t *testing.T) {
 	testkit.Must(t, err)
 	python := exec.Command("/usr/bin/python3", "referee.py")
 	python.Env = append(os.Environ(), "PYTHONPATH="+testkit.Cache("heat-19", "usr/lib/python3/dist-packages"))
-	python.Stdin, python.Stderr = bytes.NewReader(input), os.Stderr
+	python.Stdin = bytes.NewReader(input)
+	python.Stderr = os.Stderr
 	output, err := python.Output()
 	testkit.Must(t, err)
 	var outcomes []struct{ Text, Error string }
 	testkit.Must(t, json.Unmarshal(output, &outcomes))
 
-	boundary, refused := regexp.MustCompile(`={15}\d+==`), 0
+	boundary := regexp.MustCompile(`={15}\d+==`)
+	refused := 0
 	for i, theirs := range outcomes {
 		ours, problems := userData(t, all[i])
 		if theirs.Error != "" {
 			refused++
 		}
-		if problems.Failed() != (theirs.Error != "") || boundary.ReplaceAllString(ours, "") != boundary.ReplaceAllString(theirs.Text, "") {
-			t.Errorf("%s%q\nHeat: %q %s\nours: %q %v", all[i].Template, all[i].Parameters, theirs.Text, theirs.Error, ours, problems)
+		if problems.Failed() != (theirs.Error != "") ||
+			boundary.ReplaceAllString(ours, "") != boundary.ReplaceAllString(theirs.Text, "") {
+			t.Errorf("%s%q\nHeat: %q %s\nours: %q %v", all[i].Template, all[i].Parameters, theirs.Text, theirs.Error, ours,
+				problems)
 		}
 	}
-	if t.Logf("Heat refused %d of %d", refused, len(all)); refused == 0 || refused > len(all)/2 {
+	t.Logf("Heat refused %d of %d", refused, len(all))
+	if refused == 0 || refused > len(all)/2 {
 		t.Error("that tries one side too little")
 	}
 }

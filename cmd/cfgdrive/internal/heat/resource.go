@@ -76,16 +76,19 @@ func (s *stack) newResource(name string, parent *resource, pos diag.Pos, typeNam
 	known, supported := s.types[r.typeName]
 	switch {
 	case isTemplateFile(r.typeName):
-		if r.kind = stackKind; r.typeName == typeName.StrOrEmpty() {
+		r.kind = stackKind
+		if r.typeName == typeName.StrOrEmpty() {
 			r.typeName = locate(s.dir, r.typeName)
 		}
 	case supported:
-		if r.kind = known.kind; !isCall(properties) {
+		r.kind = known.kind
+		if !isCall(properties) {
 			checkKeys(properties, "the properties of "+r.typeName, known.properties, &s.problems)
 		}
 	default:
 		names := slices.Collect(maps.Keys(s.types))
-		if (strings.HasPrefix(r.typeName, "OS::") || strings.HasPrefix(r.typeName, "AWS::")) && diag.Nearest(r.typeName, names) == "" ||
+		if (strings.HasPrefix(r.typeName, "OS::") || strings.HasPrefix(r.typeName, "AWS::")) &&
+			diag.Nearest(r.typeName, names) == "" ||
 			r.typeName == "OS::Neutron::Pool" { // A real type, two letters from Port.
 			r.kind = cloudKind
 		} else {
@@ -145,7 +148,8 @@ func (r *resource) id() *node {
 	case randomKind:
 		return r.randomString()
 	case stackKind:
-		if r.inside(); r.nested != nil && r.nested.output("OS::stack_id") != nil {
+		r.inside()
+		if r.nested != nil && r.nested.output("OS::stack_id") != nil {
 			return r.nested.output("OS::stack_id")
 		}
 	default:
@@ -189,16 +193,19 @@ func (r *resource) attribute(path []*node) (*node, error) {
 	}
 	if found := descend(all, path); found != nil {
 		return found, nil
-	} else if r.kind == valueKind && path[0].Text == "value" {
+	}
+	if r.kind == valueKind && path[0].Text == "value" {
 		return &node{}, nil
-	} else if len(path) == 1 && diag.Nearest(path[0].Text, all.Keys()) != "" {
+	}
+	if len(path) == 1 && diag.Nearest(path[0].Text, all.Keys()) != "" {
 		return nil, diag.Errorf(diag.Pos{}, "%s has no attribute %s", r.name, path[0].Text).Suggest(path[0].Text, all.Keys())
 	}
 	return r.fromCloud(name, name+" ("+r.typeName+")"), nil
 }
 
 func (r *resource) typedValue() *node {
-	value, typeName := r.property("value").OrNull(), r.property("type").StrOrEmpty()
+	value := r.property("value").OrNull()
+	typeName := r.property("type").StrOrEmpty()
 	if typeName == "" || value.IsNull() || isUnknown(value) || !value.IsScalar() {
 		return value
 	}

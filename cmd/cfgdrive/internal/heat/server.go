@@ -19,7 +19,9 @@ func (r *resource) serverName() string {
 // serverAttributes gives those that a drive has. There is one network, which answers to any name in path.
 func (r *resource) serverAttributes(path []*node) *node {
 	asked := func(names ...string) bool { return len(path) == 0 || slices.Contains(names, path[0].Text) }
-	network, address, family := "private", pyyaml.NewString(r.address().String()), 4
+	network := "private"
+	address := pyyaml.NewString(r.address().String())
+	family := 4
 	if r.address().Is6() {
 		family = 6
 	}
@@ -27,15 +29,17 @@ func (r *resource) serverAttributes(path []*node) *node {
 		network = path[1].Text
 	} else if asked("networks", "addresses", "show") {
 		for _, nic := range slices.Backward(r.property("networks").Elements()) {
-			if name := cmp.Or(nic.Get("network"), nic.Get("uuid")).StrOrEmpty(); name != "" && !strings.Contains(name, placeholderPrefix) {
+			name := cmp.Or(nic.Get("network"), nic.Get("uuid")).StrOrEmpty()
+			if name != "" && !strings.Contains(name, placeholderPrefix) {
 				network = name
 			}
 		}
 	}
 	details := pyyaml.NewMap().Set("addr", address).Set("version", pyyaml.NewInt(family))
 	all := pyyaml.NewMap().Set("first_address", address).Set("accessIPv"+strconv.Itoa(family), address).
-		Set("networks", pyyaml.NewMap().Set(network, pyyaml.NewList(address))).Set("addresses", pyyaml.NewMap().Set(network, pyyaml.NewList(details)))
-	if asked("name", "show") { // Only then, as a name may be made of an address.
+		Set("networks", pyyaml.NewMap().Set(network, pyyaml.NewList(address))).
+		Set("addresses", pyyaml.NewMap().Set(network, pyyaml.NewList(details)))
+	if asked("name", "show") { // Only if it is asked for, since the name may itself depend on an address.
 		all.Set("name", pyyaml.NewString(r.serverName()))
 	}
 	if len(path) > 1 && asked("show") {
@@ -47,22 +51,28 @@ func (r *resource) serverAttributes(path []*node) *node {
 // server makes the drive. Taken holds the names and hostnames in use.
 func (r *resource) server(taken map[string]bool) *Server {
 	name := r.serverName()
-	if r.known(pyyaml.NewString(name), r.pos, "the name of "+r.path); r.redact(name) != name {
+	r.known(pyyaml.NewString(name), r.pos, "the name of "+r.path)
+	if r.redact(name) != name {
 		r.problems.Warnf(r.pos, "the name of %s holds a hidden value, so its drive is named after the resource", r.path)
 		name = strings.ReplaceAll(r.path, ".", "_")
 	}
-	s := &Server{Name: fileName(name), Resource: r.path, Hostname: hostname(name), Address: r.address().String(), UserData: r.userData()}
+	s := &Server{
+		Name: fileName(name), Resource: r.path, Hostname: hostname(name), Address: r.address().String(), UserData: r.userData(),
+	}
 	for first, i := *s, len(taken)/2; taken["file "+strings.ToLower(s.Name)] || taken["host "+s.Hostname]; i++ {
 		label, domain, _ := strings.Cut(first.Hostname, ".")
-		s.Name, s.Hostname = fmt.Sprintf("%s_%d", first.Name, i), strings.TrimSuffix(fmt.Sprintf("%.56s-%d.%s", label, i, domain), ".")
-		r.problems.Warnf(r.pos, "several servers are named %s, so the later ones get a number", name).Fix("put %%index%% in the name of a group's member")
+		s.Name = fmt.Sprintf("%s_%d", first.Name, i)
+		s.Hostname = strings.TrimSuffix(fmt.Sprintf("%.56s-%d.%s", label, i, domain), ".")
+		r.problems.Warnf(r.pos, "several servers are named %s, so the later ones get a number", name).
+			Fix("put %%index%% in the name of a group's member")
 	}
 	taken["file "+strings.ToLower(s.Name)], taken["host "+s.Hostname] = true, true
 	if r.options.Interface == "" {
 		s.MAC = macFor(r.address())
 	}
 	if len(r.property("networks").Elements()) > 1 {
-		r.problems.Warnf(r.pos, "a server has several networks, and its drive gets one, with one address for all its ports").Fix("give the drive a network-config")
+		r.problems.Warnf(r.pos, "a server has several networks, and its drive gets one, with one address for all its ports").
+			Fix("give the drive a network-config")
 	}
 	if metadata := r.property("metadata"); metadata.Truth() {
 		s.metadata = r.metadata(metadata)
@@ -74,14 +84,16 @@ func (r *resource) server(taken map[string]bool) *Server {
 func (r *resource) userData() string {
 	written := r.property("user_data").OrNull()
 	if !written.IsScalar() {
-		r.problems.Errorf(r.pos, "user_data of %s must be text, not %s", r.path, written.Kind).Fix("check the spelling of its function")
+		r.problems.Errorf(r.pos, "user_data of %s must be text, not %s", r.path, written.Kind).
+			Fix("check the spelling of its function")
 		return ""
 	}
 	text := r.configText(written.StrOrEmpty())
 	r.known(pyyaml.NewString(text), r.pos, "the user-data of "+r.path)
 	switch format := cmp.Or(r.property("user_data_format").StrOrEmpty(), "HEAT_CFNTOOLS"); {
 	case format == "HEAT_CFNTOOLS" && text != "" && (r.configs[written.Text] != nil || !strings.HasPrefix(text, "#!")):
-		r.problems.Warnf(r.pos, "without user_data_format: RAW, Heat would only try to run this user_data as a program; on the drive, cloud-init reads it")
+		r.problems.Warnf(r.pos,
+			"without user_data_format: RAW, Heat would only try to run this user_data as a program; on the drive, cloud-init reads it")
 	case format != "HEAT_CFNTOOLS" && format != "RAW" && format != "SOFTWARE_CONFIG":
 		r.problems.Errorf(r.pos, "user_data_format of %s must be RAW, SOFTWARE_CONFIG or HEAT_CFNTOOLS", r.path)
 	}
@@ -94,7 +106,8 @@ func (r *resource) metadata(written *node) *node {
 	for _, pair := range written.Pairs {
 		switch {
 		case findUnknown(pair.Value) != nil:
-			r.problems.Warnf(pair.Key.Pos, "the metadata %s needs a value that only a cloud has, and is left out", pair.Key.Text).Fix("give the value with --attr")
+			r.problems.Warnf(pair.Key.Pos, "the metadata %s needs a value that only a cloud has, and is left out",
+				pair.Key.Text).Fix("give the value with --attr")
 		case pair.Value.Kind == pyyaml.String:
 			meta.Set(pair.Key.Str(), pair.Value)
 		default:
@@ -106,7 +119,8 @@ func (r *resource) metadata(written *node) *node {
 
 func (r *resource) addKeys(s *Server) {
 	name := r.property("key_name").StrOrEmpty()
-	if s.keyFiles = r.keys[""]; name == "" {
+	s.keyFiles = r.keys[""]
+	if name == "" {
 		return
 	}
 	s.keyFiles = slices.Concat(s.keyFiles, r.keys[name])
@@ -114,7 +128,8 @@ func (r *resource) addKeys(s *Server) {
 		s.key = strings.TrimSpace(pair.property("public_key").StrOrEmpty())
 	}
 	if len(s.keyFiles) == 0 && s.key == "" && !strings.Contains(name, placeholderPrefix) {
-		r.problems.Warnf(diag.Pos{File: r.options.Template}, "no public key was given for key_name %s, so its drives carry none", name).Fix("add --ssh-keys %s=FILE", name)
+		r.problems.Warnf(diag.Pos{File: r.options.Template},
+			"no public key was given for key_name %s, so its drives carry none", name).Fix("add --ssh-keys %s=FILE", name)
 	}
 }
 
@@ -140,12 +155,14 @@ func hostname(name string) string {
 		label = strings.Map(func(c rune) rune {
 			if c == ' ' || c == '_' || c == '-' {
 				return '-'
-			} else if isAlphanumeric(c) {
+			}
+			if isAlphanumeric(c) {
 				return c
 			}
 			return -1
 		}, label)
-		if label = strings.Trim(fmt.Sprintf("%.63s", label), "-"); label != "" {
+		label = strings.Trim(fmt.Sprintf("%.63s", label), "-")
+		if label != "" {
 			labels = append(labels, label)
 		}
 	}

@@ -30,8 +30,10 @@ type memo map[string]*node
 func (p *pass) once(m memo, name string, pos diag.Pos, work func() *node) *node {
 	value, seen := m[name]
 	if seen && value == nil || p.depth > maxDepth {
-		return p.fail(diag.Errorf(pos, "circular dependency: %s depends on itself, or on a chain of more than %d values", name, maxDepth))
-	} else if !seen {
+		return p.fail(diag.Errorf(pos, "circular dependency: %s depends on itself, or on a chain of more than %d values",
+			name, maxDepth))
+	}
+	if !seen {
 		m[name] = nil
 		p.depth++
 		value = work().OrNull()
@@ -50,12 +52,14 @@ func (p *pass) topStack(t *template) *stack {
 func (p *pass) newStack(t *template, name string, files []string, given map[string]*node, caller *resource) *stack {
 	s := &stack{pass: p, template: t, name: name, lineage: files, byName: map[string]*resource{}, memo: memo{}}
 	s.parameters = map[string]*node{
-		"OS::stack_name": pyyaml.NewString(name), "OS::stack_id": pyyaml.NewString(idOf(name)), "OS::project_id": p.fromCloud("OS::project_id", "OS::project_id"),
+		"OS::stack_name": pyyaml.NewString(name), "OS::stack_id": pyyaml.NewString(idOf(name)),
+		"OS::project_id": p.fromCloud("OS::project_id", "OS::project_id"),
 	}
 	s.bind(given, caller)
 	for _, pair := range t.root.Get("resources").Entries() {
 		what, definition := "the resource "+pair.Key.Text, pair.Value
-		checkKeys(definition, what, "type properties metadata depends_on deletion_policy update_policy description external_id condition", &p.problems)
+		checkKeys(definition, what,
+			"type properties metadata depends_on deletion_policy update_policy description external_id condition", &p.problems)
 		if condition := definition.Get("condition"); condition != nil && !s.holds(condition) {
 			continue
 		}
@@ -63,7 +67,8 @@ func (p *pass) newStack(t *template, name string, files []string, given map[stri
 		if definition.Get("external_id") != nil {
 			r.kind = cloudKind
 		}
-		s.members, s.byName[r.name] = append(s.members, r), r
+		s.members = append(s.members, r)
+		s.byName[r.name] = r
 	}
 	return s
 }
@@ -82,10 +87,13 @@ func appendResources(all, resources []*resource) []*resource {
 func (s *stack) resource(name *node) (*resource, error) {
 	if r := s.byName[name.Text]; r != nil {
 		return r, nil
-	} else if s.root.Get("resources", name.Text) != nil {
-		return nil, diag.Errorf(diag.Pos{}, "the resource %s is left out by its condition", name.Text).Fix("refer to it inside an `if` with the same condition")
 	}
-	return nil, diag.Errorf(diag.Pos{}, "there is no resource %q", name.Text).Suggest(name.Text, slices.Collect(maps.Keys(s.byName)))
+	if s.root.Get("resources", name.Text) != nil {
+		return nil, diag.Errorf(diag.Pos{}, "the resource %s is left out by its condition", name.Text).
+			Fix("refer to it inside an `if` with the same condition")
+	}
+	return nil, diag.Errorf(diag.Pos{}, "there is no resource %q", name.Text).
+		Suggest(name.Text, slices.Collect(maps.Keys(s.byName)))
 }
 
 // output is the value of one of the stack's outputs, or nil if it has no such output.
@@ -109,7 +117,8 @@ func (s *stack) holds(condition *node) bool {
 		value = s.namedCondition(value.Text, condition.Pos)
 	}
 	if s.known(value, condition.Pos, "a condition") && value.Kind != pyyaml.Bool {
-		s.problems.Errorf(condition.Pos, "a condition must come to true or false, not %s", value.Kind).Fix("use a boolean parameter, or `equals`")
+		s.problems.Errorf(condition.Pos, "a condition must come to true or false, not %s", value.Kind).
+			Fix("use a boolean parameter, or `equals`")
 	}
 	return value.Kind == pyyaml.Bool && value.Bool()
 }

@@ -59,13 +59,18 @@ func parseTemplate(name, dir, text string) (*template, error) {
 		return nil, diag.Errorf(diag.Pos{File: name, Line: 1}, "this is not a HOT template: it has no heat_template_version").
 			Fix("CloudFormation templates are not read; give an environment file with -e")
 	}
-	named := map[string]version{"newton": newton, "ocata": ocata, "pike": pike, "queens": queens, "rocky": rocky, "wallaby": wallaby}
+	named := map[string]version{
+		"newton": newton, "ocata": ocata, "pike": pike, "queens": queens, "rocky": rocky, "wallaby": wallaby,
+	}
 	t := &template{root: root, dir: dir, version: cmp.Or(named[written.Text], version(written.Text))}
-	if !slices.Contains([]version{icehouse, juno, kilo, liberty, mitaka, newton, ocata, pike, queens, rocky, wallaby}, t.version) {
-		return nil, diag.Errorf(written.Pos, "unknown heat_template_version %q", written.Text).Fix("the newest that this release reads is %s", wallaby)
+	if !slices.Contains([]version{icehouse, juno, kilo, liberty, mitaka, newton, ocata, pike, queens, rocky, wallaby},
+		t.version) {
+		return nil, diag.Errorf(written.Pos, "unknown heat_template_version %q", written.Text).
+			Fix("the newest that this release reads is %s", wallaby)
 	}
 	var problems diag.List
-	checkKeys(root, "a template", "heat_template_version description parameter_groups parameters resources outputs conditions", &problems)
+	checkKeys(root, "a template",
+		"heat_template_version description parameter_groups parameters resources outputs conditions", &problems)
 	for _, section := range []string{"parameters", "resources", "outputs", "conditions"} {
 		checkKeys(root.Get(section), section, "", &problems)
 	}
@@ -95,7 +100,8 @@ func (im *importer) readFile(path string) (string, error) {
 		return text, nil
 	}
 	if strings.Contains(path, "://") {
-		return "", diag.Errorf(diag.Pos{}, "a file is named by a URL, and an import fetches nothing").Fix("download it, and name the copy")
+		return "", diag.Errorf(diag.Pos{}, "a file is named by a URL, and an import fetches nothing").
+			Fix("download it, and name the copy")
 	}
 	data, err := textfile.Read(path)
 	if err == nil {
@@ -106,7 +112,8 @@ func (im *importer) readFile(path string) (string, error) {
 
 // locate gives the path of a file that is named in dir.
 func locate(dir, name string) string {
-	if name = strings.TrimPrefix(name, "file://"); filepath.IsAbs(name) || strings.Contains(name, "://") {
+	name = strings.TrimPrefix(name, "file://")
+	if filepath.IsAbs(name) || strings.Contains(name, "://") {
 		return name
 	}
 	return filepath.Join(dir, name)

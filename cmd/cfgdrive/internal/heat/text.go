@@ -19,17 +19,20 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 )
 
-// A replacer is str_replace. A strict one wants every param used, a filled one wants none empty.
+// A replacer is str_replace. If strict, every param must be used. If filled, none may be empty.
 type replacer struct{ strict, filled bool }
 
 func (r replacer) call(s *stack, args *node) (*node, error) {
-	template, params := args.Get("template"), args.Get("params")
+	template := args.Get("template")
+	params := args.Get("params")
 	if template == nil || params == nil || template.Kind != pyyaml.String || params.Kind != pyyaml.Map {
 		return nil, errors.New("it takes a template, which is text, and params, which is a map")
 	}
-	// The longest keys go first, and what they put in is not searched again: the odd pieces.
+	// The longest keys go first. The text is cut into pieces, of which those at odd
+	// indexes are values that were put in, and are not searched again.
 	pairs := slices.SortedFunc(slices.Values(params.Pairs), func(a, b pyyaml.Pair) int {
-		return cmp.Or(utf8.RuneCountInString(b.Key.Text)-utf8.RuneCountInString(a.Key.Text), cmp.Compare(a.Key.Text, b.Key.Text))
+		return cmp.Or(utf8.RuneCountInString(b.Key.Text)-utf8.RuneCountInString(a.Key.Text),
+			cmp.Compare(a.Key.Text, b.Key.Text))
 	})
 	pieces, size := []string{template.Text}, len(template.Text)
 	for _, pair := range pairs {
@@ -51,13 +54,16 @@ func (r replacer) call(s *stack, args *node) (*node, error) {
 				if !found {
 					break
 				}
-				next, piece, size = append(next, before, value), after, size+len(value)
+				next = append(next, before, value)
+				piece = after
+				size += len(value)
 			}
 			next = append(next, piece)
 		}
 		if size > maxValue {
 			return nil, errTooLarge
-		} else if r.strict && len(next) == len(pieces) {
+		}
+		if r.strict && len(next) == len(pieces) {
 			return nil, fmt.Errorf("the param %s is not in the template", key)
 		}
 		pieces = next
@@ -113,14 +119,16 @@ func digest(_ *stack, args *node) (*node, error) {
 		return nil, errors.New("it takes [algorithm, text]")
 	}
 	algorithm, known := map[string]crypto.Hash{
-		"md5": crypto.MD5, "sha1": crypto.SHA1, "sha224": crypto.SHA224, "sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512,
+		"md5": crypto.MD5, "sha1": crypto.SHA1, "sha224": crypto.SHA224, "sha256": crypto.SHA256, "sha384": crypto.SHA384,
+		"sha512": crypto.SHA512,
 	}[strings.ToLower(args.Items[0].Text)]
 	if !known {
 		return nil, errors.New("the algorithms are md5, sha1, sha224, sha256, sha384 and sha512")
 	}
 	var latin1 []byte
 	for _, r := range args.Items[1].Text {
-		if latin1 = append(latin1, byte(r)); r > 0xff {
+		latin1 = append(latin1, byte(r))
+		if r > 0xff {
 			return nil, errors.New("the text must fit Latin-1")
 		}
 	}
@@ -154,7 +162,8 @@ func makeURL(s *stack, args *node) (*node, error) {
 		return nil, errors.New("the port must be between 1 and 65535")
 	}
 	place += after(":", args.Get("port").StrOrEmpty())
-	scheme, text := args.Get("scheme").StrOrEmpty(), quote("path", "/")
+	scheme := args.Get("scheme").StrOrEmpty()
+	text := quote("path", "/")
 	if place != "" || slices.Contains([]string{"http", "https", "file", "ftp"}, scheme) {
 		if !strings.HasPrefix(text, "/") {
 			text = after("/", text)
@@ -166,7 +175,8 @@ func makeURL(s *stack, args *node) (*node, error) {
 	}
 	var query []string
 	for _, pair := range args.Get("query").Entries() {
-		query = append(query, strings.ReplaceAll(url.QueryEscape(pair.Key.Str())+"="+url.QueryEscape(pair.Value.Str()), "%2F", "/"))
+		query = append(query, strings.ReplaceAll(url.QueryEscape(pair.Key.Str())+"="+url.QueryEscape(pair.Value.Str()),
+			"%2F", "/"))
 	}
 	return pyyaml.NewString(text + after("?", strings.Join(query, "&")) + after("#", quote("fragment", "/"))), nil
 }

@@ -17,7 +17,8 @@ type node = pyyaml.Node
 // A placeholder is text, so that it passes through str_replace, JSON and YAML like any other.
 const placeholderPrefix = "cfgdrive7c1e9b4dunknown"
 
-// unknown stands for a value that cannot be had; why is "" if that is already reported.
+// unknown makes a placeholder for a value that is not known. why gives the cause, and after a
+// line feed the fix. It is "" if the cause has been reported already.
 func (p *pass) unknown(why string) *node {
 	p.unknowns = append(p.unknowns, why)
 	return pyyaml.NewString(placeholderPrefix + strconv.Itoa(len(p.unknowns)-1) + "x")
@@ -40,7 +41,7 @@ func findUnknown(n *node) (found *node) {
 
 func isUnknown(n *node) bool { return n != nil && strings.HasPrefix(n.Text, placeholderPrefix) }
 
-// known reports whether n is free of placeholders. If not, that is an error about what.
+// known reports whether n is free of placeholders. For each one it adds the error "WHAT needs ...".
 func (p *pass) known(n *node, pos diag.Pos, what string) bool {
 	clean := true
 	eachScalar(n, func(scalar *node) {
@@ -62,7 +63,8 @@ func (p *pass) known(n *node, pos diag.Pos, what string) bool {
 func eachScalar(n *node, visit func(*node)) {
 	if n == nil {
 		return
-	} else if n.IsScalar() {
+	}
+	if n.IsScalar() {
 		visit(n)
 	}
 	for _, item := range n.Items {
@@ -108,12 +110,14 @@ func replaceText(n *node, keys bool, change func(string) string) *node {
 
 // newMap makes a map in which the last of equal keys wins, in the place of the first.
 func newMap(pairs []pyyaml.Pair) *node {
-	out, places := pyyaml.NewMap(), map[string]int{}
+	out := pyyaml.NewMap()
+	places := map[string]int{}
 	for _, pair := range pairs {
 		if at, seen := places[pair.Key.Repr()]; seen {
 			out.Pairs[at].Value = pair.Value
 		} else {
-			places[pair.Key.Repr()], out.Pairs = len(out.Pairs), append(out.Pairs, pair)
+			places[pair.Key.Repr()] = len(out.Pairs)
+			out.Pairs = append(out.Pairs, pair)
 		}
 	}
 	return out
@@ -174,10 +178,12 @@ func checkKeys(n *node, what, known string, problems *diag.List) bool {
 		problems.Errorf(n.Pos, "%s must be a map, not %s", what, n.Kind)
 		return false
 	}
-	names, good := strings.Fields(known), true
+	names := strings.Fields(known)
+	good := true
 	for _, pair := range n.Entries() {
 		if known != "" && !slices.Contains(names, pair.Key.Text) {
-			problems.Errorf(pair.Key.Pos, "unknown key %q in %s", pair.Key.Text, what).Fix("the keys are %s", strings.Join(names, ", ")).Suggest(pair.Key.Text, names)
+			problems.Errorf(pair.Key.Pos, "unknown key %q in %s", pair.Key.Text, what).
+				Fix("the keys are %s", strings.Join(names, ", ")).Suggest(pair.Key.Text, names)
 			good = false
 		}
 	}

@@ -36,7 +36,8 @@ func (r *Result) Write(dir string, replace bool) error {
 		if old, err := os.ReadFile(path); os.IsNotExist(err) {
 			fresh = append(fresh, path)
 		} else if !replace && string(old) != f.text {
-			return diag.Errorf(diag.Pos{File: path}, "exists, and differs from what the import makes").Fix("name another folder with -o, or add --force")
+			return diag.Errorf(diag.Pos{File: path}, "exists, and differs from what the import makes").
+				Fix("name another folder with -o, or add --force")
 		}
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -66,7 +67,8 @@ func (f file) write(dir string) error {
 }
 
 func (r *Result) files(dir string) (files []file, err error) {
-	top, drives := pyyaml.NewMap().Set("format-version", pyyaml.NewInt(spec.Version)), pyyaml.NewList()
+	top := pyyaml.NewMap().Set("format-version", pyyaml.NewInt(spec.Version))
+	drives := pyyaml.NewList()
 	set := func(in *node, key spec.Key, text string) {
 		if text != "" {
 			in.Set(string(key), pyyaml.NewString(text))
@@ -87,7 +89,8 @@ func (r *Result) files(dir string) (files []file, err error) {
 			set(drive, spec.UserData, s.Name+".user-data")
 		}
 		if s.metadata.Truth() {
-			files = append(files, file{s.Name + ".meta-data", string(pyyaml.NewMap().Set("meta", s.metadata).AppendJSON(nil, 0)) + "\n"})
+			files = append(files,
+				file{s.Name + ".meta-data", string(pyyaml.NewMap().Set("meta", s.metadata).AppendJSON(nil, 0)) + "\n"})
 			set(drive, spec.MetaData, s.Name+".meta-data")
 		}
 		set(drive, spec.SSHKey, s.key)
