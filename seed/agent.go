@@ -19,7 +19,8 @@ import (
 func (j *Job) findAgent(d *Drive, problems *diag.List) string {
 	arch, given := d.Choice(spec.Arch), d.Get(spec.Agent)
 	return j.inputs.agents.get(arch+given.Path(), problems, func(problems *diag.List) string {
-		path, err := given.Path(), error(nil)
+		var err error
+		path := given.Path()
 		if given.IsSet() {
 			err = checkAgent(path, arch)
 		} else {
@@ -44,9 +45,11 @@ func installedAgent(arch string) (string, error) {
 	for _, folder := range []string{".", "../lib/cfgdrive"} {
 		for _, name := range []string{"cfgdrive-agent-linux-" + arch, "cfgdrive-agent"} {
 			path := filepath.Join(filepath.Dir(self), folder, name)
-			if err := checkAgent(path, arch); err == nil {
+			err := checkAgent(path, arch)
+			if err == nil {
 				return path, nil
-			} else if !errors.Is(err, fs.ErrNotExist) {
+			}
+			if !errors.Is(err, fs.ErrNotExist) {
 				failure = err
 			}
 		}
@@ -60,7 +63,8 @@ func checkAgent(path, arch string) error {
 	binary, err := elf.Open(path)
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s is not a Linux program", path)
 	}
 	defer binary.Close()

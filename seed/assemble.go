@@ -7,18 +7,15 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/inventory"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/image"
 	"cfgdrive/seed/image/boot"
-	"cfgdrive/seed/image/fat"
-	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
 	"cfgdrive/seed/tree"
@@ -47,7 +44,8 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	if d.Has(spec.Boot) {
 		j.addBase(&a)
 	}
-	a.checkNames()
+	// The agent would miss a file whose name the node shows changed.
+	d.format().CheckTree(a.root, image.CheckOptions{Pos: d.Get(spec.Format).Pos, ExactNames: d.Plan != nil}, &d.problems)
 	if a.whole {
 		d.root = a.root
 	}
@@ -59,11 +57,14 @@ type assembly struct {
 	whole bool
 }
 
-// add takes a nil entry for one that could not be made, which has been reported.
+// add puts entry on the drive. A nil entry is one that could not be made, and whose problem is already reported.
 func (a *assembly) add(pos diag.Pos, at string, entry *tree.Entry) {
 	if entry == nil {
 		a.whole = false
-	} else if root, err := a.root.With(at, entry); !a.problems.Add(pos, err) {
+		return
+	}
+	root, err := a.root.With(at, entry)
+	if !a.problems.Add(pos, err) {
 		a.root = root
 	}
 }
@@ -94,7 +95,11 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 	} else if d.Has(spec.FollowLinks) {
 		options.Outside = tree.FollowOutside
 	}
-	return j.inputs.trees.get(fmt.Sprint(options.Outside, p.Path), &d.problems, func(problems *diag.List) *tree.Entry {
+	if p.key == spec.Model {
+		options.KeepAbsolute = isServiceClass
+	}
+	key := fmt.Sprint(options.Outside, p.key == spec.Model, p.Path)
+	return j.inputs.trees.get(key, &d.problems, func(problems *diag.List) *tree.Entry {
 		j.inputs.note(spec.Value{Text: p.Path, Pos: p.Pos})
 		root, err := tree.Scan(ctx, p.Path, options)
 		if err == nil {
@@ -111,6 +116,10 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 	})
 }
 
+// isServiceClass recognises the links with which a model points at the formulas that the node installs.
+func isServiceClass(at string) bool { return strings.Contains("/"+at, "/classes/service/") }
+
+// reserve grants up to size bytes of what is left of keepShared.
 func (in *inputs) reserve(size int64) int64 {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
@@ -151,7 +160,8 @@ func (a *assembly) refuseReserved() {
 		if a.root.Lookup(at) != nil {
 			a.problems.Errorf(a.Get(spec.Add).Pos, "add puts %s on the drive, in the way of cfgdrive's own files", at).
 				Fix("add it under another name, or give it as user-data, meta-data, vendor-data or network-config")
-			a.root, a.whole = tree.NewDir(0o755), false
+			a.root = tree.NewDir(0o755)
+			a.whole = false
 		}
 	}
 }
@@ -159,33 +169,29 @@ func (a *assembly) refuseReserved() {
 func (j *Job) addPlan(ctx context.Context, a *assembly) {
 	pos := a.Get(spec.Plan).Pos
 	a.add(pos, manifest.PlanPath, tree.NewFile(0o644, a.Plan.Source))
-	if usesInventory(a.Plan) {
-		a.add(pos, manifest.FleetPath, tree.NewFile(0o644, inventory.Marshal(a.Get(spec.Hostname).Text, j.hosts())))
+	if a.Plan.UsesInventory() { // Other drives are spared a new instance id whenever the fleet changes.
+		a.add(pos, manifest.FleetPath, tree.NewFile(0o644, inventory.Marshal(a.Seed.Hostname, j.hosts())))
 	}
 	if j.Preview {
 		return
 	}
-	agent := j.scan(ctx, a.Drive, part{spec.Agent, source.Request{Pos: pos}, source.Result{Path: j.findAgent(a.Drive, &a.problems)}})
+	binary := j.findAgent(a.Drive, &a.problems)
+	agent := j.scan(ctx, a.Drive, part{spec.Agent, source.Request{Pos: pos}, source.Result{Path: binary}})
 	if agent != nil {
 		agent = withPerm(agent, 0o755)
 	}
 	a.add(pos, manifest.AgentPath, agent)
 }
 
-// usesInventory spares other plans' drives a new instance id whenever the fleet changes.
-func usesInventory(p *plan.Plan) bool {
-	return slices.ContainsFunc(p.Steps, func(step *plan.Step) bool { return step.Kind.Name == "template" }) ||
-		slices.ContainsFunc(inventory.Names, func(name string) bool { return bytes.Contains(p.Source, []byte(name)) })
-}
-
-// addSeedFiles adds what cloud-init reads. The files that hold the drive's id are filled in by seal.
+// addSeedFiles adds what cloud-init reads. The files that hold the drive's id are left to fillLateFiles.
 func (a *assembly) addSeedFiles() {
 	paths, seed := a.layout().Paths(), &a.Seed
 	if a.network != nil {
 		seed.RouteHook = a.network.RouteHook(a.layout())
 		a.add(a.Pos, paths.Network, tree.NewFile(0o600, a.network.Pack(a.layout(), &a.problems)))
 	}
-	if data, err := seed.PackVendorData(); !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {
+	data, err := seed.PackVendorData()
+	if !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {
 		a.add(a.Pos, paths.VendorData, tree.NewFile(0o600, data))
 	}
 	if len(seed.UserData) > 0 || seed.User != nil || seed.Boothook || a.layout() == layout.NoCloud {
@@ -211,33 +217,19 @@ func withPerm(entry *tree.Entry, perm fs.FileMode) *tree.Entry {
 	return &changed
 }
 
-// checkNames finds what the format, or the node's reader of it, cannot keep.
-func (a *assembly) checkNames() {
-	switch a.format() {
-	case formatFAT:
-		a.problems.Add(a.Get(spec.Format).Pos, fat.Check(a.root))
-	case formatISO, formatIronic:
-		report := a.problems.Warnf
-		if a.Plan != nil { // The agent would miss the file.
-			report = a.problems.Errorf
-		}
-		for _, at := range iso.CutByLinux(a.root) {
-			report(diag.Pos{File: at}, "Linux cuts a name of more than 253 bytes short when it mounts an ISO").Fix("shorten it")
-		}
-	}
-}
-
 func (j *Job) addBase(a *assembly) {
 	setting := a.Get(spec.Boot)
 	options := boot.Options{Label: a.layout().Label(), KernelArgs: a.Texts(spec.KernelArg), HasPlan: a.Has(spec.Plan)}
-	a.base = j.inputs.bases.get(fmt.Sprintf("%q %#v", setting.Path(), options), &a.problems, func(problems *diag.List) *boot.Base {
+	key := fmt.Sprintf("%q %#v", setting.Path(), options)
+	a.base = j.inputs.bases.get(key, &a.problems, func(problems *diag.List) *boot.Base {
 		j.inputs.note(setting)
 		return boot.Open(setting.Path(), options, problems)
 	})
 	if a.base == nil {
 		return
 	}
-	if root, err := a.base.Merge(a.root); !a.problems.Add(setting.Pos, err) {
+	root, err := a.base.Merge(a.root)
+	if !a.problems.Add(setting.Pos, err) {
 		a.root = root
 	}
 }

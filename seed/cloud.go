@@ -47,7 +47,9 @@ func (d *Drive) address() string {
 
 func (j *Job) readCloudInit(d *Drive) {
 	in, problems, seed := &j.inputs, &d.problems, &d.Seed
-	seed.Layout, seed.Name, seed.User = d.layout(), d.Get(spec.Name).Text, j.cloudUser(d)
+	seed.Layout = d.layout()
+	seed.Name = d.Get(spec.Name).Text
+	seed.User = j.cloudUser(d)
 	seed.VendorData = in.vendorData.file(in, d.Get(spec.VendorData), problems, cloudinit.LoadVendorData)
 	complete := true
 	for _, file := range d.Settings[spec.UserData] {
@@ -64,7 +66,8 @@ func (j *Job) readCloudInit(d *Drive) {
 		keys := in.keys.file(in, file, problems, func(name string, raw []byte, problems *diag.List) []cloudinit.Key {
 			return cloudinit.ParseKeys(diag.Pos{File: name}, raw, problems)
 		})
-		seed.Keys, complete = append(seed.Keys, keys...), complete && len(keys) > 0
+		seed.Keys = append(seed.Keys, keys...)
+		complete = complete && len(keys) > 0
 	}
 	if complete { // Else one missing file would draw complaints about the rest.
 		seed.Check(problems)
@@ -78,15 +81,20 @@ func (j *Job) readIdentity(d *Drive) {
 	d.Seed.MetaData = j.inputs.metaData.file(&j.inputs, d.Get(spec.MetaData), &d.problems, cloudinit.LoadMetaData)
 	d.instanceID = d.Get(spec.InstanceID).Text
 	if file := d.Seed.MetaData; file != nil {
-		d.Seed.Hostname, d.instanceID = cmp.Or(d.Seed.Hostname, file.Hostname), cmp.Or(d.instanceID, file.InstanceID)
+		d.Seed.Hostname = cmp.Or(d.Seed.Hostname, file.Hostname)
+		d.instanceID = cmp.Or(d.instanceID, file.InstanceID)
 	}
-	// cloud-init names a folder after it.
-	if id := d.Get(spec.InstanceID); id.IsSet() && (len(id.Text) > 255 || strings.Trim(id.Text, ".") == "" || strings.ContainsFunc(id.Text, notInID)) {
-		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).Fix("use up to 255 ASCII characters, without spaces or slashes")
+	if id := d.Get(spec.InstanceID); id.IsSet() && !validInstanceID(id.Text) {
+		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).
+			Fix("use up to 255 ASCII characters, without spaces or slashes")
 	}
 }
 
-func notInID(r rune) bool { return r <= ' ' || r > '~' || r == '/' }
+// validInstanceID reports whether cloud-init can name a folder after id.
+func validInstanceID(id string) bool {
+	forbidden := func(r rune) bool { return r <= ' ' || r > '~' || r == '/' }
+	return len(id) <= 255 && strings.Trim(id, ".") != "" && !strings.ContainsFunc(id, forbidden)
+}
 
 func (j *Job) cloudUser(d *Drive) *cloudinit.User {
 	name, password := d.Get(spec.CloudUserName), d.Get(spec.CloudUserPass)
@@ -95,9 +103,12 @@ func (j *Job) cloudUser(d *Drive) *cloudinit.User {
 		password.Text = j.inputs.passwords.file(&j.inputs, file, &d.problems, parsePassword)
 	}
 	if variable := d.Get(spec.CloudUserPassEnv); variable.IsSet() {
-		if password.Pos, password.Text = variable.Pos, os.Getenv(variable.Text); password.Text == "" {
-			// Not named, in case it is the password itself.
-			d.problems.Errorf(variable.Pos, "this environment variable is empty or not set").Fix("give the variable's name, and export it")
+		password.Pos = variable.Pos
+		password.Text = os.Getenv(variable.Text)
+		if password.Text == "" {
+			// The message leaves out the variable's name, which may be the password given by mistake.
+			d.problems.Errorf(variable.Pos, "this environment variable is empty or not set").
+				Fix("give the variable's name, and export it")
 		}
 	}
 	if !name.IsSet() {

@@ -15,8 +15,10 @@ import (
 
 // readFirstBoot reads the plan and the env.
 func (j *Job) readFirstBoot(d *Drive) {
-	d.env, d.Seed.EnvPath = j.readEnv(d), plan.DefaultEnvPath
-	if d.Plan = j.readPlan(d); d.Plan != nil {
+	d.env = j.readEnv(d)
+	d.Seed.EnvPath = plan.DefaultEnvPath
+	d.Plan = j.readPlan(d)
+	if d.Plan != nil {
 		d.Seed.EnvPath = d.Plan.EnvPath
 		d.Plan.SetDriveDefaults(d.env, d.Seed.Hostname, d.address(), &d.problems)
 	}
@@ -37,12 +39,15 @@ func (j *Job) readFirstBoot(d *Drive) {
 func (j *Job) readPlan(d *Drive) *plan.Plan {
 	setting := d.Get(spec.Plan)
 	if name := strings.ToLower(setting.Text); plan.Builtin(name) != nil {
-		return j.inputs.plans.get("built-in "+name, &d.problems, func(problems *diag.List) *plan.Plan { return plan.Load(name, problems) })
+		return j.inputs.plans.get("built-in "+name, &d.problems, func(problems *diag.List) *plan.Plan {
+			return plan.Load(name, problems)
+		})
 	}
 	known := len(d.problems)
 	loaded := j.inputs.plans.file(&j.inputs, setting, &d.problems, func(name string, raw []byte, problems *diag.List) *plan.Plan {
 		return plan.Parse(name, textfile.Clean(raw), problems)
 	})
+	// A bare word that names no file was probably meant as a built-in plan.
 	if len(d.problems) > known && !strings.ContainsAny(setting.Text, "./") && d.problems[known].Pos == setting.Pos {
 		d.problems = d.problems[:known]
 		d.problems.Errorf(setting.Pos, "there is no plan %q", setting.Text).
@@ -84,15 +89,21 @@ func (j *Job) renderModel(d *Drive) func() *model.Node {
 	var node *model.Node
 	var problems diag.List
 	var running sync.WaitGroup
-	if tree, formulas := d.part(spec.Model), d.part(spec.Formulas); d.Plan != nil && tree.Path != "" && !d.Has(spec.NoModelCheck) {
+	tree, formulas := d.part(spec.Model), d.part(spec.Formulas)
+	if d.Plan != nil && tree.Path != "" && !d.Has(spec.NoModelCheck) {
 		running.Go(func() {
-			first := d.Plan.Forecast(plan.Known{Env: d.env}, new(diag.List)) // The later, full forecast reports its problems.
+			// The later, full forecast reports the problems.
+			first := d.Plan.Forecast(plan.Known{Env: d.env}, new(diag.List))
 			if first.ReclassNode == "" || first.DriveFromURL || d.Has(spec.Formulas) && formulas.Path == "" {
 				return
 			}
 			config := d.Get(spec.ReclassConfig).Path()
-			options := model.Options{Dir: tree.Path, Label: tree.Source.Address, Formulas: formulas.Path, Config: config, SkipServices: formulas.Path == ""}
-			opened := j.inputs.models.get(tree.Path+"\x00"+formulas.Path+"\x00"+config, &problems, func(problems *diag.List) *model.Model {
+			options := model.Options{
+				Dir: tree.Path, Label: tree.Source.Address, Config: config,
+				Formulas: formulas.Path, SkipServices: formulas.Path == "",
+			}
+			key := tree.Path + "\x00" + formulas.Path + "\x00" + config
+			opened := j.inputs.models.get(key, &problems, func(problems *diag.List) *model.Model {
 				opened, err := model.Open(options)
 				problems.Add(tree.Pos, err)
 				return opened

@@ -14,14 +14,16 @@ func (j *Job) readSpec(problems *diag.List) {
 	file := &spec.File{}
 	if j.Spec != "" {
 		j.inputs.note(spec.Value{Text: j.Spec, Pos: diag.Pos{File: j.Spec}})
-		if file = spec.Read(j.Spec, problems); file == nil {
+		file = spec.Read(j.Spec, problems)
+		if file == nil {
 			return
 		}
 	}
 	settings := file.Drives(j.Flags, problems)
 	for i, picked := range spec.Pick(settings, j.Only, problems) {
 		d := &Drive{Drive: settings[i]}
-		if j.all = append(j.all, d); picked {
+		j.all = append(j.all, d)
+		if picked {
 			j.Drives = append(j.Drives, d)
 		}
 	}
@@ -31,10 +33,12 @@ func (j *Job) readSpec(problems *diag.List) {
 func (j *Job) refuseClashes(problems *diag.List) {
 	hostnames, addresses := map[string]*Drive{}, map[netip.Addr]*Drive{}
 	for _, d := range j.all {
-		if name := strings.ToLower(d.Get(spec.Hostname).Text); name == "" && len(j.all) > 1 {
+		name := strings.ToLower(d.Get(spec.Hostname).Text)
+		if name == "" && len(j.all) > 1 {
 			problems.Errorf(d.Pos, "this drive has no hostname").Fix("give each drive its own")
 		} else if other := claim(hostnames, name, d); other != nil {
-			problems.Errorf(d.Pos, "the hostname %s is also that of the drive on line %d", name, other.Pos.Line).Fix("give each drive its own")
+			problems.Errorf(d.Pos, "the hostname %s is also that of the drive on line %d", name, other.Pos.Line).
+				Fix("give each drive its own")
 		}
 		if d.network == nil {
 			continue
@@ -60,7 +64,7 @@ func claim[Key comparable](owners map[Key]*Drive, key Key, d *Drive) *Drive {
 func (j *Job) listHosts() []inventory.Host {
 	hosts := make([]inventory.Host, len(j.all))
 	for i, d := range j.all {
-		hosts[i] = inventory.Host{Hostname: d.Get(spec.Hostname).Text, Address: d.address(), Groups: d.Texts(spec.Groups)}
+		hosts[i] = inventory.Host{Hostname: d.Seed.Hostname, Address: d.address(), Groups: d.Texts(spec.Groups)}
 	}
 	return hosts
 }

@@ -8,11 +8,13 @@ import (
 	"cfgdrive/seed/tree"
 )
 
-// parseGPGKey refuses a key that gpg would import, or reject, without the pillar becoming readable.
+// parseGPGKey refuses a file that is plainly not a GPG private key, since the node could not decrypt the pillar with it.
 func parseGPGKey(name string, raw []byte, problems *diag.List) *tree.Entry {
 	const hint = "make the file with `gpg --armor --export-secret-keys`"
 	// The first byte of a binary key names its packet, in the old or the new form.
-	startsWithPacket := func(tag byte) bool { return len(raw) > 0 && (raw[0]&0xfc == 0x80|tag<<2 || raw[0] == 0xc0|tag) }
+	startsWithPacket := func(tag byte) bool {
+		return len(raw) > 0 && (raw[0]&0xfc == 0x80|tag<<2 || raw[0] == 0xc0|tag)
+	}
 	const secretKey, publicKey = 5, 6
 	at, text := diag.Pos{File: name, Line: 1}, textfile.Clean(raw)
 	switch {

@@ -1,18 +1,13 @@
 package seed
 
 import (
-	"os"
-	"runtime"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
 	"cfgdrive/seed/cloudinit"
@@ -40,7 +35,7 @@ type inputs struct {
 	bases      shared[*boot.Base]
 
 	outputs []string       // resolved, to be left out of packed trees
-	uses    map[string]int // how many parts each source path is
+	uses    map[string]int // by source path, the number of parts that pack it
 
 	mutex sync.Mutex
 	read  []spec.Value // every local file and tree, which no output may replace
@@ -78,8 +73,10 @@ func (s *shared[V]) get(key string, problems *diag.List, load func(*diag.List) V
 	return value
 }
 
+type parser[V any] func(name string, raw []byte, problems *diag.List) V
+
 // file parses the file that a setting names. It gives the zero V if the setting is unset or the file unreadable.
-func (s *shared[V]) file(in *inputs, setting spec.Value, problems *diag.List, parse func(name string, raw []byte, problems *diag.List) V) (none V) {
+func (s *shared[V]) file(in *inputs, setting spec.Value, problems *diag.List, parse parser[V]) (none V) {
 	if !setting.IsSet() {
 		return none
 	}
@@ -97,9 +94,11 @@ func (in *inputs) readFile(setting spec.Value, problems *diag.List) (raw []byte,
 	// What was given for a path may be a secret, so these two are not echoed.
 	switch {
 	case err != nil && source.IsRemote(setting.Text):
-		problems.Errorf(setting.Pos, "this takes a local file, not the address %s", source.Redact(setting.Text)).Fix("download it first")
+		problems.Errorf(setting.Pos, "this takes a local file, not the address %s", source.Redact(setting.Text)).
+			Fix("download it first")
 	case err != nil && strings.Contains(setting.Text, "\n"):
-		problems.Errorf(setting.Pos, "this takes the path of a file, not its content").Fix("save the text in a file, and name that")
+		problems.Errorf(setting.Pos, "this takes the path of a file, not its content").
+			Fix("save the text in a file, and name that")
 	default:
 		problems.Add(setting.Pos, err)
 	}
@@ -107,28 +106,5 @@ func (in *inputs) readFile(setting spec.Value, problems *diag.List) (raw []byte,
 }
 
 func eachDrive(drives []*Drive, do func(*Drive)) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, d := range drives {
-		group.Go(func() error {
-			do(d)
-			return nil
-		})
-	}
-	_ = group.Wait()
-}
-
-// SourceDateEpoch is the newest time that a drive may hold.
-func SourceDateEpoch(problems *diag.List) time.Time {
-	const name, latest = "SOURCE_DATE_EPOCH", 4354819199 // the end of 2107, the last year that FAT has
-	text := os.Getenv(name)
-	if text == "" {
-		return tree.DefaultEpoch
-	}
-	seconds, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || seconds < 0 || seconds > latest {
-		problems.Errorf(diag.Pos{File: name}, "%q is not a time between 1970 and 2107", text).Fix("give seconds since 1970, as `date +%%s` prints them")
-		return tree.DefaultEpoch
-	}
-	return time.Unix(seconds, 0)
+	parallel.Each(len(drives), func(i int) { do(drives[i]) })
 }

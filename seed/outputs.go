@@ -8,33 +8,25 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/drive"
+	"cfgdrive/seed/image"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/spec"
 	"cfgdrive/seed/tree"
 )
 
-// The formats.
-const (
-	formatISO    = "iso"
-	formatFAT    = "vfat"
-	formatDir    = "dir"
-	formatIronic = "ironic"
-)
-
 const checksumsName = "SHA256SUMS"
 
-func (d *Drive) format() string { return d.Choice(spec.Format) }
+func (d *Drive) format() image.Format { return image.Named(d.Choice(spec.Format)) }
 
 // placeOutputs decides where each drive goes, and refuses a place that cannot take it.
 func (j *Job) placeOutputs(problems *diag.List) {
-	var inFolder []bool
-	for _, d := range j.all {
+	inFolder := make([]bool, len(j.all))
+	for i, d := range j.all {
 		setting := d.Get(spec.Output)
 		d.Output = setting.Path()
-		inFolder = append(inFolder, !setting.IsSet() || d.outputIsFolder(len(j.all) > 1))
-		if inFolder[len(inFolder)-1] {
+		inFolder[i] = !setting.IsSet() || d.outputIsFolder(len(j.all) > 1)
+		if inFolder[i] {
 			d.Output = filepath.Join(d.Output, d.defaultName())
 		}
 		j.inputs.outputs = append(j.inputs.outputs, output.Resolve(d.Output))
@@ -50,7 +42,7 @@ func (j *Job) placeOutputs(problems *diag.List) {
 				Fix("name a folder as the output, or give each drive its own")
 		}
 		if _, err := os.Stat(filepath.Dir(d.Output)); err != nil && !inFolder[i] && len(j.all) == 1 {
-			problems.Add(at, diag.Errorf(at, "cannot write %s: its folder does not exist", d.Output).Fix("make the folder first"))
+			problems.Errorf(at, "cannot write %s: its folder does not exist", d.Output).Fix("make the folder first")
 		}
 		j.checkFormat(d, problems)
 	}
@@ -60,47 +52,41 @@ func (j *Job) placeOutputs(problems *diag.List) {
 }
 
 func (d *Drive) defaultName() string {
-	name := "config" + map[string]string{formatISO: ".iso", formatFAT: ".img", formatIronic: ".iso.gz.b64"}[d.format()]
+	name := "config" + d.format().Extension
 	if d.Has(spec.Hostname) {
 		return d.Get(spec.Hostname).Text + "-" + name
 	}
 	return name
 }
 
-// outputIsFolder tells the folder to put a drive in from the drive's own name.
+// outputIsFolder reports whether the output setting names a folder to put the drive in, not the drive itself.
 func (d *Drive) outputIsFolder(fleet bool) bool {
 	setting := d.Get(spec.Output)
 	info, err := os.Stat(setting.Path())
 	switch {
-	case d.format() == formatDir:
+	case d.format().IsFolder():
 		return fleet && !d.OwnOutput
 	case strings.HasSuffix(setting.Text, "/"):
 		return true
 	case err == nil:
 		return info.IsDir()
 	}
-	looksLikeImage := slices.Contains([]string{".iso", ".img", ".raw", ".vfat", ".gz", ".b64"}, strings.ToLower(filepath.Ext(setting.Text)))
-	return fleet && !d.OwnOutput && !looksLikeImage
+	return fleet && !d.OwnOutput && !image.HasExtension(setting.Text)
 }
 
 func (j *Job) checkFormat(d *Drive, problems *diag.List) {
-	format := d.Get(spec.Format)
-	if d.format() == formatDir {
-		problems.Add(format.Pos, output.CheckDir(d.Output))
-	} else {
-		problems.Add(format.Pos, output.CheckFile(d.Output))
-	}
+	format, at := d.format(), d.Get(spec.Format).Pos
+	problems.Add(at, format.CheckOutput(d.Output))
 	if d.Get(spec.Output).Text == "-" {
 		problems.Errorf(d.Get(spec.Output).Pos, "a drive cannot be written to standard output").Fix("name a file")
 	}
-	if d.format() == formatDir && j.Checksums {
-		problems.Errorf(format.Pos, "--checksums lists image files, and the format dir makes a folder").Fix("`cfgdrive verify` checks such a folder")
+	if format.IsFolder() && j.Checksums {
+		problems.Errorf(at, "--checksums lists image files, and the format %s makes a folder", format.Name).
+			Fix("`cfgdrive verify` checks such a folder")
 	}
-	if d.format() == formatIronic && d.layout() != layout.ConfigDrive {
-		problems.Errorf(format.Pos, "Ironic takes only the config-2 layout").Fix("remove layout")
-	}
-	if d.Has(spec.Boot) && d.format() != formatISO {
-		problems.Errorf(d.Get(spec.Boot).Pos, "boot makes an ISO, so the format cannot be %s", d.format())
+	problems.Add(at, format.CheckLabel(d.layout().Label()))
+	if d.Has(spec.Boot) && !format.TakesBase {
+		problems.Errorf(d.Get(spec.Boot).Pos, "boot makes an ISO, so the format cannot be %s", format.Name)
 	}
 	if d.Has(spec.KernelArg) && !d.Has(spec.Boot) {
 		problems.Errorf(d.Get(spec.KernelArg).Pos, "kernel-arg needs boot, the ISO whose kernel it is for")
@@ -112,7 +98,8 @@ func (j *Job) checksumsPath() string {
 	var folder string
 	for _, d := range j.Drives {
 		own := output.Resolve(filepath.Dir(d.Output))
-		for folder = cmp.Or(folder, own); !tree.Holds(folder, own); {
+		folder = cmp.Or(folder, own)
+		for !tree.Holds(folder, own) {
 			folder = filepath.Dir(folder)
 		}
 	}
@@ -132,18 +119,20 @@ func (j *Job) refuseOverwrites(problems *diag.List) {
 		target := output.Resolve(d.Output)
 		for i, input := range read {
 			if tree.Holds(target, input) || tree.Holds(input, target) && !isDrive(target) {
-				problems.Errorf(j.inputs.read[i].Pos, "the output %s would replace this input, or a part of it", d.Output).Fix("name another output")
+				problems.Errorf(j.inputs.read[i].Pos, "the output %s would replace this input, or a part of it", d.Output).
+					Fix("name another output")
 				break
 			}
 		}
 	}
 }
 
+// isDrive takes an empty file for one too, since replacing that loses nothing.
 func isDrive(path string) bool {
-	image, err := drive.Open(path)
-	if err == nil {
-		image.Close()
+	if opened, err := drive.Open(path); err == nil {
+		opened.Close()
+		return true
 	}
-	info, _ := os.Stat(path)
-	return err == nil || info != nil && info.Size() == 0
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == 0
 }

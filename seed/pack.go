@@ -5,17 +5,16 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/progress"
-	"cfgdrive/seed/image/fat"
-	"cfgdrive/seed/image/iso"
+	"cfgdrive/seed/image"
 	"cfgdrive/seed/output"
-	"cfgdrive/seed/tree"
 )
 
 // Result describes one finished drive.
@@ -29,6 +28,7 @@ type Result struct {
 	Sources    []manifest.Source `json:"sources"`
 }
 
+// pack writes the drives, or unless keep is set, only goes through the motions.
 func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error) {
 	const atOnce = 16 // Small drives mostly wait for the disk, which can take many syncs together.
 	var total int64
@@ -39,27 +39,19 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 		folders[filepath.Dir(d.Output)] = true
 	}
 	j.Progress.Stage("packing", total)
-	if keep {
-		finish, failure := output.MakeFolders(folders)
-		if failure != nil {
-			return nil, failure
-		}
-		defer func() { err = finish(err) }()
-	}
 	results = make([]Result, len(j.Drives))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for i, d := range j.Drives {
-		group.Go(func() error {
-			result := &results[i]
-			err := j.packOne(ctx, d, result, keep)
-			result.Hostname, result.Path, result.Format = d.Seed.Hostname, d.Output, d.format()
-			result.InstanceID, result.Sources = d.instanceID, append([]manifest.Source{}, d.sources...)
-			d.root = nil // Its manifest may be large.
+	packAll := func() error {
+		return parallel.Try(ctx, atOnce, len(j.Drives), func(ctx context.Context, _, i int) (err error) {
+			results[i], err = j.packOne(ctx, j.Drives[i], keep)
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if keep {
+		err = output.Batch(slices.Collect(maps.Keys(folders)), packAll)
+	} else {
+		err = packAll()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if keep && j.Checksums {
@@ -68,65 +60,49 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 	return results, nil
 }
 
-func (j *Job) packOne(ctx context.Context, d *Drive, result *Result, keep bool) (err error) {
-	if ctx.Err() != nil {
-		return ctx.Err()
+func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, err error) {
+	content := image.Content{Root: d.root, Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, FillLate: d.fillLateFiles}
+	switch format := d.format(); {
+	case format.IsFolder():
+		result.Size, err = packFolder(ctx, d, content, keep)
+	case keep:
+		result.Size, result.SHA256, err = j.packFile(ctx, d, content)
+	default:
+		result.Size, err = format.Write(ctx, metered{nowhere{}, j.Progress}, content)
 	}
-	if d.format() == formatDir {
-		if err := d.sealFirst(ctx); err != nil {
-			return err
-		}
-		if _, result.Size = d.root.Totals(); !keep {
-			return nil
-		}
-		return output.Dir(ctx, d.Output, d.root, j.epoch)
+	d.root = nil // Its manifest may be large.
+	result.Hostname = d.Seed.Hostname
+	result.Path = d.Output
+	result.Format = d.format().Name
+	result.InstanceID = d.instanceID
+	result.Sources = append([]manifest.Source{}, d.sources...)
+	return result, err
+}
+
+func packFolder(ctx context.Context, d *Drive, content image.Content, keep bool) (size int64, err error) {
+	if err := content.Complete(ctx); err != nil {
+		return 0, err
 	}
+	_, size = content.Root.Totals()
 	if !keep {
-		result.Size, err = j.writeImage(ctx, d, nowhere{})
-		return err
+		return size, nil
 	}
-	return output.FileInBatch(d.Output, func(file *output.Pending) error {
-		if result.Size, err = j.writeImage(ctx, d, file); err != nil || !j.Checksums {
+	return size, d.format().WriteFolder(ctx, d.Output, content)
+}
+
+// packFile gives a checksum only if the request asks for one.
+func (j *Job) packFile(ctx context.Context, d *Drive, content image.Content) (size int64, checksum string, err error) {
+	err = output.FileInBatch(d.Output, func(file *output.Pending) (err error) {
+		size, err = d.format().Write(ctx, metered{file, j.Progress}, content)
+		if err != nil || !j.Checksums {
 			return err
 		}
 		sum := sha256.New()
-		_, err = io.Copy(sum, io.NewSectionReader(file, 0, result.Size))
-		result.SHA256 = fmt.Sprintf("%x", sum.Sum(nil))
+		_, err = io.Copy(sum, io.NewSectionReader(file, 0, size))
+		checksum = fmt.Sprintf("%x", sum.Sum(nil))
 		return err
 	})
-}
-
-// sealFirst is for the formats that must know every size before they start.
-func (d *Drive) sealFirst(ctx context.Context) error {
-	if err := tree.Load(ctx, d.root.Files(), 16<<20); err != nil {
-		return err
-	}
-	return d.seal()
-}
-
-func (j *Job) writeImage(ctx context.Context, d *Drive, file io.WriterAt) (int64, error) {
-	file = metered{file, j.Progress}
-	options := iso.Options{Label: d.layout().Label(), Epoch: j.epoch, Seal: d.seal}
-	switch {
-	case d.format() == formatFAT:
-		if err := d.sealFirst(ctx); err != nil {
-			return 0, err
-		}
-		return fat.Write(ctx, file, d.root, fat.Options{Label: options.Label, Epoch: j.epoch})
-	case d.format() == formatIronic:
-		var image output.Ironic
-		if _, err := iso.Write(ctx, &image, d.root, options); err != nil {
-			return 0, err
-		}
-		text := io.NewOffsetWriter(file, 0)
-		if err := image.Encode(text); err != nil {
-			return 0, err
-		}
-		return text.Seek(0, io.SeekCurrent)
-	case d.base != nil:
-		return d.base.Write(ctx, file, d.root, options)
-	}
-	return iso.Write(ctx, file, d.root, options)
+	return size, checksum, err
 }
 
 type nowhere struct{}
@@ -147,7 +123,8 @@ func (j *Job) writeChecksums(results []Result) error {
 	path := j.checksumsPath()
 	var list strings.Builder
 	for _, result := range results {
-		name, err := filepath.Rel(filepath.Dir(path), filepath.Join(output.Resolve(filepath.Dir(result.Path)), filepath.Base(result.Path)))
+		folder := output.Resolve(filepath.Dir(result.Path))
+		name, err := filepath.Rel(filepath.Dir(path), filepath.Join(folder, filepath.Base(result.Path)))
 		if err != nil {
 			return err
 		}

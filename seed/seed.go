@@ -43,7 +43,7 @@ type Job struct {
 	Drives []*Drive
 
 	all    []*Drive                // of the spec, picked or not
-	hosts  func() []inventory.Host // of all, listed once their networks are read
+	hosts  func() []inventory.Host // of all, listed once their names and networks are read
 	epoch  time.Time
 	inputs inputs
 }
@@ -69,16 +69,18 @@ type Drive struct {
 // Prepare reads and checks all that the request names. The job is nil if the problems hold an error.
 func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 	var problems diag.List
-	job := &Job{Request: request, epoch: SourceDateEpoch(&problems)}
+	job := &Job{Request: request, epoch: tree.SourceDateEpoch(&problems)}
 	job.readSpec(&problems)
 	if len(job.Drives) > 0 {
 		job.placeOutputs(&problems)
-		eachDrive(job.all, job.readNetwork)
+		eachDrive(job.all, func(d *Drive) { // The inventory lists the drives that were not picked too.
+			job.readNetwork(d)
+			job.readIdentity(d)
+		})
 		job.hosts = sync.OnceValue(job.listHosts)
 		job.refuseClashes(&problems)
 		job.fetch(ctx, &problems)
 		eachDrive(job.Drives, func(d *Drive) {
-			job.readIdentity(d)
 			job.readFirstBoot(d)
 			job.readCloudInit(d)
 			pillar := job.renderModel(d) // It runs beside the scan.
@@ -90,7 +92,8 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 	for _, d := range job.Drives {
 		problems = append(problems, d.problems...)
 	}
-	if problems = problems.Unique(); request.Strict {
+	problems = problems.Unique()
+	if request.Strict {
 		problems = problems.Strict()
 	}
 	if ctx.Err() != nil {

@@ -56,8 +56,9 @@ func (r Request) LockFile() string {
 
 func (j *Job) sourceOptions() source.Options {
 	options := j.Sources
-	options.Partial, options.Agents = len(j.Drives) < len(j.all), j.agentSums
-	if j.Spec != "" || options.Locked { // Bare flags heed no lock file that merely lies in the working folder.
+	options.Partial = len(j.Drives) < len(j.all)
+	options.Agents = j.agentSums
+	if j.Spec != "" || options.Locked { // Without a spec, a lock file counts only when asked for.
 		options.LockFile = j.LockFile()
 	}
 	return options
@@ -89,7 +90,8 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 		} {
 			for _, setting := range d.Settings[kind.key] {
 				if kind.key == spec.Add {
-					if setting.Text, kind.dest = source.SplitAdd(setting.Text); !checkAdd(setting, &kind.dest, problems) {
+					setting.Text, kind.dest = source.SplitAdd(setting.Text)
+					if !checkAdd(setting, &kind.dest, problems) {
 						continue
 					}
 				}
@@ -97,7 +99,8 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 				if !source.IsRemote(setting.Text) && strings.HasPrefix(setting.Text, "~/") {
 					request.Address = setting.Path()
 				}
-				d.parts, requests = append(d.parts, part{key: kind.key, Request: request}), append(requests, request)
+				d.parts = append(d.parts, part{key: kind.key, Request: request})
+				requests = append(requests, request)
 			}
 		}
 	}
@@ -107,12 +110,14 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 // checkAdd cleans dest, keeping a final slash, which means "into this folder".
 func checkAdd(setting spec.Value, dest *string, problems *diag.List) bool {
 	cleaned := path.Clean("./" + *dest)
+	badName := func(name string) bool { return len(name) > 255 || strings.Contains(name, "\x00") }
 	switch {
 	case setting.Text == "":
 		problems.Errorf(setting.Pos, "add names no source").Fix("write SOURCE:DEST")
 	case !fs.ValidPath(cleaned):
-		problems.Errorf(setting.Pos, "the destination %q is not a path inside the drive", *dest).Fix("write it without `..`, in UTF-8")
-	case slices.ContainsFunc(strings.Split(cleaned, "/"), func(name string) bool { return len(name) > 255 || strings.Contains(name, "\x00") }):
+		problems.Errorf(setting.Pos, "the destination %q is not a path inside the drive", *dest).
+			Fix("write it without `..`, in UTF-8")
+	case slices.ContainsFunc(strings.Split(cleaned, "/"), badName):
 		problems.Errorf(setting.Pos, "a name in the destination is over 255 bytes long, or holds a NUL")
 	case *dest == "":
 		return true

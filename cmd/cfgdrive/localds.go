@@ -43,7 +43,8 @@ func runLocalds(c *cli.Context) error {
 	flags, args, err := getopt(c)
 	if _, wantsHelp := flags["help"]; wantsHelp {
 		return cli.ShowSubcommandHelp(c)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if len(args) < 2 || len(args) > 3 || args[0] == "" || args[1] == "" {
@@ -74,9 +75,11 @@ func getopt(c *cli.Context) (flags map[string]string, args []string, err error) 
 	flags = map[string]string{}
 	for rest := c.Args().Slice(); len(rest) > 0; {
 		arg := rest[0]
-		if rest = rest[1:]; arg == "--" {
+		rest = rest[1:]
+		if arg == "--" {
 			return flags, append(args, rest...), nil
-		} else if len(arg) < 2 || arg[0] != '-' {
+		}
+		if len(arg) < 2 || arg[0] != '-' {
 			args = append(args, arg)
 			continue
 		}
@@ -106,12 +109,14 @@ func longName(c *cli.Context, written string) (string, error) {
 	var matches []string
 	for _, flag := range append([]cli.Flag{cli.HelpFlag}, c.Command.Flags...) {
 		names := flag.Names()
-		if start, isLong := strings.CutPrefix(written, "--"); isLong && strings.HasPrefix(names[0], start) || written == "-"+names[1] {
+		start, isLong := strings.CutPrefix(written, "--")
+		if isLong && strings.HasPrefix(names[0], start) || written == "-"+names[1] {
 			matches = append(matches, names[0])
 		}
 	}
 	slices.Sort(matches)
-	if matches = slices.Compact(matches); len(matches) != 1 {
+	matches = slices.Compact(matches)
+	if len(matches) != 1 {
 		return "", usagef(c, "unknown or ambiguous flag %s", written)
 	}
 	return matches[0], nil

@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"cfgdrive/internal/parallel"
 	"cfgdrive/seed/image/volume"
 )
 
@@ -45,8 +42,11 @@ func (d *Drive) copy(ctx context.Context, w io.Writer, entry *volume.Entry) (sum
 			return sum{}, fmt.Errorf("%s: %w", entry.Path, err)
 		}
 		p.hash.Write(chunk)
-		if _, err := w.Write(chunk); err != nil || ctx.Err() != nil {
-			return sum{}, cmp.Or(err, ctx.Err())
+		if _, err := w.Write(chunk); err != nil {
+			return sum{}, err
+		}
+		if ctx.Err() != nil {
+			return sum{}, ctx.Err()
 		}
 		left -= int64(len(chunk))
 		d.Progress.Add(int64(len(chunk)))
@@ -69,34 +69,27 @@ func (d *Drive) sums(ctx context.Context) ([]sum, error) {
 	}
 	// One file's hash cannot be shared between cores, so the largest must start first.
 	slices.SortFunc(large, func(a, b int) int { return cmp.Compare(entries[b].Size, entries[a].Size) })
-	order, sums := append(large, small...), make([]sum, len(entries))
-	var taken atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	for range min(workers(), len(order)) {
-		group.Go(func() (err error) {
-			for n := taken.Add(1); n <= int64(len(order)) && err == nil; n = taken.Add(1) {
-				sums[order[n-1]], err = d.copy(ctx, io.Discard, &entries[order[n-1]])
-			}
-			return err
-		})
-	}
-	return sums, group.Wait()
+	order := slices.Concat(large, small)
+	sums := make([]sum, len(entries))
+	err := parallel.Try(ctx, workers(), len(order), func(ctx context.Context, _, job int) (err error) {
+		i := order[job]
+		sums[i], err = d.copy(ctx, io.Discard, &entries[i])
+		return err
+	})
+	return sums, err
 }
 
-func workers() int { return min(runtime.GOMAXPROCS(0), 16) }
+func workers() int { return min(parallel.Cores(), 16) }
 
-func matches(got sum, hexSum string) bool {
-	var text [2 * sha256.Size]byte
-	hex.Encode(text[:], got[:])
-	return string(text[:]) == hexSum
-}
+func matches(got sum, hexSum string) bool { return hex.EncodeToString(got[:]) == hexSum }
 
 // checkExpansion refuses an image whose files share their bytes so often that reading them all would not end.
 func (d *Drive) checkExpansion() error {
 	const mostTimes, allowance = 64, 1 << 30
 	total, limit := int64(0), mostTimes*d.filesystem.Size()+allowance
 	for i := range d.volume.Entries {
-		if total += d.volume.Entries[i].Size; total > limit {
+		total += d.volume.Entries[i].Size
+		if total > limit {
 			return fmt.Errorf("its files add up to more than the limit of %d times the image's size", mostTimes)
 		}
 	}

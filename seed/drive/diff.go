@@ -1,7 +1,6 @@
 package drive
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -75,8 +74,11 @@ func Diff(ctx context.Context, before, after *Drive, showSecrets bool) (*Differe
 	}
 	for _, at := range allPaths(before, after) {
 		change, err := compareEntries(a, b, at, showSecrets)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return nil, err
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		if change.Change != "" {
 			difference.Files = append(difference.Files, change)
@@ -103,7 +105,9 @@ func (d *Drive) sourceFacts() map[string]string {
 		return facts
 	}
 	for _, source := range d.Manifest.Sources {
-		facts[source.Path+" address"], facts[source.Path+" commit"], facts[source.Path+" sha256"] = source.Address, source.Commit, source.SHA256
+		facts[source.Path+" address"] = source.Address
+		facts[source.Path+" commit"] = source.Commit
+		facts[source.Path+" sha256"] = source.SHA256
 		for at, commit := range source.Submodules {
 			facts[source.Path+" submodule "+at] = commit
 		}
@@ -130,7 +134,9 @@ func compareValues(before, after map[string]string) []ValueChange {
 func allPaths(before, after *Drive) (paths []string) {
 	for _, d := range []*Drive{before, after} {
 		for i := range d.volume.Entries {
-			if at := d.volume.Entries[i].Path; at != manifest.Path && at != manifest.IDPath && (d == before || before.volume.Find(at) == nil) {
+			at := d.volume.Entries[i].Path
+			listed := d != before && before.volume.Find(at) != nil
+			if !listed && at != manifest.Path && at != manifest.IDPath {
 				paths = append(paths, at)
 			}
 		}
@@ -160,7 +166,8 @@ func compareEntries(a, b *side, at string, showSecrets bool) (change FileChange,
 	if old.Mode.Type() == now.Mode.Type() && old.Mode != now.Mode && a.knowsModes() && b.knowsModes() {
 		change.Details = append(change.Details, fmt.Sprintf("mode %04o -> %04o", old.Mode.Perm(), now.Mode.Perm()))
 	}
-	if change.Path = at; change.Details != nil {
+	change.Path = at
+	if change.Details != nil {
 		change.Change = Changed
 	}
 	return change, err

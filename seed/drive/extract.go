@@ -1,7 +1,6 @@
 package drive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -17,6 +16,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/output"
+	"cfgdrive/seed/tree/rawfile"
 )
 
 // Extracted is what Extract wrote.
@@ -50,48 +50,32 @@ func (d *Drive) Extract(ctx context.Context, dir string) Extracted {
 	}
 	result.Files, result.Bytes = d.count()
 	d.Progress.Stage("extracting", result.Bytes)
-	undo, err := prepare(dir)
-	if err == nil {
-		if err = x.run(ctx); err != nil {
-			undo()
-		}
-	}
-	result.Problems.Add(d.pos(), err)
+	result.Problems.Add(d.pos(), x.runOrUndo(ctx))
 	return result
 }
 
-// prepare makes dir, for its owner alone since drives hold secrets, and returns how to undo an extraction into it.
-func prepare(dir string) (undo func(), err error) {
-	switch held, err := os.ReadDir(dir); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return nil, output.Failure(dir, err)
-	case len(held) > 0:
-		return nil, diag.Errorf(diag.Pos{File: dir}, "the folder is not empty").Fix("name a new or empty folder")
-	default:
-		return func() {
-			held, _ := os.ReadDir(dir)
-			for _, entry := range held {
-				os.RemoveAll(filepath.Join(dir, entry.Name()))
-			}
-		}, nil
+func (x *extraction) runOrUndo(ctx context.Context) error {
+	held, err := os.ReadDir(x.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return output.Failure(x.dir, err)
 	}
-	var made []string
-	for at := filepath.Clean(dir); at != filepath.Dir(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(at); err == nil {
-			break
+	if len(held) > 0 {
+		return diag.Errorf(diag.Pos{File: x.dir}, "the folder is not empty").Fix("name a new or empty folder")
+	}
+	var made output.NewFolders
+	// Drives hold secrets, so a new folder is for its owner alone.
+	if err := made.Make(x.dir, 0o700); err != nil {
+		made.Remove()
+		return err
+	}
+	err = x.run(ctx)
+	if err != nil {
+		for _, i := range x.children[""] {
+			os.RemoveAll(filepath.Join(x.dir, x.volume.Entries[i].Path))
 		}
-		made = append(made, at)
+		made.Remove()
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, output.Failure(dir, err)
-	}
-	return func() {
-		os.RemoveAll(dir)
-		for _, at := range made {
-			os.Remove(at)
-		}
-	}, nil
+	return err
 }
 
 type extraction struct {
@@ -100,7 +84,6 @@ type extraction struct {
 	hashes   []string
 	children map[string][]int
 	idle     atomic.Int64 // how many more goroutines may work
-	granted  uint32
 	fail     context.CancelCauseFunc
 }
 
@@ -110,24 +93,25 @@ func (x *extraction) run(ctx context.Context) error {
 		return err
 	}
 	defer top.Close()
-	x.granted = grantedIn(x.dir)
 	x.idle.Store(int64(workers())) // One over, so that no core waits for the next to start.
 	ctx, x.fail = context.WithCancelCause(ctx)
 	defer x.fail(nil)
-	x.fill(ctx, descriptor(top.Fd()), "")
+	x.fill(ctx, rawfile.File(top.Fd()), "")
 	return context.Cause(ctx)
 }
 
 // fill makes the content of one folder. Runs of small files, large files and folders go to spare cores.
-func (x *extraction) fill(ctx context.Context, folder descriptor, at string) {
+func (x *extraction) fill(ctx context.Context, folder rawfile.File, at string) {
 	const runLength, large = 256, 1 << 20
+	endsRun := func(i int) bool { return x.volume.Entries[i].Mode.IsDir() || x.volume.Entries[i].Size > large }
 	var running sync.WaitGroup
 	for rest := x.children[at]; len(rest) > 0; {
 		run := rest[:min(len(rest), runLength)]
-		if i := slices.IndexFunc(run, func(i int) bool { return x.volume.Entries[i].Mode.IsDir() || x.volume.Entries[i].Size > large }); i >= 0 {
+		if i := slices.IndexFunc(run, endsRun); i >= 0 {
 			run = run[:i+1]
 		}
-		if rest = rest[len(run):]; len(rest) == 0 || x.idle.Load() <= 0 {
+		rest = rest[len(run):]
+		if len(rest) == 0 || x.idle.Load() <= 0 {
 			x.makeAll(ctx, folder, run)
 			continue
 		}
@@ -137,12 +121,12 @@ func (x *extraction) fill(ctx context.Context, folder descriptor, at string) {
 			x.idle.Add(1)
 		})
 	}
-	x.idle.Add(1) // Waiting is not work.
+	x.idle.Add(1) // While this goroutine waits, another may take its place.
 	running.Wait()
 	x.idle.Add(-1)
 }
 
-func (x *extraction) makeAll(ctx context.Context, folder descriptor, run []int) {
+func (x *extraction) makeAll(ctx context.Context, folder rawfile.File, run []int) {
 	for _, i := range run {
 		if ctx.Err() != nil {
 			return
@@ -157,7 +141,7 @@ func (x *extraction) makeAll(ctx context.Context, folder descriptor, run []int) 
 	}
 }
 
-func (x *extraction) make(ctx context.Context, folder descriptor, i int) (err error) {
+func (x *extraction) make(ctx context.Context, folder rawfile.File, i int) (err error) {
 	entry := &x.volume.Entries[i]
 	name := entry.Path[strings.LastIndexByte(entry.Path, '/')+1:]
 	switch {
@@ -175,22 +159,22 @@ func (x *extraction) make(ctx context.Context, folder descriptor, i int) (err er
 	return unix.UtimesNanoAt(int(folder), name, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func (x *extraction) makeFolder(ctx context.Context, parent descriptor, name string, entry *volume.Entry) error {
+func (x *extraction) makeFolder(ctx context.Context, parent rawfile.File, name string, entry *volume.Entry) error {
 	// Discs often have read-only folders, whose owner could not remove what is in them.
 	perm := uint32(entry.Mode.Perm() | 0o700)
 	if err := unix.Mkdirat(int(parent), name, perm); err != nil {
 		return err
 	}
-	folder, err := parent.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	folder, err := parent.Open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	x.fill(ctx, folder, entry.Path)
-	return x.finish(folder, perm)
+	return finish(folder, perm)
 }
 
-func (x *extraction) makeFile(ctx context.Context, folder descriptor, name string, entry *volume.Entry, hash string) error {
-	file, err := folder.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(entry.Mode.Perm()))
+func (x *extraction) makeFile(ctx context.Context, folder rawfile.File, name string, entry *volume.Entry, hash string) error {
+	file, err := folder.Open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(entry.Mode.Perm()))
 	if err != nil {
 		return err
 	}
@@ -198,27 +182,18 @@ func (x *extraction) makeFile(ctx context.Context, folder descriptor, name strin
 	if err == nil && hash != "" && !matches(got, hash) {
 		err = x.changed(entry.Path)
 	}
-	return cmp.Or(err, x.finish(file, uint32(entry.Mode.Perm())))
-}
-
-// finish closes a new entry, and gives it the permissions that the umask took.
-func (x *extraction) finish(made descriptor, perm uint32) (err error) {
-	if perm&^x.granted != 0 {
-		err = unix.Fchmod(int(made), perm)
-	}
-	return cmp.Or(err, unix.Close(int(made)))
-}
-
-// grantedIn finds out which permissions new entries get, since the umask cannot be read without being changed.
-func grantedIn(dir string) uint32 {
-	probe := filepath.Join(dir, "probe")
-	if os.Mkdir(probe, 0o777) != nil {
-		return 0
-	}
-	defer os.Remove(probe)
-	info, err := os.Lstat(probe)
 	if err != nil {
-		return 0
+		file.Close()
+		return err
 	}
-	return uint32(info.Mode().Perm())
+	return finish(file, uint32(entry.Mode.Perm()))
+}
+
+// finish gives a new entry the permissions that the umask took, and closes it.
+func finish(made rawfile.File, perm uint32) error {
+	if err := unix.Fchmod(int(made), perm); err != nil {
+		made.Close()
+		return err
+	}
+	return made.Close()
 }

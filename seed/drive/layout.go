@@ -9,6 +9,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/image/volume"
+	"cfgdrive/seed/tree"
 )
 
 func layoutOfLabel(label string) layout.Layout {
@@ -49,7 +50,10 @@ func (d *Drive) requiredFiles() []string {
 
 // versionFolder is the one that cloud-init reads: the newest whose date it knows, and only failing that, latest.
 func (d *Drive) versionFolder() string {
-	for _, date := range []string{"2018-08-27", "2017-02-22", "2016-10-06", "2016-06-30", "2015-10-15", "2013-10-17", "2013-04-04", "2012-08-10"} {
+	dates := []string{
+		"2018-08-27", "2017-02-22", "2016-10-06", "2016-06-30", "2015-10-15", "2013-10-17", "2013-04-04", "2012-08-10",
+	}
+	for _, date := range dates {
 		if d.volume.Find("openstack/"+date) != nil {
 			return "openstack/" + date
 		}
@@ -66,13 +70,16 @@ func (d *Drive) checkLayout(problems *diag.List) {
 		return
 	case d.Format == Dir || d.Label == wanted || d.Label == strings.ToUpper(wanted):
 	case strings.EqualFold(d.Label, wanted):
-		problems.Errorf(d.pos(), "the label %q is in mixed case, so cloud-init does not find the drive", d.Label).Fix("label it %s", wanted)
+		problems.Errorf(d.pos(), "the label %q is in mixed case, so cloud-init does not find the drive", d.Label).
+			Fix("label it %s", wanted)
 	default:
-		problems.Errorf(d.pos(), "the label is %q, so cloud-init does not find the drive", d.Label).Fix("label it %s, to suit its files", wanted)
+		problems.Errorf(d.pos(), "the label is %q, so cloud-init does not find the drive", d.Label).
+			Fix("label it %s, to suit its files", wanted)
 	}
 	missing := slices.DeleteFunc(d.requiredFiles(), func(at string) bool { return d.resolve(at) != "" })
 	if other := d.layoutOfFiles(); len(missing) > 0 && other != "" && other != d.Layout {
-		problems.Errorf(d.pos(), "the label %s does not suit the files, which are in the %s layout", d.Label, other).Fix("label it %s", other.Label())
+		problems.Errorf(d.pos(), "the label %s does not suit the files, which are in the %s layout", d.Label, other).
+			Fix("label it %s", other.Label())
 		return
 	}
 	for _, at := range missing {
@@ -82,22 +89,16 @@ func (d *Drive) checkLayout(problems *diag.List) {
 
 // resolve follows links to a regular file inside the drive, as the node would, or returns "".
 func (d *Drive) resolve(at string) string {
-	const mostHops = 40
-	done, ahead := "", at
-	for hops := 0; ahead != "" && hops < mostHops; {
-		var name string
-		name, ahead, _ = strings.Cut(ahead, "/")
-		next := path.Join(done, name)
-		if entry := d.volume.Find(next); entry != nil && entry.Target != "" && !path.IsAbs(entry.Target) {
-			ahead, hops = strings.TrimSuffix(entry.Target+"/"+ahead, "/"), hops+1
-		} else {
-			done = next
+	end, outcome := tree.Resolve(at, func(at string) string {
+		if entry := d.volume.Find(at); entry != nil {
+			return entry.Target
 		}
-	}
-	if entry := d.volume.Find(done); ahead != "" || entry == nil || !entry.Mode.IsRegular() {
+		return ""
+	})
+	if entry := d.volume.Find(end); outcome != tree.Inside || entry == nil || !entry.Mode.IsRegular() {
 		return ""
 	}
-	return done
+	return end
 }
 
 // hintAt looks for the file that the drive's maker meant to be at a path.

@@ -23,7 +23,8 @@ func (d *Drive) readManifest() error {
 	case err != nil:
 		return err
 	}
-	if d.Manifest, err = manifest.Parse(data); err != nil || d.keepsModes() {
+	d.Manifest, err = manifest.Parse(data)
+	if err != nil || d.keepsModes() {
 		return err
 	}
 	return d.restoreLinksAndModes()
@@ -40,8 +41,10 @@ func (d *Drive) restoreLinksAndModes() error {
 		dir, name := path.Split(listed.Path)
 		dir = strings.TrimSuffix(dir, "/")
 		// A link goes only into a real folder, never through another link.
-		if parent := d.volume.Find(dir); listed.Type == manifest.Link && (dir == "" || parent != nil && parent.Mode.IsDir()) {
-			link := volume.Entry{Mode: fs.ModeSymlink | 0o777, Target: listed.Target, ModTime: d.volume.Find(manifest.Path).ModTime}
+		parent := d.volume.Find(dir)
+		if listed.Type == manifest.Link && (dir == "" || parent != nil && parent.Mode.IsDir()) {
+			modified := d.volume.Find(manifest.Path).ModTime
+			link := volume.Entry{Mode: fs.ModeSymlink | 0o777, Target: listed.Target, ModTime: modified}
 			if _, err := d.volume.Add(dir, name, link); err != nil {
 				return err
 			}

@@ -33,7 +33,8 @@ func (d *Drive) open() error {
 	case !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeDevice:
 		return fmt.Errorf("%w: an image must be a file or a disk, since it is not read in order", ErrNotADrive)
 	}
-	if d.file, err = os.Open(d.Path); err != nil {
+	d.file, err = os.Open(d.Path)
+	if err != nil {
 		return err
 	}
 	size, err := d.file.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
@@ -46,7 +47,8 @@ func (d *Drive) open() error {
 func (d *Drive) openImage(image *io.SectionReader) (err error) {
 	start := make([]byte, 64)
 	n, _ := image.ReadAt(start, 0)
-	switch start = start[:n]; {
+	start = start[:n]
+	switch {
 	case bytes.HasPrefix(bytes.TrimSpace(textfile.Clean(start)), []byte("H4sI")): // gzip's first bytes, in base64
 		image, err = decodeIronic(image)
 		d.Format = Ironic
@@ -104,7 +106,8 @@ func (d *Drive) openFilesystem(image *io.SectionReader) (format Format, err erro
 	case iso.Detect(image):
 		format = ISO
 		var header *iso.Header
-		if header, err = iso.ReadHeader(image, image.Size()); err == nil {
+		header, err = iso.ReadHeader(image, image.Size())
+		if err == nil {
 			d.Bootable = header.BootCatalog != 0
 			d.volume, err = iso.Read(image, image.Size())
 		}
@@ -130,7 +133,8 @@ func (d *Drive) openPartition() (Format, error) {
 		if errors.Is(err, ErrNotADrive) {
 			continue
 		}
-		if found = format; err != nil || layoutOfLabel(d.Label) != "" {
+		found = format
+		if err != nil || layoutOfLabel(d.Label) != "" {
 			return found, err
 		}
 	}
@@ -141,7 +145,8 @@ func (d *Drive) openPartition() (Format, error) {
 }
 
 func (d *Drive) openFolder() (err error) {
-	if d.root, err = os.OpenRoot(d.Path); err != nil {
+	d.root, err = os.OpenRoot(d.Path)
+	if err != nil {
 		return err
 	}
 	d.Format, d.volume = Dir, new(volume.Volume)
@@ -159,7 +164,8 @@ func (d *Drive) openFolder() (err error) {
 			entry.Size = info.Size()
 		case entry.Mode.Type() == fs.ModeSymlink:
 			entry.Mode = fs.ModeSymlink | 0o777
-			if entry.Target, err = d.root.Readlink(at); err != nil {
+			entry.Target, err = d.root.Readlink(at)
+			if err != nil {
 				return err
 			}
 		}

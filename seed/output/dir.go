@@ -1,7 +1,6 @@
 package output
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -9,10 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/seed/tree"
 )
 
@@ -30,14 +28,16 @@ func CheckDir(path string) error {
 	}
 	err := fs.WalkDir(os.DirFS(path), ".", func(at string, _ fs.DirEntry, err error) error {
 		if err == nil && !listed[at] {
-			return diag.Errorf(diag.Pos{File: path}, "the output folder holds %s, which is no part of a drive", at).Fix("name a new or empty folder with -o")
+			return diag.Errorf(diag.Pos{File: path}, "the output folder holds %s, which is no part of a drive", at).
+				Fix("name a new or empty folder with -o")
 		}
 		return err
 	})
-	if _, failed := errors.AsType[*fs.PathError](err); failed && !errors.Is(err, fs.ErrNotExist) {
-		return Failure(path, err)
-	} else if failed {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return Failure(path, err)
 	}
 	return err
 }
@@ -60,32 +60,49 @@ func Dir(ctx context.Context, path string, root *tree.Entry, epoch time.Time) er
 		return Failure(path, err)
 	}
 	if err := os.Rename(fresh, target); err != nil {
-		return errors.Join(Failure(path, err), os.Rename(old, target))
+		restoreErr := os.Rename(old, target)
+		return errors.Join(Failure(path, err), restoreErr)
 	}
-	return cmp.Or(SyncFolder(filepath.Dir(target)), os.RemoveAll(old))
+	if err := SyncFolder(filepath.Dir(target)); err != nil {
+		return err
+	}
+	return os.RemoveAll(old)
 }
 
 func fill(ctx context.Context, dir string, root *tree.Entry, epoch time.Time) error {
-	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	var err error
+	const atOnce = 8 // Making a file mostly waits for the filesystem.
+	var paths []string
+	var files []*tree.Entry
 	for at, entry := range root.All() {
+		var err error
 		switch path := filepath.Join(dir, at); {
 		case entry.IsDir():
-			err = cmp.Or(os.Mkdir(path, 0o700), os.Chmod(path, entry.Mode.Perm()))
+			err = makeFolder(path, entry.Mode.Perm())
 		case entry.IsLink():
 			err = os.Symlink(entry.Target, path)
 		default:
-			group.Go(func() error { return writeFile(path, entry, epoch) })
+			paths = append(paths, path)
+			files = append(files, entry)
 		}
-		if err != nil || stopped.Err() != nil {
-			break
+		if err != nil {
+			return err
 		}
 	}
-	if err := cmp.Or(group.Wait(), err, ctx.Err()); err != nil {
+	err := parallel.Try(ctx, atOnce, len(files), func(_ context.Context, _, i int) error {
+		return writeFile(paths[i], files[i], epoch)
+	})
+	if err != nil {
 		return err
 	}
 	return syncFilesystem(dir)
+}
+
+// makeFolder gives the folder perm, whatever the umask.
+func makeFolder(path string, perm fs.FileMode) error {
+	if err := os.Mkdir(path, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(path, perm)
 }
 
 func writeFile(path string, entry *tree.Entry, epoch time.Time) error {
@@ -93,6 +110,15 @@ func writeFile(path string, entry *tree.Entry, epoch time.Time) error {
 	if err != nil {
 		return err
 	}
-	_, err = entry.WriteTo(file)
-	return cmp.Or(err, file.Chmod(entry.Mode.Perm()), file.Close(), os.Chtimes(path, time.Time{}, entry.ModTime(epoch)))
+	defer file.Close()
+	if _, err := entry.WriteTo(file); err != nil {
+		return err
+	}
+	if err := file.Chmod(entry.Mode.Perm()); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return os.Chtimes(path, time.Time{}, entry.ModTime(epoch))
 }

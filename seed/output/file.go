@@ -27,7 +27,8 @@ type Pending struct {
 // CheckFile refuses a path that File must not replace, such as a device.
 func CheckFile(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return diag.Errorf(diag.Pos{File: path}, "the output exists and is not a regular file").Fix("name a file, and copy that to a device")
+		return diag.Errorf(diag.Pos{File: path}, "the output exists and is not a regular file").
+			Fix("name a file, and copy that to a device")
 	}
 	return nil
 }
@@ -40,7 +41,8 @@ func create(path string) (*Pending, error) {
 	p := &Pending{path: Resolve(path)}
 	p.temporary = temporaryName(p.path)
 	var err error
-	if p.File, err = createUnnamed(filepath.Dir(p.path)); err != nil {
+	p.File, err = createUnnamed(filepath.Dir(p.path))
+	if err != nil {
 		p.named = true
 		p.File, err = os.OpenFile(p.temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	}
@@ -86,7 +88,8 @@ func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
 	tail := head + (len(data)-head)&^(page-1)
 	var err error
 	if large && p.written.Add(int64(len(data))) > cachedBytes && p.writeDirectly(data[head:tail], offset+int64(head)) {
-		if _, err = p.File.WriteAt(data[:head], offset); err == nil {
+		_, err = p.File.WriteAt(data[:head], offset)
+		if err == nil {
 			_, err = p.File.WriteAt(data[tail:], offset+int64(tail))
 		}
 	} else if _, err = p.File.WriteAt(data, offset); large {
@@ -144,7 +147,7 @@ func File(path string, write func(*Pending) error) error {
 	return SyncFolder(filepath.Dir(Resolve(path)))
 }
 
-// FileInBatch is File for one of many in a folder: the caller calls SyncFolder after the last.
+// FileInBatch is File for one of many in a folder: Batch syncs the folder after the last.
 func FileInBatch(path string, write func(*Pending) error) error {
 	pending, err := create(path)
 	if err != nil {

@@ -1,42 +1,64 @@
 package output
 
 import (
-	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 )
 
-// MakeFolders makes the folders for a batch of outputs. The function that it
-// returns ends the batch: it syncs them, or after a failure removes those that are new and empty.
-func MakeFolders(folders map[string]bool) (finish func(error) error, err error) {
-	var made []string
-	finish = func(err error) error {
-		for folder := range folders {
-			err = cmp.Or(err, SyncFolder(folder))
-		}
-		for _, folder := range slices.Backward(made) {
-			if err != nil {
-				os.Remove(folder)
-			} else {
-				err = SyncFolder(filepath.Dir(folder))
-			}
-		}
-		return err
+// NewFolders remembers the folders that it made, outermost first, so that a failed run can take them back.
+type NewFolders []string
+
+// Make makes a folder and those above it that are missing.
+func (n *NewFolders) Make(folder string, perm fs.FileMode) error {
+	first := len(*n)
+	for at := filepath.Clean(folder); isMissing(at); at = filepath.Dir(at) {
+		*n = slices.Insert(*n, first, at)
 	}
-	for folder := range folders {
-		at := len(made)
-		for missing := folder; !exists(missing); missing = filepath.Dir(missing) {
-			made = slices.Insert(made, at, missing)
-		}
-		if err := os.MkdirAll(folder, 0o755); err != nil {
-			return nil, finish(Failure(folder, err))
-		}
+	if err := os.MkdirAll(folder, perm); err != nil {
+		return Failure(folder, err)
 	}
-	return finish, nil
+	return nil
 }
 
-func exists(path string) bool {
+// Remove takes back those of the folders that are empty.
+func (n *NewFolders) Remove() {
+	for _, folder := range slices.Backward(*n) {
+		os.Remove(folder)
+	}
+}
+
+func isMissing(path string) bool {
 	_, err := os.Lstat(path)
-	return !os.IsNotExist(err)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Batch makes the folders, calls write to put files in them, and syncs them.
+// After a failure it removes those that are new and still empty.
+func Batch(folders []string, write func() error) (err error) {
+	var made NewFolders
+	defer func() {
+		if err != nil {
+			made.Remove()
+		}
+	}()
+	for _, folder := range folders {
+		if err := made.Make(folder, 0o755); err != nil {
+			return err
+		}
+	}
+	err = write()
+	// The files that were finished before a failure are to last too.
+	changed := slices.Clone(folders)
+	for _, folder := range made {
+		changed = append(changed, filepath.Dir(folder))
+	}
+	for _, folder := range changed {
+		if syncErr := SyncFolder(folder); err == nil {
+			err = syncErr
+		}
+	}
+	return err
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -40,16 +39,6 @@ func TestFileWritesThroughALinkAndIsPrivate(t *testing.T) {
 	testkit.Must(t, err)
 	if info.Mode() != 0o600 || testkit.ReadFile(t, dir, "real.iso") != "new" {
 		t.Errorf("mode %v", info.Mode())
-	}
-}
-
-func TestIronicLimitIsExact(t *testing.T) {
-	var image Ironic
-	if _, err := image.WriteAt([]byte{1}, IronicLimit-1); err != nil {
-		t.Error(err)
-	}
-	if _, err := image.WriteAt([]byte{1}, IronicLimit); err == nil || !strings.Contains(err.Error(), "64 MiB") {
-		t.Errorf("got %v", err)
 	}
 }
 

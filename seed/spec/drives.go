@@ -49,12 +49,11 @@ func (d Drive) checkRivals(problems *diag.List) {
 			at := slices.IndexFunc(way, d.Has)
 			switch {
 			case at < 0:
-			case first == "":
-				first = way[at]
-			case first == Interface: // Alone it says nothing.
+			case first == "" || first == Interface: // An interface alone configures nothing, so it has no rival.
 				first = way[at]
 			default:
-				problems.Errorf(d.Get(way[at]).Pos, "%s and %s (%s) cannot be used together", way[at], first, d.Get(first).Pos).Fix("remove one of them")
+				problems.Errorf(d.Get(way[at]).Pos, "%s and %s (%s) cannot be used together", way[at], first, d.Get(first).Pos).
+					Fix("remove one of them")
 			}
 		}
 	}
@@ -86,10 +85,12 @@ func (d Drive) settleNames(problems *diag.List) {
 			d.Settings[Name] = []Value{hostname}
 		}
 	case strings.Contains(name.Text, ".") || !ValidHostname(name.Text):
-		problems.Errorf(name.Pos, "name takes a short host name, not %q", name.Text).Fix("give the name with its domain as hostname")
+		problems.Errorf(name.Pos, "name takes a short host name, not %q", name.Text).
+			Fix("give the name with its domain as hostname")
 	case !strings.Contains(hostname.Text, "."):
 		if hostname.IsSet() && hostname.Text != name.Text {
-			problems.Warnf(hostname.Pos, "the hostname has no domain, so the name %q takes its place", name.Text).Fix("give only one of them")
+			problems.Warnf(hostname.Pos, "the hostname has no domain, so the name %q takes its place", name.Text).
+				Fix("give only one of them")
 		}
 		d.Settings[Hostname] = []Value{name}
 	}

@@ -56,7 +56,8 @@ func Read(path string, problems *diag.List) *File {
 		return nil
 	}
 	if version := root.Get(versionKey); version != nil && version.Text != strconv.Itoa(Version) {
-		problems.Errorf(version.Pos, "the spec has format-version %s, and this release reads %d", version.Text, Version).Fix("use a newer cfgdrive")
+		problems.Errorf(version.Pos, "the spec has format-version %s, and this release reads %d", version.Text, Version).
+			Fix("use a newer cfgdrive")
 		return nil
 	}
 	document.RefuseRepeats(problems)
@@ -90,7 +91,8 @@ func (r reader) drives(list *pyyaml.Node) (entries []entry) {
 	}
 	for _, item := range list.Items {
 		if item.Kind != pyyaml.Map {
-			r.problems.Errorf(item.Pos, "a drive is a map of keys, not %s", item.Kind).Fix("write it as `- hostname: NAME`")
+			r.problems.Errorf(item.Pos, "a drive is a map of keys, not %s", item.Kind).
+				Fix("write it as `- hostname: NAME`")
 			continue
 		}
 		entries = append(entries, entry{r.settings(item), item.Pos})
@@ -154,7 +156,8 @@ func (r reader) variables(node *pyyaml.Node) (values []Value) {
 		case pair.Key.Text == "":
 			r.problems.Errorf(pair.Key.Pos, "a variable needs a name")
 		case !pair.Value.IsScalar():
-			r.problems.Errorf(pair.Value.Pos, "the value of %s must be text, not %s", pair.Key.Text, pair.Value.Kind).Fix("quote it")
+			r.problems.Errorf(pair.Value.Pos, "the value of %s must be text, not %s", pair.Key.Text, pair.Value.Kind).
+				Fix("quote it")
 		default:
 			values = append(values, Value{Variable: pair.Key.Text, Text: pair.Value.Text, Removed: pair.Value.IsNull(), Pos: pair.Key.Pos})
 		}

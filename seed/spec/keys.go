@@ -1,5 +1,11 @@
 package spec
 
+import (
+	"strings"
+
+	"cfgdrive/seed/image"
+)
+
 // Key is the name of a setting, in a spec and on the command line alike.
 type Key string
 
@@ -133,13 +139,20 @@ var Sections = []Section{
 	}},
 	{"Output", []Definition{
 		{Output, Text, "the `FILE` to write, or the folder for several drives (default: HOSTNAME-config.iso)", nil},
-		{Format, Text, "the `FORMAT`: iso, vfat, dir or ironic", []string{"iso", "vfat", "dir", "ironic"}},
+		{Format, Text, "the `FORMAT`: " + oneOf(image.Names()), image.Names()},
 		{Boot, Text, "add the drive to this bootable `ISO`", nil},
 		{KernelArg, List, "add an `ARGUMENT` to that ISO's kernel command lines", nil},
 	}},
 }
 
-// rivals are the ways of saying one thing. A layer that takes one way sets the others aside.
+// oneOf lists choices as "a, b or c".
+func oneOf(choices []string) string {
+	last := len(choices) - 1
+	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}
+
+// rivals lists, for the network and for the password, the groups of keys that can set it.
+// A layer that uses one group removes the keys of the others.
 var rivals = [][][]Key{
 	{{IP, Netmask, Gateway, DNSNameservers, MAC, Interface, MTU}, {NetworkConfig}, {NetworkData}, {SkipNetwork}},
 	{{CloudUserPass}, {CloudUserPassFile}, {CloudUserPassEnv}},

@@ -91,7 +91,8 @@ func (s Settings) set(definition Definition, values []Value, problems *diag.List
 			continue
 		}
 		if definition.Choices != nil {
-			if value.Text = strings.ToLower(value.Text); !slices.Contains(definition.Choices, value.Text) {
+			value.Text = strings.ToLower(value.Text)
+			if !slices.Contains(definition.Choices, value.Text) {
 				problems.Errorf(value.Pos, "unknown %s %q", definition.Key, value.Text).
 					Fix("use one of %s", strings.Join(definition.Choices, ", ")).Suggest(value.Text, definition.Choices)
 				continue

@@ -19,7 +19,8 @@ func resolve(t *testing.T, text string, flags map[Key]string) (lines []string, r
 	file, given := &File{}, Settings{}
 	if text != "" {
 		testkit.WriteFiles(t, ".", map[string]string{"d.yaml": text})
-		if file = Read("d.yaml", &problems); file == nil {
+		file = Read("d.yaml", &problems)
+		if file == nil {
 			return nil, problems.Error()
 		}
 	}

@@ -63,7 +63,9 @@ func NewFileFrom(perm fs.FileMode, r io.ReaderAt, size int64) *Entry {
 // SetData replaces a file's bytes.
 func (e *Entry) SetData(data []byte) {
 	e.data, e.reader, e.origin = data, nil, nil
-	e.Size, e.Sum, e.hashed = int64(len(data)), sha256.Sum256(data), true
+	e.Size = int64(len(data))
+	e.Sum = sha256.Sum256(data)
+	e.hashed = true
 }
 
 // IsDir reports whether e is a folder.
@@ -74,9 +76,6 @@ func (e *Entry) IsFile() bool { return e.Mode.IsRegular() }
 
 // IsLink reports whether e is a symbolic link.
 func (e *Entry) IsLink() bool { return e.Mode&fs.ModeSymlink != 0 }
-
-// DefaultEpoch is the newest time on a drive when SOURCE_DATE_EPOCH is not set.
-var DefaultEpoch = time.Unix(1577836800, 0) // 2020-01-01
 
 // ModTime is epoch, less an offset that a file's Sum decides. Equal inputs so get
 // equal times, and rsync still sees that a file of unchanged size has changed.
@@ -133,7 +132,8 @@ func merge(old, added *Entry, at string) (*Entry, error) {
 			continue
 		}
 		var err error
-		if merged.Children[i], err = merge(merged.Children[i], child, path.Join(at, child.Name)); err != nil {
+		merged.Children[i], err = merge(merged.Children[i], child, path.Join(at, child.Name))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -146,17 +146,8 @@ func (e *Entry) All() iter.Seq2[string, *Entry] {
 }
 
 func (e *Entry) walk(prefix string, yield func(string, *Entry) bool) bool {
-	var paths strings.Builder // One allocation serves the whole folder.
-	size := 0
 	for _, child := range e.Children {
-		size += len(prefix) + len(child.Name)
-	}
-	paths.Grow(size)
-	for _, child := range e.Children {
-		start := paths.Len()
-		paths.WriteString(prefix)
-		paths.WriteString(child.Name)
-		at := paths.String()[start:]
+		at := prefix + child.Name
 		if !yield(at, child) || len(child.Children) > 0 && !child.walk(at+"/", yield) {
 			return false
 		}

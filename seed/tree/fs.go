@@ -13,7 +13,7 @@ func (e *Entry) FS() fs.FS { return view{e} }
 type view struct{ root *Entry }
 
 func (v view) Open(name string) (fs.File, error) {
-	entry, _ := v.root.resolve(name)
+	entry := v.root.resolve(name)
 	if entry == nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ func (s *scanner) judgeLinks(root *Entry, trees []string) {
 		if !entry.IsLink() {
 			continue
 		}
-		if _, leaves := root.resolve(at); leaves {
+		if s.leaves(root, at) {
 			leaving = append(leaving, at)
 		}
 	}
@@ -34,12 +33,21 @@ func (s *scanner) judgeLinks(root *Entry, trees []string) {
 		case FollowOutside:
 			s.follow(link, where, trees)
 		case RefuseFetched:
-			s.refuse(where, "mend the link upstream: links in a fetched source are never followed", "the link to %s leaves its tree", link.Target)
+			s.refuse(where, "mend the link upstream: links in a fetched source are never followed",
+				"the link to %s leaves its tree", link.Target)
 		case RefuseOutside:
 			s.refuse(where, "point it inside the tree with a relative path, or give --follow-links to pack what it points to",
 				"the link to %s leaves its tree", link.Target)
 		}
 	}
+}
+
+func (s *scanner) leaves(root *Entry, link string) bool {
+	end, outcome := Resolve(link, root.targetAt)
+	if outcome == Absolute {
+		return s.KeepAbsolute == nil || !s.KeepAbsolute(end)
+	}
+	return outcome == Escapes
 }
 
 func (s *scanner) follow(link *Entry, where string, trees []string) {
@@ -68,40 +76,4 @@ func (s *scanner) follow(link *Entry, where string, trees []string) {
 // Holds reports whether the clean path inner is outer or lies below it.
 func Holds(outer, inner string) bool {
 	return strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
-}
-
-// resolve follows the path at as the kernel would. It gives the entry there, if
-// any, and reports whether the way ever steps out of the folder e.
-func (e *Entry) resolve(at string) (found *Entry, leaves bool) {
-	const mostHops = 40 // as in Linux, after which the link is a loop and leads nowhere
-	var here []string
-	ahead := strings.Split(at, "/")
-	for hops := 0; len(ahead) > 0 && hops <= mostHops; {
-		name := ahead[0]
-		ahead = ahead[1:]
-		switch {
-		case name == "" || name == ".":
-		case name == ".." && len(here) == 0:
-			return nil, true
-		case name == "..":
-			here = here[:len(here)-1]
-		default:
-			next := path.Join(path.Join(here...), name)
-			switch entry := e.Lookup(next); {
-			case entry == nil || !entry.IsLink():
-				here = append(here, name)
-			case path.IsAbs(entry.Target):
-				// A model's service classes point at the formulas that the node installs.
-				return nil, !strings.Contains("/"+next, "/classes/service/") || slices.Contains(ahead, "..")
-			default:
-				ahead, hops = append(strings.Split(entry.Target, "/"), ahead...), hops+1
-			}
-		}
-	}
-	if len(ahead) > 0 {
-		return nil, false
-	} else if len(here) == 0 {
-		return e, false
-	}
-	return e.Lookup(path.Join(here...)), false
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"golang.org/x/sys/unix"
+
+	"cfgdrive/seed/tree/rawfile"
 )
 
 // chunkSize keeps a chunk in the processor's cache from read through hash to write.
@@ -15,15 +17,16 @@ const chunkSize = 512 << 10
 // A reader reads files one after another, keeping the last folder open.
 type reader struct {
 	dirPath string
-	dir     descriptor
+	dir     rawfile.File
 	hash    hash.Hash
 }
 
-func newReader() *reader { return &reader{dir: -1, hash: sha256.New()} }
+func newReader() *reader { return &reader{dir: rawfile.None, hash: sha256.New()} }
 
-func (r *reader) close() { r.dir.close() }
+func (r *reader) close() { r.dir.Close() }
 
-// read passes e's bytes to emit, a chunk at a time, going round buffer. It sets e.Sum.
+// read passes e's bytes to emit a chunk at a time, and sets e.Sum. The chunks follow each other in buffer,
+// and start again at its beginning when it is full.
 func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) error {
 	if e.origin == nil {
 		from := e.reader
@@ -36,7 +39,7 @@ func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) er
 	if err != nil {
 		return e.origin.failure("open", err)
 	}
-	defer file.close()
+	defer file.Close()
 	if err := r.pump(e, file, buffer, emit); err != nil {
 		return err
 	}
@@ -50,16 +53,17 @@ func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) er
 	return nil
 }
 
-func (r *reader) open(o *origin) (file descriptor, err error) {
-	if r.dir < 0 || r.dirPath != o.dir {
-		r.dir.close()
+func (r *reader) open(o *origin) (file rawfile.File, err error) {
+	if r.dir == rawfile.None || r.dirPath != o.dir {
+		r.dir.Close()
 		r.dirPath = o.dir
-		if r.dir, err = openDir(o.dir, onlyToSearch); err != nil {
-			return -1, err
+		r.dir, err = rawfile.OpenFolder(o.dir)
+		if err != nil {
+			return rawfile.None, err
 		}
 	}
 	// Since the scan, the name may have become a link or a pipe.
-	return openAt(r.dir, o.name, unix.O_NOFOLLOW|unix.O_NONBLOCK)
+	return r.dir.Open(o.name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 }
 
 func (r *reader) pump(e *Entry, from io.ReaderAt, buffer []byte, emit func([]byte) error) error {

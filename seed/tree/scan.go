@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
+	"cfgdrive/seed/tree/rawfile"
 )
 
 // Limits on one scanned tree.
@@ -27,13 +29,16 @@ const (
 type ScanOptions struct {
 	Outside OutsideLinks
 	Omit    []string // real, absolute paths: the build's own outputs
+
+	// KeepAbsolute, if not nil, picks by their paths in the tree the absolute links that are packed as they are.
+	KeepAbsolute func(at string) bool
 }
 
 // Scan lists the file or folder at path, which may itself be a link. Folders
 // become 0755 and files 0644, or 0755 if their owner may execute them. The
 // error is a diag.List of all that was found wrong.
 func Scan(ctx context.Context, path string, options ScanOptions) (*Entry, error) {
-	s := &scanner{ScanOptions: options, ctx: ctx, spare: make(chan struct{}, min(runtime.GOMAXPROCS(0), 16))}
+	s := &scanner{ScanOptions: options, ctx: ctx, spare: make(chan struct{}, min(parallel.Cores(), mostWorkers))}
 	root, err := s.tree(path, nil)
 	if err != nil {
 		return nil, err
@@ -42,7 +47,8 @@ func Scan(ctx context.Context, path string, options ScanOptions) (*Entry, error)
 		return nil, ctx.Err()
 	}
 	if s.entries.Load() > MaxEntries {
-		s.problems.Errorf(diag.Pos{File: path}, "more than the limit of %d entries", MaxEntries).Fix("pack them as an archive")
+		s.problems.Errorf(diag.Pos{File: path}, "more than the limit of %d entries", MaxEntries).
+			Fix("pack them as an archive")
 	}
 	slices.SortFunc(s.problems, func(a, b *diag.Problem) int { return strings.Compare(a.File, b.File) })
 	return root, s.problems.Err()
@@ -133,12 +139,13 @@ func (s *scanner) folder(dir *Entry, path string, depth int, running *sync.WaitG
 }
 
 func (s *scanner) list(dir *Entry, path string) error {
-	fd, err := openDir(path, 0)
+	fd, err := rawfile.OpenFolder(path)
 	if err != nil {
 		return err
 	}
-	defer fd.close()
-	names, err := readNames(fd)
+	folder := os.NewFile(uintptr(fd), path)
+	defer folder.Close()
+	names, err := folder.Readdirnames(-1)
 	if err != nil {
 		return err
 	}
@@ -152,7 +159,8 @@ func (s *scanner) list(dir *Entry, path string) error {
 	entries := make([]Entry, len(names))
 	dir.Children = make([]*Entry, len(names))
 	for i, name := range names {
-		entries[i].Name, dir.Children[i] = name, &entries[i]
+		entries[i].Name = name
+		dir.Children[i] = &entries[i]
 	}
 	const perCore = 1024
 	var running sync.WaitGroup
@@ -166,24 +174,7 @@ func (s *scanner) list(dir *Entry, path string) error {
 	return nil
 }
 
-var listingBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-func readNames(dir descriptor) (names []string, err error) {
-	buffer := listingBuffers.Get().(*[32 << 10]byte)
-	defer listingBuffers.Put(buffer)
-	for {
-		n, err := unix.ReadDirent(int(dir), buffer[:])
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if n <= 0 {
-			return names, err
-		}
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
-	}
-}
-
-func (s *scanner) examine(dir descriptor, path string, entries []*Entry) {
+func (s *scanner) examine(dir rawfile.File, path string, entries []*Entry) {
 	for _, entry := range entries {
 		var stat unix.Stat_t
 		err := unix.Fstatat(int(dir), entry.Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
@@ -203,7 +194,7 @@ func (s *scanner) examine(dir descriptor, path string, entries []*Entry) {
 	}
 }
 
-func readLink(dir descriptor, name string) (string, error) {
+func readLink(dir rawfile.File, name string) (string, error) {
 	var target [4096]byte
 	n, err := unix.Readlinkat(int(dir), name, target[:])
 	return string(target[:max(n, 0)]), err
@@ -214,7 +205,9 @@ func (s *scanner) describe(entry *Entry, dir string, stat *unix.Stat_t) {
 	case unix.S_IFDIR:
 		entry.Mode = fs.ModeDir | 0o755
 	case unix.S_IFREG:
-		entry.Mode, entry.Size, entry.origin = 0o644, stat.Size, &origin{dir, entry.Name, stampOf(stat)}
+		entry.Mode = 0o644
+		entry.Size = stat.Size
+		entry.origin = &origin{dir, entry.Name, stampOf(stat)}
 		if stat.Mode&unix.S_IXUSR != 0 {
 			entry.Mode = 0o755
 		}

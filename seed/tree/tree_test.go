@@ -43,16 +43,19 @@ func TestScanNormalisesModesAndOmitsOutputs(t *testing.T) {
 }
 
 func TestLinksThatLeaveAreRefusedByName(t *testing.T) {
+	inKept := func(at string) bool { return strings.HasPrefix(at, "kept/") }
 	for _, c := range []struct {
 		links   map[string]string
 		refused string
 	}{
 		{map[string]string{"a/l": "../b/missing", "loop": "loop", "self": "."}, ""},
-		{map[string]string{"classes/service/linux": "/usr/share/x", "classes/y": "service/linux/y"}, ""},
+		{map[string]string{"kept/linux": "/usr/share/x", "a/y": "../kept/linux/y"}, ""},
+		{map[string]string{"kept/linux": "/usr/share/x", "l": "kept/linux/../y"}, "l"},
+		{map[string]string{"classes/service/l": "/usr/share/x"}, "classes/service/l"},
 		{map[string]string{"l": "/etc/passwd"}, "l"},
 		{map[string]string{"a/l": "../../tree/a"}, "a/l"},
 		{map[string]string{"a/up": "..", "l": "a/up/.."}, "l"},
-		{map[string]string{"classes/service/l": "../../../x"}, "classes/service/l"},
+		{map[string]string{"kept/l": "../../x"}, "kept/l"},
 	} {
 		dir := filepath.Join(t.TempDir(), "tree")
 		for name, target := range c.links {
@@ -60,7 +63,7 @@ func TestLinksThatLeaveAreRefusedByName(t *testing.T) {
 			testkit.Must(t, os.Symlink(target, filepath.Join(dir, name)))
 		}
 		for _, outside := range []OutsideLinks{RefuseOutside, RefuseFetched} {
-			_, err := Scan(t.Context(), dir, ScanOptions{Outside: outside})
+			_, err := Scan(t.Context(), dir, ScanOptions{Outside: outside, KeepAbsolute: inKept})
 			if (err != nil) != (c.refused != "") || err != nil && !strings.Contains(err.Error(), "tree/"+c.refused+": error: the link") {
 				t.Errorf("%v: got %v", c.links, err)
 			}

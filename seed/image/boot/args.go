@@ -118,8 +118,13 @@ func after(command []word, args []string) insertion {
 // isLinux tells a kernel from the other things that menus start as one.
 func isLinux(kernel string) bool {
 	name := strings.ToLower(path.Base(kernel))
-	return name == "linux.c32" || !strings.HasPrefix(name, "memtest") && !strings.HasPrefix(name, "mt86") && name != "memdisk" &&
-		!slices.Contains([]string{".c32", ".com", ".cbt", ".0", ".bs", ".bss", ".lkrn"}, path.Ext(name)) || strings.HasPrefix(name, "vmlinuz")
+	switch {
+	case name == "linux.c32" || strings.HasPrefix(name, "vmlinuz"):
+		return true
+	case name == "memdisk" || strings.HasPrefix(name, "memtest") || strings.HasPrefix(name, "mt86"):
+		return false
+	}
+	return !slices.Contains([]string{".c32", ".com", ".cbt", ".0", ".bs", ".bss", ".lkrn"}, path.Ext(name))
 }
 
 var grubToken = sync.OnceValue(func() *regexp.Regexp {
@@ -130,7 +135,8 @@ func grubInsertions(text string, args []string) (edits []insertion) {
 	quoted := make([]string, len(args))
 	for i, arg := range args {
 		// GRUB puts double quotes back around an argument with spaces.
-		if quoted[i] = strings.ReplaceAll(arg, `"`, ""); strings.ContainsAny(quoted[i], " ;$#&|<>{}*?[]") {
+		quoted[i] = strings.ReplaceAll(arg, `"`, "")
+		if strings.ContainsAny(quoted[i], " ;$#&|<>{}*?[]") {
 			quoted[i] = "'" + quoted[i] + "'"
 		}
 	}
@@ -166,7 +172,8 @@ func splitLines(text string) (lines [][]word) {
 			end += strings.Index(line[end:], field) + len(field)
 			words = append(words, word{field, offset + end})
 		}
-		if offset += len(line); len(words) > 0 {
+		offset += len(line)
+		if len(words) > 0 {
 			lines = append(lines, words)
 		}
 	}
@@ -212,7 +219,8 @@ func syslinuxInsertions(text string, args []string) (edits []insertion) {
 
 func loaderInsertions(text string, args []string) []insertion {
 	lines := splitLines(text)
-	if !slices.ContainsFunc(lines, func(line []word) bool { return line[0].text == "linux" && len(line) > 1 && isLinux(line[1].text) }) {
+	startsLinux := func(line []word) bool { return line[0].text == "linux" && len(line) > 1 && isLinux(line[1].text) }
+	if !slices.ContainsFunc(lines, startsLinux) {
 		return nil
 	}
 	for _, line := range slices.Backward(lines) {

@@ -61,7 +61,8 @@ func Open(path string, options Options, problems *diag.List) *Base {
 	if !found.Add(b.pos(), b.read()) {
 		found.Add(b.pos(), b.prepare(options, args, &found))
 	}
-	if *problems = append(*problems, found...); found.Failed() {
+	*problems = append(*problems, found...)
+	if found.Failed() {
 		b.Close()
 		return nil
 	}
@@ -89,19 +90,25 @@ func (b *Base) read() error {
 	if err != nil {
 		return fmt.Errorf("cannot read the base: %w", errors.Unwrap(err))
 	}
-	if b.image = io.NewSectionReader(b.file, 0, info.Size()); !iso.Detect(b.image) {
-		return diag.Errorf(b.pos(), "the base is not an ISO image").Fix("--boot takes a live or installer ISO; boot a disk image with the drive attached instead")
+	b.image = io.NewSectionReader(b.file, 0, info.Size())
+	if !iso.Detect(b.image) {
+		return diag.Errorf(b.pos(), "the base is not an ISO image").
+			Fix("--boot takes a live or installer ISO; boot a disk image with the drive attached instead")
 	}
-	if b.header, err = iso.ReadHeader(b.image, b.image.Size()); err != nil {
+	b.header, err = iso.ReadHeader(b.image, b.image.Size())
+	if err != nil {
 		return err
 	}
 	if b.header.BootCatalog == 0 {
-		return diag.Errorf(b.pos(), "the base is not bootable: it has no El Torito boot record").Fix("--boot takes a live or installer ISO")
+		return diag.Errorf(b.pos(), "the base is not bootable: it has no El Torito boot record").
+			Fix("--boot takes a live or installer ISO")
 	}
-	if b.volume, err = iso.Read(b.image, b.image.Size()); err != nil {
+	b.volume, err = iso.Read(b.image, b.image.Size())
+	if err != nil {
 		return err
 	}
-	descriptors, err := b.bytes(volume.Extent{Offset: iso.PartitionOffset, Size: min(8*iso.SectorSize, b.header.Size-iso.PartitionOffset)})
+	size := min(8*iso.SectorSize, b.header.Size-iso.PartitionOffset)
+	descriptors, err := b.bytes(volume.Extent{Offset: iso.PartitionOffset, Size: size})
 	if b.volume.Names != volume.RockRidge && strings.Contains(string(descriptors), "\x00NSR0") {
 		return diag.Errorf(b.pos(), "the base keeps its files in UDF, which would be lost").Fix(secondMedia)
 	}
@@ -116,10 +123,12 @@ func (b *Base) bytes(extent volume.Extent) ([]byte, error) {
 }
 
 func (b *Base) prepare(options Options, args []string, problems *diag.List) (err error) {
-	if b.table, err = partition.Read(b.image); err != nil {
+	b.table, err = partition.Read(b.image)
+	if err != nil {
 		return err
 	}
-	if b.catalog, err = b.readCatalog(); err != nil {
+	b.catalog, err = b.readCatalog()
+	if err != nil {
 		return err
 	}
 	m := newMender(b, options.Label, args, problems)
@@ -182,7 +191,8 @@ func (b *Base) Merge(root *tree.Entry) (*tree.Entry, error) {
 	}
 	merged, err := root.With(".", own)
 	if err != nil {
-		return nil, diag.Errorf(b.pos(), "the base and the drive clash: %v", err).Fix("give a base that holds no drive, or add the file at another path")
+		return nil, diag.Errorf(b.pos(), "the base and the drive clash: %v", err).
+			Fix("give a base that holds no drive, or add the file at another path")
 	}
 	merged.Mode = b.files.Mode // A live system reads its medium as other users too.
 	return merged, nil

@@ -90,7 +90,9 @@ func (b *Base) addEntry(c *catalog, at int, platform byte) error {
 		if err != nil {
 			return err
 		}
-		file.platform, i, c.files = platform, len(c.files), append(c.files, file)
+		file.platform = platform
+		i = len(c.files)
+		c.files = append(c.files, file)
 	}
 	c.entries = append(c.entries, bootEntry{at, i})
 	return nil

@@ -16,12 +16,13 @@ import (
 // maxInitrd is how much of one is searched, unpacked.
 const maxInitrd = 2 << 30
 
-// checkInitrds refuses a base whose initrd finds the medium by a label of its own knowing.
+// checkInitrds refuses a base whose initrd has the old label built in, and so would not find the medium.
 func (m *mender) checkInitrds() {
 	seen := map[int64]bool{}
 	for i := range m.base.volume.Entries {
 		entry := &m.base.volume.Entries[i]
-		if len(m.label.spellings) == 0 || entry.Size == 0 || !strings.Contains(path.Base(entry.Path), "initr") || seen[entry.Extents[0].Offset] {
+		isInitrd := entry.Size > 0 && strings.Contains(path.Base(entry.Path), "initr")
+		if len(m.label.spellings) == 0 || !isInitrd || seen[entry.Extents[0].Offset] {
 			continue
 		}
 		seen[entry.Extents[0].Offset] = true
@@ -44,7 +45,8 @@ func (r *relabeler) findInInitrd(initrd *bufio.Reader) string {
 		case bytes.HasPrefix(start, []byte("07070")):
 			size, _ := strconv.ParseUint(string(start[54:62]), 16, 32)
 			nameSize, _ := strconv.ParseUint(string(start[94:102]), 16, 32)
-			if old := r.findInStream(io.LimitReader(initrd, roundUp(headerSize+int64(nameSize), 4)+roundUp(int64(size), 4))); old != "" {
+			memberSize := roundUp(headerSize+int64(nameSize), 4) + roundUp(int64(size), 4)
+			if old := r.findInStream(io.LimitReader(initrd, memberSize)); old != "" {
 				return old
 			}
 		default:
@@ -63,7 +65,8 @@ func (r *relabeler) findInPacked(packed io.Reader, start string) string {
 		unpacked, err = xz.NewReader(packed)
 	case strings.HasPrefix(start, "\x28\xb5\x2f\xfd"):
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(packed); err == nil {
+		decoder, err = zstd.NewReader(packed)
+		if err == nil {
 			defer decoder.Close()
 		}
 		unpacked = decoder

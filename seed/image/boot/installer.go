@@ -11,13 +11,16 @@ import (
 func (b *Base) installerSign(m *mender) string {
 	marks := []string{
 		"casper/*install*", "preseed", // Ubuntu
-		".disk/base_installable", ".disk/udeb_include", "install.*/vmlinuz", "install/vmlinuz", "install/*/vmlinuz", "d-i", // Debian
+		".disk/base_installable", ".disk/udeb_include", "install.*/vmlinuz", // Debian
+		"install/vmlinuz", "install/*/vmlinuz", "d-i", // Debian
 		"images/install.img", ".treeinfo", // Anaconda
 		"boot/*/loader/linux", "control.xml", // SUSE
 	}
 	for _, entry := range b.volume.Entries {
-		if slices.ContainsFunc(marks, func(mark string) bool { matched, _ := path.Match(mark, entry.Path); return matched }) {
-			return "it holds " + entry.Path
+		for _, mark := range marks {
+			if matched, _ := path.Match(mark, entry.Path); matched {
+				return "it holds " + entry.Path
+			}
 		}
 	}
 	if info := b.volume.Find(".disk/info"); info != nil && info.Size < maxMenuSize {

@@ -74,7 +74,8 @@ func (r *relabeler) mend(text string) (_, doubt string) {
 		done := 0
 		occurrences([]byte(text), spelling, func(at int, before []byte) {
 			byKernel := kernelReference().Match(before)
-			if r.givenToKernel = r.givenToKernel || byKernel; byKernel || grubSearch().Match(before) {
+			r.givenToKernel = r.givenToKernel || byKernel
+			if byKernel || grubSearch().Match(before) {
 				mended.WriteString(text[done:at] + r.new)
 				done = at + len(spelling)
 			} else if match := assignment().FindSubmatch(before); match != nil && !namesNoVolume(string(match[1])) {
@@ -88,17 +89,19 @@ func (r *relabeler) mend(text string) (_, doubt string) {
 
 // namesNoVolume knows the settings whose values may well equal a label such as "live" or "ubuntu".
 func namesNoVolume(setting string) bool {
-	return slices.ContainsFunc([]string{"boot", "hostname", "username", "user", "default", "class", "id", "title", "theme", "dir", "path", "flavour"},
-		func(ending string) bool {
-			return strings.HasSuffix(setting, ending) && !strings.HasSuffix(setting, "uuid")
-		})
+	endings := []string{
+		"boot", "hostname", "username", "user", "default", "class", "id", "title", "theme", "dir", "path", "flavour",
+	}
+	endsIn := func(ending string) bool { return strings.HasSuffix(setting, ending) }
+	return slices.ContainsFunc(endings, endsIn) && !endsIn("uuid")
 }
 
 // find returns the old label if data, which cannot be changed, looks for it.
 func (r *relabeler) find(data []byte) (old string) {
 	for _, spelling := range r.spellings {
 		occurrences(data, spelling, func(_ int, before []byte) {
-			if kernelReference().Match(before) || grubSearch().Match(before) && bytes.Contains(before, []byte("-l")) || bytes.Contains(before, []byte("search.fs_label")) {
+			searchesByLabel := grubSearch().Match(before) && bytes.Contains(before, []byte("-l"))
+			if searchesByLabel || kernelReference().Match(before) || bytes.Contains(before, []byte("search.fs_label")) {
 				old = spelling
 			}
 		})

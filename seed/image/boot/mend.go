@@ -48,7 +48,10 @@ func (m *mender) mendAll() (map[string][]byte, error) {
 		old := file.data
 		if file.platform != platformEFI {
 			m.checkProgram("the BIOS boot image", slices.Concat(old, unpackGRUB(old)))
-		} else if file.data, err = m.mendEFIImage(old); err != nil {
+			continue
+		}
+		file.data, err = m.mendEFIImage(old)
+		if err != nil {
 			return nil, err
 		}
 		if file.path != "" && !bytes.Equal(old, file.data) {
@@ -67,7 +70,8 @@ func (m *mender) mendVolume(v *volume.Volume, image io.ReaderAt, prefix string) 
 	for i := range v.Entries {
 		entry := &v.Entries[i]
 		extension := strings.ToLower(path.Ext(entry.Path))
-		isMenu, isProgram := (extension == ".cfg" || extension == ".conf") && entry.Size <= maxMenuSize, extension == ".efi" && entry.Size <= maxBootImage
+		isMenu := (extension == ".cfg" || extension == ".conf") && entry.Size <= maxMenuSize
+		isProgram := extension == ".efi" && entry.Size <= maxBootImage
 		if !entry.Mode.IsRegular() || !isMenu && !isProgram {
 			continue
 		}
@@ -78,7 +82,8 @@ func (m *mender) mendVolume(v *volume.Volume, image io.ReaderAt, prefix string) 
 		if isProgram {
 			m.checkProgram(prefix+entry.Path, data)
 		} else if text := m.mendMenu(prefix+entry.Path, string(data)); text != string(data) {
-			if changed[entry.Path] = []byte(text); v.Find(entry.Path+".sig") != nil {
+			changed[entry.Path] = []byte(text)
+			if v.Find(entry.Path+".sig") != nil {
 				m.refuse("%s is signed, and would have to change", prefix+entry.Path)
 			}
 		}
@@ -95,8 +100,10 @@ func (m *mender) refuse(format string, args ...any) {
 	m.problems.Errorf(m.base.pos(), format, args...).Fix(secondMedia)
 }
 
-// mediaCheck has Fedora and its kin hold the whole image against a sum, and halt when that fails.
-var mediaCheck = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m) rd\.live\.check(?:=1)?(\s|$)`) })
+// mediaCheck matches the argument that makes Fedora and its kin check the whole image's sum. A changed image would halt.
+var mediaCheck = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m) rd\.live\.check(?:=1)?(\s|$)`)
+})
 
 func (m *mender) mendMenu(name, text string) string {
 	m.menus = append(m.menus, text)
@@ -128,7 +135,8 @@ func (m *mender) checkEntries() {
 	usesIsolinux := slices.ContainsFunc(m.base.catalog.files, func(file *bootFile) bool {
 		return file.platform == platformBIOS && bytes.Contains(file.data, []byte("ISOLINUX"))
 	})
-	if total := m.entries[grub] + m.entries[syslinux] + m.entries[loaderEntry]; len(m.args) > 0 && (total == 0 || usesIsolinux && m.entries[syslinux] == 0) {
+	total := m.entries[grub] + m.entries[syslinux] + m.entries[loaderEntry]
+	if len(m.args) > 0 && (total == 0 || usesIsolinux && m.entries[syslinux] == 0) {
 		m.problems.Errorf(m.base.pos(), "--kernel-arg cannot be added: the base's boot loader has no entry that starts Linux in a file that cfgdrive knows").
 			Fix("it changes GRUB, isolinux and systemd-boot entries in files named *.cfg and *.conf")
 	}

@@ -55,7 +55,8 @@ func TestArgumentsStayText(t *testing.T) {
 		t.Error(got, problems)
 	}
 	for _, bad := range []string{"a\nlinux /evil", `a\;b`, "it's", `a="b`, " ", strings.Repeat("a", 2000)} {
-		if parseKernelArgs([]string{bad}, &problems); !problems.Failed() {
+		parseKernelArgs([]string{bad}, &problems)
+		if !problems.Failed() {
 			t.Errorf("%q passed", bad)
 		}
 		problems = nil
@@ -97,7 +98,8 @@ func TestLabelInsideAnInitrd(t *testing.T) {
 			packed, err := packer(initrd)
 			testkit.Must(t, err)
 			_, err = io.WriteString(packed, member(strings.Repeat("x", 65400)+"\n"+text+string(trees.Noise(1, 400))))
-			testkit.Must(t, cmp.Or(err, packed.Close()))
+			testkit.Must(t, err)
+			testkit.Must(t, packed.Close())
 			if got := newRelabeler("cidata", "LIVE").findInInitrd(bufio.NewReader(initrd)); got != want {
 				t.Errorf("%s with %q: found %q", name, text, got)
 			}

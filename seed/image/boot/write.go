@@ -32,7 +32,8 @@ func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 // readHybrid decides what becomes of the base's partitions. The first will expose the filesystem.
 func (b *Base) readHybrid(m *mender, problems *diag.List) (err error) {
-	if b.systemArea, err = b.bytes(volume.Extent{Size: iso.PartitionOffset}); err != nil {
+	b.systemArea, err = b.bytes(volume.Extent{Size: iso.PartitionOffset})
+	if err != nil {
 		return err
 	}
 	if len(b.table.Partitions) == 0 {
@@ -87,7 +88,7 @@ func (b *Base) Write(ctx context.Context, image io.WriterAt, root *tree.Entry, o
 	options.Boot.Place = func(sectors []int64) {
 		for i, data := range b.catalog.relocate(sectors) {
 			options.Boot.Files[i].SetData(data)
-			options.Boot.Files[i].Late = false // Seal is not to fill it.
+			options.Boot.Files[i].Late = false // It has its data, so FillLate must pass it over.
 			b.catalog.files[i].relocateMBR(b.systemArea, systemArea, sectors[i])
 		}
 	}

@@ -37,7 +37,8 @@ func checkFolder(dir *tree.Entry, at string, problems *diag.List) {
 		if twin, clash := folded[key]; clash {
 			fault = fmt.Sprintf("its name differs from %q only in letter case", path.Join(at, twin))
 		}
-		if folded[key] = child.Name; fault != "" {
+		folded[key] = child.Name
+		if fault != "" {
 			problems.Errorf(diag.Pos{}, "FAT cannot keep %q: %s", path.Join(at, child.Name), fault)
 		}
 		if child.IsDir() {
@@ -48,7 +49,8 @@ func checkFolder(dir *tree.Entry, at string, problems *diag.List) {
 
 func entryFault(entry *tree.Entry) string {
 	name := entry.Name
-	switch i := strings.IndexFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(`"*:<>?\|`, r) }); {
+	forbidden := func(r rune) bool { return r < ' ' || strings.ContainsRune(`"*:<>?\|`, r) }
+	switch i := strings.IndexFunc(name, forbidden); {
 	case i >= 0:
 		return fmt.Sprintf("its name holds %q", name[i])
 	case strings.HasSuffix(name, ".") || strings.HasSuffix(name, " "):

@@ -78,17 +78,25 @@ func (r *reader) readHeader(size int64) (root []volume.Extent, err error) {
 	}
 	sector, extended := int64(le.Uint16(boot[11:])), boot[36:]
 	r.geometry = geometry{
-		reserved: int64(le.Uint16(boot[14:])) * sector, tables: int64(boot[16]), tableSize: int64(le.Uint16(boot[22:])) * sector,
-		rootSize: (int64(le.Uint16(boot[17:]))*slotSize + sector - 1) / sector * sector, clusterSize: int64(boot[13]) * sector, bits: 16,
+		reserved:    int64(le.Uint16(boot[14:])) * sector,
+		tables:      int64(boot[16]),
+		tableSize:   int64(le.Uint16(boot[22:])) * sector,
+		rootSize:    roundUp(int64(le.Uint16(boot[17:]))*slotSize, sector),
+		clusterSize: int64(boot[13]) * sector,
+		bits:        16,
 	}
 	// Like Linux, know FAT32 by its header, since tools make it with too few clusters.
 	if r.tableSize == 0 {
-		r.bits, r.tableSize, extended = 32, int64(le.Uint32(boot[36:]))*sector, boot[64:]
+		r.bits = 32
+		r.tableSize = int64(le.Uint32(boot[36:])) * sector
+		extended = boot[64:]
 	}
-	if r.clusters = (claimed - r.offset(firstCluster)) / r.clusterSize; r.bits == 16 && r.clusters <= maxClusters12 {
+	r.clusters = (claimed - r.offset(firstCluster)) / r.clusterSize
+	if r.bits == 16 && r.clusters <= maxClusters12 {
 		r.bits = 12
 	}
-	if r.clusters = min(r.clusters, r.tableSize*8/r.bits-firstCluster); r.clusters < 1 {
+	r.clusters = min(r.clusters, r.tableSize*8/r.bits-firstCluster)
+	if r.clusters < 1 {
 		return nil, volume.Damagedf("its boot sector leaves no room for data")
 	}
 	if extended[2] == 0x29 {
@@ -101,7 +109,8 @@ func (r *reader) readHeader(size int64) (root []volume.Extent, err error) {
 	if r.bits != 32 {
 		return []volume.Extent{{Offset: r.rootOffset(), Size: r.rootSize}}, nil
 	}
-	if root, _, err = r.chain(int64(le.Uint32(boot[44:]))); err != nil {
+	root, _, err = r.chain(int64(le.Uint32(boot[44:])))
+	if err != nil {
 		return nil, volume.Damagedf("the root folder %v", err)
 	}
 	return root, nil
@@ -133,7 +142,8 @@ func (r *reader) chain(cluster int64) (extents []volume.Extent, size int64, err 
 		if r.taken[cluster] {
 			return nil, 0, fmt.Errorf("loops, or shares cluster %d with another entry", cluster)
 		}
-		r.taken[cluster], size = true, size+r.clusterSize
+		r.taken[cluster] = true
+		size += r.clusterSize
 		if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Size == r.offset(cluster) {
 			extents[last].Size += r.clusterSize
 		} else {
@@ -164,7 +174,8 @@ func (r *reader) list(dir folder) (children []folder, err error) {
 				r.volume.Label = trimName(slot[:11])
 			}
 		default:
-			if children, err = r.add(dir.path, long, slot, children); err != nil {
+			children, err = r.add(dir.path, long, slot, children)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -207,7 +218,8 @@ func (r *reader) entry(slot []byte) (entry volume.Entry, err error) {
 		return entry, nil
 	}
 	var room int64
-	if entry.Extents, room, err = r.chain(cluster); err != nil || entry.Mode.IsDir() {
+	entry.Extents, room, err = r.chain(cluster)
+	if err != nil || entry.Mode.IsDir() {
 		return entry, err
 	}
 	if room < entry.Size || room-entry.Size >= r.clusterSize {
@@ -217,7 +229,7 @@ func (r *reader) entry(slot []byte) (entry volume.Entry, err error) {
 	return entry, nil
 }
 
-// decodeName gives the name of slot, which the slots of its long name precede, last part first.
+// decodeName gives the name of slot. Long holds the slots before it, which store a long name, last part first.
 func decodeName(long [][]byte, slot []byte) (name string, sound bool) {
 	if len(long) == 0 {
 		return shortName(slot), true

@@ -103,8 +103,9 @@ func (g *geometry) allocate(table []byte, n *node, free int64) int64 {
 		return free
 	}
 	last := free + (n.bytes-1)/g.clusterSize
-	for n.cluster = free; free < last; free++ {
-		g.link(table, free, free+1)
+	n.cluster = free
+	for cluster := free; cluster < last; cluster++ {
+		g.link(table, cluster, cluster+1)
 	}
 	g.link(table, last, g.endOfChain())
 	return last + 1

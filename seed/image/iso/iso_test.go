@@ -69,7 +69,7 @@ func TestLateFilesAndTimes(t *testing.T) {
 	testkit.Must(t, err)
 	epoch := time.Unix(1700000000, 0)
 	image := []byte(testkit.ReadFile(t, trees.Image(t, func(image io.WriterAt) (int64, error) {
-		return Write(t.Context(), image, root, Options{Label: "cidata", Epoch: epoch, Seal: func() error {
+		return Write(t.Context(), image, root, Options{Label: "cidata", Epoch: epoch, FillLate: func() error {
 			root.Lookup("a").SetData(root.Lookup("z").Sum[:])
 			return nil
 		}})

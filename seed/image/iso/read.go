@@ -68,7 +68,8 @@ func (h *Header) readPrimary(size int64) error {
 	if !sound {
 		return volume.Damagedf("it gives two sizes for itself")
 	}
-	if h.Size = blocks * SectorSize; h.Size > size {
+	h.Size = blocks * SectorSize
+	if h.Size > size {
 		return volume.Truncated(size, h.Size)
 	}
 	h.PrimaryLabel = strings.TrimRight(string(h.primary[40:72]), " \x00")

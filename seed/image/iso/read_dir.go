@@ -71,7 +71,8 @@ func (w *walker) walk(descriptor []byte) error {
 			if count == 0 {
 				return volume.Damagedf("the last file of /%s lacks its end", queue[0].path)
 			}
-			if queue, err = w.list(queue, records[:count]); err != nil {
+			queue, err = w.list(queue, records[:count])
+			if err != nil {
 				return err
 			}
 			records = records[count:]
@@ -117,7 +118,8 @@ func (w *walker) list(queue []storedFolder, parts []storedRecord) ([]storedFolde
 func (w *walker) entry(parts []storedRecord, rock *rockFields) (entry volume.Entry, err error) {
 	first := parts[0]
 	if rock.child != 0 {
-		if first, err = w.dot(rock.child); err != nil {
+		first, err = w.dot(rock.child)
+		if err != nil {
 			return entry, fmt.Errorf("was moved to no folder: %w", err)
 		}
 		parts = []storedRecord{first}
@@ -140,7 +142,8 @@ func (w *walker) entry(parts []storedRecord, rock *rockFields) (entry volume.Ent
 		if string(part.name()) != string(first.name()) {
 			return entry, errors.New("continues under another name")
 		}
-		entry.Extents, entry.Size = append(entry.Extents, extent), entry.Size+extent.Size
+		entry.Extents = append(entry.Extents, extent)
+		entry.Size += extent.Size
 	}
 	if entry.Size > w.size {
 		return entry, errors.New("is larger than the image")
@@ -165,7 +168,8 @@ func (w *walker) extent(r storedRecord) (volume.Extent, error) {
 	return extent, nil
 }
 
-// read returns bytes that last until the next read. It reads ahead while the image is being read in order, as folders mostly lie.
+// read returns bytes that last until the next read.
+// Folders mostly lie one after another, so it reads ahead while the reads come in order.
 func (w *walker) read(extent volume.Extent) ([]byte, error) {
 	const ahead = 64 << 10
 	start := extent.Offset - w.windowAt
@@ -174,7 +178,9 @@ func (w *walker) read(extent volume.Extent) ([]byte, error) {
 		if start >= 0 && start <= int64(len(w.window))+SectorSize {
 			size = max(size, min(ahead, w.size-extent.Offset))
 		}
-		w.window, w.windowAt, start = slices.Grow(w.window[:0], int(size))[:size], extent.Offset, 0
+		w.window = slices.Grow(w.window[:0], int(size))[:size]
+		w.windowAt = extent.Offset
+		start = 0
 		if err := volume.ReadFull(w.image, w.window, extent.Offset); err != nil {
 			w.window = nil
 			return nil, err
@@ -185,7 +191,8 @@ func (w *walker) read(extent volume.Extent) ([]byte, error) {
 
 // records reads a folder. Its first record is the folder's own.
 func (w *walker) records(dir storedFolder) ([]storedRecord, error) {
-	if w.budget -= dir.Size; w.budget < 0 {
+	w.budget -= dir.Size
+	if w.budget < 0 {
 		return nil, volume.Damagedf("its folders overlap at /%s", dir.path)
 	}
 	data, err := w.read(dir.Extent)
@@ -196,10 +203,12 @@ func (w *walker) records(dir storedFolder) ([]storedRecord, error) {
 	for block := range slices.Chunk(data, SectorSize) {
 		for len(block) > 0 && block[0] != 0 {
 			length := int(block[0])
-			if length <= recordName || length > len(block) || block[recordNameLen] == 0 || recordName+int(block[recordNameLen]) > length {
+			if length <= recordName || length > len(block) ||
+				block[recordNameLen] == 0 || recordName+int(block[recordNameLen]) > length {
 				return nil, volume.Damagedf("the folder /%s holds a broken record", dir.path)
 			}
-			records, block = append(records, slices.Clone(block[:length])), block[length:]
+			records = append(records, slices.Clone(block[:length]))
+			block = block[length:]
 		}
 		// Linux would show the folder without the records that follow a zeroed length.
 		if slices.ContainsFunc(block[:min(len(block), recordName)], func(b byte) bool { return b != 0 }) {
@@ -249,5 +258,6 @@ func decodeUCS2(data []byte) string {
 
 // decodeTime reads the seven-byte form, whose zone is in quarters of an hour.
 func decodeTime(t []byte) time.Time {
-	return time.Date(1900+int(t[0]), time.Month(t[1]), int(t[2]), int(t[3]), int(t[4])-15*int(int8(t[6])), int(t[5]), 0, time.UTC)
+	minute := int(t[4]) - 15*int(int8(t[6]))
+	return time.Date(1900+int(t[0]), time.Month(t[1]), int(t[2]), int(t[3]), minute, int(t[5]), 0, time.UTC)
 }

@@ -21,7 +21,7 @@ type rockFields struct {
 	target     []byte
 	separate   bool  // the target's next component follows a slash
 	child      int64 // where a deep folder was moved to
-	relocated  bool  // this record is that folder, in its place of exile
+	relocated  bool  // this record is that folder, where it was moved to
 	compressed bool
 
 	next volume.Extent // the continuation area
@@ -61,7 +61,8 @@ func (w *walker) rockRidge(r storedRecord) (rock rockFields, err error) {
 		if rock.next.Size == 0 {
 			return rock, nil
 		}
-		if fields, err = w.continuation(rock.next); err != nil {
+		fields, err = w.continuation(rock.next)
+		if err != nil {
 			return rock, err
 		}
 		rock.next = volume.Extent{}
@@ -71,7 +72,8 @@ func (w *walker) rockRidge(r storedRecord) (rock rockFields, err error) {
 
 func (w *walker) continuation(area volume.Extent) ([]byte, error) {
 	start := area.Offset % SectorSize
-	if w.budget -= area.Size; w.budget < 0 || start+area.Size > SectorSize || area.Offset+area.Size > w.size {
+	w.budget -= area.Size
+	if w.budget < 0 || start+area.Size > SectorSize || area.Offset+area.Size > w.size {
 		return nil, volume.Damagedf("a Rock Ridge continuation area is out of bounds")
 	}
 	return w.read(area)
@@ -112,7 +114,8 @@ func (rock *rockFields) take(signature string, body []byte) (sound bool) {
 	case "ZF":
 		rock.compressed = true
 	case "NM":
-		if sound = len(body) > 0; sound {
+		sound = len(body) > 0
+		if sound {
 			rock.name += string(body[1:])
 		}
 	case "SL":
@@ -141,7 +144,8 @@ func (rock *rockFields) takeLink(components []byte) bool {
 		case flags&componentRoot != 0:
 			text = []byte("/")
 		}
-		rock.target, rock.separate = append(rock.target, text...), flags&(continues|componentRoot) == 0
+		rock.target = append(rock.target, text...)
+		rock.separate = flags&(continues|componentRoot) == 0
 	}
 	return true
 }

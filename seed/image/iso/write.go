@@ -1,7 +1,6 @@
 package iso
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/seed/tree"
 )
 
@@ -19,9 +16,9 @@ import (
 type Options struct {
 	Label string
 	Epoch time.Time // the volume's time, and the newest of any entry
-	// Seal is called once all other files have their sums, to give the late files their data.
-	Seal func() error
-	Boot *Boot // nil for an image that does not boot
+	// FillLate is called once all other files have their sums, to give the late files their data.
+	FillLate func() error
+	Boot     *Boot // nil for an image that does not boot
 }
 
 // A node is an entry with its place in the image. Entries may be shared between images; nodes are not.
@@ -45,15 +42,19 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	}
 	filesStart := end
 	early, late, end, err := options.Boot.writeFiles(ctx, image, early, late, end)
-	if err == nil {
-		end, err = copyFiles(ctx, image, early, end)
+	if err != nil {
+		return 0, err
 	}
-	if err == nil && options.Seal != nil {
-		err = options.Seal()
+	end, err = copyFiles(ctx, image, early, end)
+	if err != nil {
+		return 0, err
 	}
-	if err == nil {
-		end, err = copyFiles(ctx, image, late, end)
+	if options.FillLate != nil {
+		if err := options.FillLate(); err != nil {
+			return 0, err
+		}
 	}
+	end, err = copyFiles(ctx, image, late, end)
 	if err != nil {
 		return 0, err
 	}
@@ -98,14 +99,16 @@ func (v *view) write(image io.WriterAt, sectors, filesStart int64, options Optio
 		_, err := image.WriteAt(data, (v.origin+sector)*SectorSize)
 		return err
 	}
-	var joliet errgroup.Group
-	joliet.Go(func() error { return put(v.joliet.start, v.joliet.filled()) })
-	return cmp.Or(
-		put(v.primary.start, v.primary.filled()),
-		joliet.Wait(),
-		put(v.joliet.end(), v.tables),
-		put(firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options)),
-	)
+	if err := put(v.primary.start, v.primary.filled()); err != nil {
+		return err
+	}
+	if err := put(v.joliet.start, v.joliet.filled()); err != nil {
+		return err
+	}
+	if err := put(v.joliet.end(), v.tables); err != nil {
+		return err
+	}
+	return put(firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options))
 }
 
 // grow makes the nodes below n and appends its files to early or late.

@@ -20,7 +20,8 @@ type Boot struct {
 	Place func(sectors []int64)
 	// Hybrid makes the same files a filesystem at PartitionOffset too, for a partition to expose.
 	Hybrid bool
-	// FullSize gives the size that the caller will extend a hybrid image to. The volume claims it all, so that a copy of it is whole.
+	// FullSize gives the size that the caller will extend a hybrid image to.
+	// The volume claims all of it, so that a copy of the volume is the whole image.
 	FullSize func(size int64) int64
 	// Base gives the volume its publisher and its dates, which boot loaders search for as its UUID.
 	Base *Header
@@ -40,7 +41,9 @@ func (b *Boot) views() ([]view, int64) {
 }
 
 // writeFiles writes the boot files from sector on, and returns the other files and the next free sector.
-func (b *Boot) writeFiles(ctx context.Context, image io.WriterAt, early, late []*node, sector int64) (_, _ []*node, _ int64, err error) {
+func (b *Boot) writeFiles(
+	ctx context.Context, image io.WriterAt, early, late []*node, sector int64,
+) (_, _ []*node, _ int64, err error) {
 	if b == nil {
 		return early, late, sector, nil
 	}

@@ -53,7 +53,8 @@ func (r *rockRidge) appendEntries(record []byte, id string, b blank) (_ []byte, 
 	putBoth32(attributes, kind|int64(n.Mode.Perm()))
 	putBoth32(attributes[8:], links)
 	record, times := appendEntry(record, "TF", 8)
-	times[0], stamp = 0x02, len(record)-7 // only the time of modification
+	times[0] = 0x02 // only the time of modification
+	stamp = len(record) - 7
 
 	rest := r.scratch[:0]
 	switch {
@@ -69,7 +70,8 @@ func (r *rockRidge) appendEntries(record []byte, id string, b blank) (_ []byte, 
 	if len(record)+len(rest) <= maxRecord {
 		return append(record, rest...), stamp, 0
 	}
-	r.spilled, pointer = append(r.spilled, slices.Clone(rest)), len(record)
+	r.spilled = append(r.spilled, slices.Clone(rest))
+	pointer = len(record)
 	record, _ = appendEntry(record, "CE", pointerSize-4)
 	return record, stamp, pointer
 }
@@ -90,7 +92,9 @@ func appendName(entries []byte, name string) []byte {
 	for name != "" {
 		var body []byte
 		entries, body = appendEntry(entries, "NM", 1+min(len(name), maxEntry-5))
-		if name = name[copy(body[1:], name):]; name != "" {
+		copied := copy(body[1:], name)
+		name = name[copied:]
+		if name != "" {
 			body[0] = continues
 		}
 	}
@@ -108,7 +112,8 @@ func appendTarget(entries []byte, target string) []byte {
 	}
 	if rest, absolute := strings.CutPrefix(target, "/"); absolute {
 		add(componentRoot, "")
-		if target = rest; target == "" {
+		target = rest
+		if target == "" {
 			return entries
 		}
 	}
@@ -118,7 +123,8 @@ func appendTarget(entries []byte, target string) []byte {
 		for room := maxEntry - (len(entries) - start) - 2; len(component)+3 > room; room = maxEntry - 5 - 2 {
 			cut := min(room, max(len(component)-1, 0))
 			add(continues, component[:cut])
-			entries[start+4], start = continues, len(entries)
+			entries[start+4] = continues
+			start = len(entries)
 			entries, _ = appendEntry(entries, "SL", 1)
 			component, flags = component[cut:], 0
 		}

@@ -16,8 +16,10 @@ func encodePathTables(sector int64, hierarchies ...*hierarchy) (tables []byte, e
 		}
 		h.tableL = sector + sectorsFor(int64(len(tables)))
 		little := h.pathTable(binary.LittleEndian)
-		h.tableSize, h.tableM = int64(len(little)), h.tableL+sectorsFor(int64(len(little)))
-		tables = padToSector(append(padToSector(append(tables, little...)), h.pathTable(binary.BigEndian)...))
+		h.tableSize = int64(len(little))
+		h.tableM = h.tableL + sectorsFor(h.tableSize)
+		tables = padToSector(append(tables, little...))
+		tables = padToSector(append(tables, h.pathTable(binary.BigEndian)...))
 	}
 	return tables, nil
 }

@@ -86,10 +86,12 @@ func Read(image *io.SectionReader) (*Table, error) {
 
 func (t *Table) takeMBR(dos *mbr.Table) {
 	for _, p := range dos.Partitions {
-		t.protective, t.flagged = t.protective || p.Type == mbr.GPTProtective, t.flagged || p.Bootable
+		t.protective = t.protective || p.Type == mbr.GPTProtective
+		t.flagged = t.flagged || p.Bootable
 		if p.Size > 1 {
 			t.Partitions = append(t.Partitions, Partition{
-				Extent: volume.Extent{Offset: p.GetStart(), Size: p.GetSize()}, Number: p.Index, Bootable: p.Bootable, mbrType: p.Type,
+				Extent: volume.Extent{Offset: p.GetStart(), Size: p.GetSize()},
+				Number: p.Index, Bootable: p.Bootable, mbrType: p.Type,
 			})
 		}
 	}
@@ -109,7 +111,8 @@ func (t *Table) readGPT(image io.ReaderAt) error {
 	if err != nil {
 		return err
 	}
-	if t.guid = table.GUID; !t.protective {
+	t.guid = table.GUID
+	if !t.protective {
 		return nil
 	}
 	t.Partitions = nil
@@ -140,11 +143,13 @@ func (t *Table) Write(image io.WriterAt, size int64) error {
 			return errors.New("an MBR holds at most four partitions and 2 TiB")
 		}
 		for _, p := range t.Partitions {
-			// An empty type hides a partition that wraps the others; ours wraps none.
-			entries = append(entries, mbrEntry(cmp.Or(p.mbrType, mbr.Linux), p.Bootable, p.Offset/SectorSize, p.Size/SectorSize))
+			// A base may hide a partition that spans the others behind an empty type. Ours spans none, so it gets a real one.
+			kind := cmp.Or(p.mbrType, mbr.Linux)
+			entries = append(entries, mbrEntry(kind, p.Bootable, p.Offset/SectorSize, p.Size/SectorSize))
 		}
 	}
-	if err := (&mbr.Table{Partitions: entries}).Write(disk{WriterAt: image}, size); err != nil || !t.HasGPT() {
+	dos := &mbr.Table{Partitions: entries}
+	if err := dos.Write(disk{WriterAt: image}, size); err != nil || !t.HasGPT() {
 		return err
 	}
 	table := &gpt.Table{GUID: t.guid}
@@ -154,8 +159,9 @@ func (t *Table) Write(image io.WriterAt, size int64) error {
 			kind = gpt.EFISystemPartition
 		}
 		table.Partitions = append(table.Partitions, &gpt.Partition{
-			Index: i + 1, Start: uint64(p.Offset / SectorSize), Size: uint64(p.Size), Type: cmp.Or(p.gptType, kind), Name: p.Name,
-			GUID: cmp.Or(p.guid, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, t.guid, i)).String()), Attributes: p.attributes,
+			Index: i + 1, Start: uint64(p.Offset / SectorSize), Size: uint64(p.Size),
+			Type: cmp.Or(p.gptType, kind), Name: p.Name, Attributes: p.attributes,
+			GUID: cmp.Or(p.guid, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, t.guid, i)).String()),
 		})
 	}
 	return table.Write(disk{WriterAt: image}, size)

@@ -68,21 +68,21 @@ func (v *Volume) Add(dir, name string, entry Entry) (string, error) {
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") || strings.Contains(name, "\x00") {
 		return "", Damagedf("the folder /%s holds the name %q", dir, name)
 	}
-	if entry.Path = name; dir != "" {
+	entry.Path = name
+	if dir != "" {
 		entry.Path = dir + "/" + name
 	}
-	if v.pathBytes += len(entry.Path) + len(entry.Target); v.pathBytes > maxPathBytes || len(v.Entries) == MaxEntries {
+	v.pathBytes += len(entry.Path) + len(entry.Target)
+	if v.pathBytes > maxPathBytes || len(v.Entries) == MaxEntries {
 		return "", fmt.Errorf("the image is past the limit of %d entries or %d MiB of paths", MaxEntries, maxPathBytes>>20)
 	}
 	if v.index == nil {
 		v.index = map[string]int{}
 	}
-	if v.index[entry.Path] = len(v.Entries); len(v.index) == len(v.Entries) {
+	if _, listed := v.index[entry.Path]; listed {
 		return "", Damagedf("it holds %q twice", entry.Path)
 	}
-	if len(v.Entries) == cap(v.Entries) { // append would grow a long list by only a quarter, and copy it often.
-		v.Entries = slices.Grow(v.Entries, 2*len(v.Entries))
-	}
+	v.index[entry.Path] = len(v.Entries)
 	v.Entries = append(v.Entries, entry)
 	return entry.Path, nil
 }

@@ -98,7 +98,8 @@ func TestIsoinfo(t *testing.T) {
 		root := trees.Random(seed, trees.Rules{Letters: "abAB01._-", NameBytes: 103, Depth: 12, FoldedCase: true})
 		image, want := writeISO(t, root, "config-2"), trees.List(t, root)
 		got := strings.Fields(strings.ReplaceAll("\n"+testkit.Run(t, "", "isoinfo", "-J", "-f", "-i", image), "\n/", "\n"))
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
 			t.Fatalf("seed %d: isoinfo lists %q", seed, got)
 		}
 		for at, item := range want {

@@ -13,21 +13,26 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/layout"
-	"cfgdrive/seed"
-	"cfgdrive/seed/image/fat"
-	"cfgdrive/seed/image/iso"
+	"cfgdrive/seed/image"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/tree"
 )
 
+// filesystems gives our format for each of cloud-localds' names.
+var filesystems = map[string]string{"iso9660": "iso", "vfat": "vfat"}
+
 // tarFolders says where each tar format puts the files.
-var tarFolders = map[string]string{"tar": "", "tar-seed-local": "var/lib/cloud/seed/nocloud", "tar-seed-net": "var/lib/cloud/seed/nocloud-net"}
+var tarFolders = map[string]string{
+	"tar":            "",
+	"tar-seed-local": "var/lib/cloud/seed/nocloud",
+	"tar-seed-net":   "var/lib/cloud/seed/nocloud-net",
+}
 
 func (o Options) write(ctx context.Context, root *tree.Entry, stdout io.Writer) error {
 	_, isTar := tarFolders[o.DiskFormat]
 	converts := !isTar && o.DiskFormat != "raw"
 	if o.Output != Stream && !converts {
-		return output.File(o.Output, func(image *output.Pending) error { return o.fill(ctx, image, root) })
+		return output.File(o.Output, func(file *output.Pending) error { return o.fill(ctx, file, root) })
 	}
 	scratch, err := os.MkdirTemp("", "cfgdrive-localds")
 	if err != nil {
@@ -35,11 +40,12 @@ func (o Options) write(ctx context.Context, root *tree.Entry, stdout io.Writer) 
 	}
 	defer os.RemoveAll(scratch)
 	made := filepath.Join(scratch, "raw")
-	if err := output.FileInBatch(made, func(image *output.Pending) error { return o.fill(ctx, image, root) }); err != nil {
+	if err := output.FileInBatch(made, func(file *output.Pending) error { return o.fill(ctx, file, root) }); err != nil {
 		return err
 	}
 	if converts {
-		if made, err = convert(ctx, made, o.DiskFormat); err != nil {
+		made, err = convert(ctx, made, o.DiskFormat)
+		if err != nil {
 			return err
 		}
 	}
@@ -52,26 +58,23 @@ func (o Options) write(ctx context.Context, root *tree.Entry, stdout io.Writer) 
 		_, err = stdout.Write(data)
 		return err
 	}
-	return output.File(o.Output, func(image *output.Pending) error {
-		_, err := image.WriteAt(data, 0)
+	return output.File(o.Output, func(file *output.Pending) error {
+		_, err := file.WriteAt(data, 0)
 		return err
 	})
 }
 
-func (o Options) fill(ctx context.Context, image io.WriterAt, root *tree.Entry) (err error) {
+func (o Options) fill(ctx context.Context, file io.WriterAt, root *tree.Entry) error {
 	var problems diag.List
-	epoch := seed.SourceDateEpoch(&problems)
+	epoch := tree.SourceDateEpoch(&problems)
 	if problems.Failed() {
 		return problems
 	}
-	switch label := layout.NoCloud.Label(); o.Filesystem {
-	case "iso9660":
-		_, err = iso.Write(ctx, image, root, iso.Options{Label: label, Epoch: epoch})
-	case "vfat":
-		_, err = fat.Write(ctx, image, root, fat.Options{Label: label, Epoch: epoch})
-	default:
-		err = writeTar(io.NewOffsetWriter(image, 0), root, tarFolders[o.Filesystem], epoch)
+	if folder, isTar := tarFolders[o.Filesystem]; isTar {
+		return writeTar(io.NewOffsetWriter(file, 0), root, folder, epoch)
 	}
+	content := image.Content{Root: root, Label: layout.NoCloud.Label(), Epoch: epoch}
+	_, err := image.Named(filesystems[o.Filesystem]).Write(ctx, file, content)
 	return err
 }
 
@@ -84,7 +87,10 @@ func writeTar(w io.Writer, root *tree.Entry, folder string, epoch time.Time) err
 		}
 	}
 	for _, file := range root.Children {
-		header.Typeflag, header.Name, header.Mode, header.Size = tar.TypeReg, path.Join(folder, file.Name), 0o600, file.Size
+		header.Typeflag = tar.TypeReg
+		header.Name = path.Join(folder, file.Name)
+		header.Mode = 0o600
+		header.Size = file.Size
 		if err := archive.WriteHeader(&header); err != nil {
 			return err
 		}
@@ -98,11 +104,14 @@ func writeTar(w io.Writer, root *tree.Entry, folder string, epoch time.Time) err
 func convert(ctx context.Context, raw, format string) (converted string, err error) {
 	program, err := exec.LookPath("qemu-img")
 	if err != nil {
-		return "", diag.Errorf(diag.Pos{}, "--disk-format %s needs qemu-img, which is not installed", format).Fix("install it, or use raw")
+		return "", diag.Errorf(diag.Pos{}, "--disk-format %s needs qemu-img, which is not installed", format).
+			Fix("install it, or use raw")
 	}
 	converted = raw + ".converted"
-	if said, err := exec.CommandContext(ctx, program, "convert", "-f", "raw", "-O", format, raw, converted).CombinedOutput(); err != nil {
-		return "", diag.Errorf(diag.Pos{}, "cannot convert to disk format %s: %v: %s", format, err, bytes.TrimSpace(bytes.ReplaceAll(said, []byte(converted+": "), nil)))
+	said, err := exec.CommandContext(ctx, program, "convert", "-f", "raw", "-O", format, raw, converted).CombinedOutput()
+	if err != nil {
+		said = bytes.TrimSpace(bytes.ReplaceAll(said, []byte(converted+": "), nil))
+		return "", diag.Errorf(diag.Pos{}, "cannot convert to disk format %s: %v: %s", format, err, said)
 	}
 	return converted, nil
 }

@@ -34,11 +34,13 @@ func (o *Options) Validate() error {
 	isTar := strings.HasPrefix(o.DiskFormat, "tar")
 	switch _, knownTar := tarFolders[o.DiskFormat]; {
 	case o.MetaData != "" && o.Hostname+o.Interfaces+o.DSMode != "":
-		return diag.Errorf(diag.Pos{}, "a meta-data file is incompatible with --interfaces, --hostname and --dsmode").Fix("put those settings in the file")
+		return diag.Errorf(diag.Pos{}, "a meta-data file is incompatible with --interfaces, --hostname and --dsmode").
+			Fix("put those settings in the file")
 	case o.DSMode != "" && o.DSMode != "local" && o.DSMode != "net":
 		return diag.Errorf(diag.Pos{}, "--dsmode must be local or net, not %q", o.DSMode)
 	case isTar && !knownTar:
-		return diag.Errorf(diag.Pos{}, "unknown disk format %q", o.DiskFormat).Fix("the tar formats are tar, tar-seed-local and tar-seed-net")
+		return diag.Errorf(diag.Pos{}, "unknown disk format %q", o.DiskFormat).
+			Fix("the tar formats are tar, tar-seed-local and tar-seed-net")
 	case isTar && cmp.Or(o.Filesystem, "tar") != "tar":
 		return diag.Errorf(diag.Pos{}, "--disk-format %s is incompatible with --filesystem", o.DiskFormat)
 	case isTar:
@@ -46,7 +48,7 @@ func (o *Options) Validate() error {
 	case o.Filesystem == "", o.Filesystem == "iso":
 		o.Filesystem = "iso9660"
 	}
-	if _, knownTar := tarFolders[o.Filesystem]; !knownTar && o.Filesystem != "iso9660" && o.Filesystem != "vfat" {
+	if _, knownTar := tarFolders[o.Filesystem]; !knownTar && filesystems[o.Filesystem] == "" {
 		return diag.Errorf(diag.Pos{}, "unknown filesystem %q", o.Filesystem).Fix("use iso9660 or vfat")
 	}
 	return nil
@@ -82,7 +84,8 @@ func (in inputs) read(path string) []byte {
 		return nil
 	}
 	if info, err := os.Stat(path); err == nil && in.output != nil && os.SameFile(info, in.output) {
-		in.problems.Errorf(diag.Pos{File: path}, "this input is also the output, and would be overwritten").Fix("the output comes first: OUTPUT USER-DATA [META-DATA]")
+		in.problems.Errorf(diag.Pos{File: path}, "this input is also the output, and would be overwritten").
+			Fix("the output comes first: OUTPUT USER-DATA [META-DATA]")
 		return nil
 	}
 	data, err := textfile.ReadBytes(path)
@@ -112,20 +115,37 @@ func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
 	if data := in.read(o.NetworkConfig); data != nil {
 		files[paths.Network] = network.Load(o.NetworkConfig, data, in.problems).Pack(s.Layout, in.problems)
 	}
-	if s.Check(in.problems); in.problems.Failed() {
+	s.Check(in.problems)
+	if in.problems.Failed() {
 		return nil
 	}
-	var userErr, vendorErr error
-	files[paths.UserData], userErr = s.PackUserData(nil, nil)
-	files[paths.VendorData], vendorErr = s.PackVendorData()
-	root, err := tree.NewDir(0o755), cmp.Or(userErr, vendorErr)
-	for name, data := range files {
-		if err == nil && (data != nil || name == paths.MetaData) {
-			root, err = root.With(name, tree.NewFile(0o600, data))
-		}
-	}
+	root, err := packFiles(&s, files)
 	in.problems.Add(diag.Pos{}, err)
 	return root
+}
+
+// packFiles makes a tree of the seed's user-data and vendor-data, and the other files.
+func packFiles(s *cloudinit.Seed, files map[string][]byte) (root *tree.Entry, err error) {
+	paths := s.Layout.Paths()
+	files[paths.UserData], err = s.PackUserData(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	files[paths.VendorData], err = s.PackVendorData()
+	if err != nil {
+		return nil, err
+	}
+	root = tree.NewDir(0o755)
+	for name, data := range files {
+		if data == nil && name != paths.MetaData {
+			continue
+		}
+		root, err = root.With(name, tree.NewFile(0o600, data))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
 }
 
 func (in inputs) metaData(o Options) []byte {
@@ -136,7 +156,8 @@ func (in inputs) metaData(o Options) []byte {
 	interfaces := string(textfile.Clean(in.read(o.Interfaces)))
 	// cloud-localds writes only `interfaces`, which cloud-init does not read.
 	for _, setting := range [][2]string{
-		{"instance-id", "iid-local01"}, {"local-hostname", o.Hostname}, {"interfaces", interfaces}, {"network-interfaces", interfaces}, {"dsmode", o.DSMode},
+		{"instance-id", "iid-local01"}, {"local-hostname", o.Hostname},
+		{"interfaces", interfaces}, {"network-interfaces", interfaces}, {"dsmode", o.DSMode},
 	} {
 		if setting[1] != "" {
 			meta.Set(setting[0], pyyaml.NewString(setting[1]))

@@ -9,13 +9,16 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"cfgdrive/internal/firstboot/launch"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/seed/tree"
 )
 
-// seal fills in the late files, once all others have their sums.
-func (d *Drive) seal() error {
+// fillLateFiles gives their data to the files that hold the drive's id: user-data, meta-data, the id and the
+// manifest. The id comes from all other files, so those must have their sums.
+func (d *Drive) fillLateFiles() error {
 	m := manifest.Manifest{Sources: d.sources}
 	if d.Plan != nil {
 		m.Plan = d.Plan.Name
@@ -29,10 +32,11 @@ func (d *Drive) seal() error {
 	if err != nil {
 		return err
 	}
-	m.ID = uuid(derive("id", key))
+	m.ID = formatID(derive("id", key))
 	d.instanceID = cmp.Or(d.instanceID, m.ID)
 
-	userData, err := d.Seed.PackUserData(derive("salt", key), launch.Boothook(m.ID, d.Seed.EnvPath, env, d.Plan != nil))
+	boothook := launch.Boothook(m.ID, d.Seed.EnvPath, env, d.Plan != nil)
+	userData, err := d.Seed.PackUserData(derive("salt", key), boothook)
 	if err != nil {
 		return err
 	}
@@ -75,9 +79,9 @@ func describe(at string, entry *tree.Entry) manifest.Entry {
 	if entry.IsLink() {
 		described.Type, described.Target = manifest.Link, entry.Target
 	} else if entry.IsFile() {
-		var digits [2 * sha256.Size]byte
-		hex.Encode(digits[:], entry.Sum[:])
-		described.Type, described.Size, described.SHA256 = manifest.File, entry.Size, string(digits[:])
+		described.Type = manifest.File
+		described.Size = entry.Size
+		described.SHA256 = hex.EncodeToString(entry.Sum[:])
 	}
 	return described
 }
@@ -87,8 +91,11 @@ func (d *Drive) digest(env []byte) []byte {
 	content := sha256.New()
 	var line []byte
 	for at, entry := range d.root.All() {
-		line = append(append(append(line[:0], at...), 0), entry.Target...)
-		line = append(append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)), entry.Sum[:]...)
+		line = append(line[:0], at...)
+		line = append(line, 0)
+		line = append(line, entry.Target...)
+		line = append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)) // the type and the permissions
+		line = append(line, entry.Sum[:]...)
 		content.Write(line)
 	}
 	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, d.sources)
@@ -115,8 +122,10 @@ func derive(purpose string, key []byte) []byte {
 	return sum[:]
 }
 
-// uuid shapes bytes as a UUID of version 8, the one for ids made in one's own way.
-func uuid(b []byte) string {
-	b[6], b[8] = b[6]&0x0f|0x80, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+// formatID shapes a sum as a UUID of version 8, the one for ids made in one's own way.
+func formatID(sum []byte) string {
+	id := uuid.UUID(sum[:16])
+	id[6] = id[6]&0x0f | 0x80 // the version
+	id[8] = id[8]&0x3f | 0x80 // the variant
+	return id.String()
 }
