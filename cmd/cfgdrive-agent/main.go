@@ -32,14 +32,15 @@ func (e usageError) Unwrap() error { return e.Problem }
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	// A plan may well cut the SSH session that it was started from.
+	// The run goes on if a step cuts the SSH session that it was started from.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	err := dispatch(ctx, os.Args[1:])
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return
 	}
 	var problems diag.List
-	if problems.Add(diag.Pos{}, err); !errors.Is(err, agent.ErrReported) {
+	problems.Add(diag.Pos{}, err)
+	if !errors.Is(err, agent.ErrReported) {
 		fmt.Fprintln(os.Stderr, problems.Error())
 	}
 	if _, wrongUsage := errors.AsType[usageError](err); wrongUsage {
@@ -49,7 +50,8 @@ func main() {
 }
 
 func dispatch(ctx context.Context, args []string) error {
-	problem := diag.Errorf(diag.Pos{}, "cfgdrive-agent needs a command").Fix("the commands are run, status and version")
+	problem := diag.Errorf(diag.Pos{}, "cfgdrive-agent needs a command").
+		Fix("the commands are run, status and version")
 	if len(args) == 0 {
 		return usageError{problem}
 	}

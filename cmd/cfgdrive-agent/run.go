@@ -7,15 +7,18 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"cfgdrive/internal/firstboot/agent"
 	"cfgdrive/internal/textfile"
 )
 
 func run(ctx context.Context, args []string) error {
-	options := agent.Options{Stdout: os.Stdout, Stderr: os.Stderr}
+	syscall.Umask(0o022) // What steps create must not depend on the caller's shell.
+	options := agent.Options{Node: agent.ThisNode(), Stdout: os.Stdout, Stderr: os.Stderr}
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
-	flags.StringVar(&options.Plan, "plan", "", "a built-in `NAME` (cfg01, mirror) or a file; by default the last run's, or the drive's")
+	flags.StringVar(&options.Plan, "plan", "",
+		"a built-in `NAME` (cfg01, mirror) or a file; by default the last run's, or the drive's")
 	flags.DurationVar(&options.MaxWait, "max-wait", 0, "cap every wait and retry at this `DURATION`, such as 90s")
 	flags.StringVar(&options.From, "from", "", "start at this `STEP` or group, even if it has run")
 	flags.Func("skip", "leave out this `STEP` or group; may be repeated", func(name string) error {
@@ -39,7 +42,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	options.Stdout = os.Stderr
 	runErr := agent.Run(ctx, options)
-	now, err := agent.ReadStatus()
+	now, err := options.ReadStatus()
 	if err == nil {
 		err = textfile.WriteJSON(os.Stdout, now)
 	}
@@ -50,12 +53,17 @@ func dryRun(options agent.Options, asJSON bool) error {
 	steps, err := agent.DryRun(options)
 	if err != nil {
 		return err
-	} else if asJSON {
+	}
+	if asJSON {
 		return textfile.WriteJSON(os.Stdout, steps)
 	}
 	for i, step := range steps {
 		outcome := strings.Replace(string(step.Outcome), "node", "decide then", 1)
-		fmt.Println(strings.TrimSuffix(fmt.Sprintf("[%d/%d] %s ... would %s: %s", i+1, len(steps), step.Name, outcome, step.Why), ": "))
+		line := fmt.Sprintf("[%d/%d] %s ... would %s", i+1, len(steps), step.Name, outcome)
+		if step.Why != "" {
+			line += ": " + step.Why
+		}
+		fmt.Println(line)
 	}
 	return nil
 }

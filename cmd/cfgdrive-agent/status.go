@@ -23,12 +23,14 @@ func status(ctx context.Context, args []string) error {
 	limit := flags.Duration("max-wait", 12*time.Hour, "give up --wait after this `DURATION` (default 12h)")
 	if err := parse(flags, args); err != nil {
 		return err
-	} else if *asJSON && *asJUnit {
+	}
+	if *asJSON && *asJUnit {
 		return wrongUsage(flags, errors.New("choose one of --json and --junit"))
 	}
-	now, err := agent.ReadStatus()
+	node := agent.ThisNode()
+	now, err := node.ReadStatus()
 	if *wait {
-		now, err = agent.AwaitStatus(ctx, *limit)
+		now, err = node.AwaitStatus(ctx, *limit)
 	}
 	if err != nil {
 		return err

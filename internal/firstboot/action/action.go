@@ -12,6 +12,9 @@
 // *pyyaml.Node, or a pointer, list, map or struct of those. The fields of an
 // embedded struct count as its parent's.
 //
+// What a step does to the run, beyond its own work, is declared by the fields of its Kind and
+// by the small interfaces below. Packages plan and agent never ask which action they have.
+//
 // The builder links this package to check plans, and only the agent calls Run.
 package action
 
@@ -29,8 +32,9 @@ type Action interface {
 	Run(ctx context.Context, h *Host) error
 }
 
-// Checker is an action with rules beyond its tags. Check sees the fields as they are written when
-// the plan is loaded, and again once rendered. A FieldError about a field that is still a template is passed over.
+// Checker is an action with rules beyond its tags. Check is called twice: on the fields as written,
+// when the plan is loaded, and once they are rendered. A FieldError about a field that is still a
+// template is ignored.
 type Checker interface {
 	Check() error
 }
@@ -41,7 +45,8 @@ type DriveChecker interface {
 	CheckDrive(drive fs.FS) error
 }
 
-// Rehearser is an action that can try its work at build time, if its step is sure to run and all its fields are known.
+// Rehearser is an action that can try its work at build time.
+// It is asked to only if its step is sure to run and all its fields are known.
 type Rehearser interface {
 	Rehearse(drive fs.FS, scope jinja.Context) error
 }
@@ -57,6 +62,17 @@ type Name struct {
 	Boolean bool
 }
 
+// PillarReader is a Definer whose values come from the pillar, so that the builder can read them from the model.
+type PillarReader interface {
+	PillarKey(name string) PillarKey
+}
+
+// Stopper is an action that always fails. The next run goes back to the step resumeFrom, or to this one if
+// that is empty, and evaluates the conditions from there on afresh.
+type Stopper interface {
+	Stop() (message, resumeFrom string)
+}
+
 // Kind describes one kind of step.
 type Kind struct {
 	Name    string
@@ -65,8 +81,12 @@ type Kind struct {
 	Timeout time.Duration // the step's deadline, unless the plan sets one; 0 for DefaultTimeout
 	Retry   time.Duration // how long a failing step is tried again, unless the plan says
 
-	// RendersFiles is set if the action renders templates that the plan's parser does not see.
-	RendersFiles bool
+	TakesTrue     bool // it has no fields, and may be written as `NAME: true`
+	DefinesFields bool // each field defines a name, whose value is the field's
+	RendersFiles  bool // it renders templates that the plan's parser does not see
+	Reboots       bool // the agent exits after it, and carries on at the next boot
+	Waits         bool // it only waits, so it is repeated when a new boot resumes just after it
+	AwaitsSalt    bool // once it has run, Salt is waited for again in each new boot
 }
 
 // DefaultTimeout is the deadline of most kinds of step.
@@ -76,10 +96,10 @@ const DefaultTimeout = 10 * time.Minute
 func Kinds() []Kind {
 	return []Kind{
 		{Name: "run", New: fresh[Run], Short: "command", Timeout: time.Hour},
-		{Name: "set", New: fresh[Set]},
+		{Name: "set", New: fresh[Set], DefinesFields: true},
 		{Name: "warn", New: fresh[Warn], Short: "message"},
 		{Name: "fail", New: fresh[Fail], Short: "message"},
-		{Name: "file", New: fresh[File]},
+		FileKind(),
 		{Name: "link", New: fresh[Link]},
 		{Name: "link-each", New: fresh[LinkEach]},
 		{Name: "replace", New: fresh[Replace]},
@@ -91,12 +111,12 @@ func Kinds() []Kind {
 		{Name: "packages", New: fresh[Packages], Short: "names", Timeout: time.Hour, Retry: 2 * time.Minute},
 		{Name: "service", New: fresh[Service]},
 		{Name: "salt", New: fresh[Salt], Short: "state", Timeout: 3 * time.Hour},
-		{Name: "salt-ready", New: fresh[SaltReady]},
+		{Name: "salt-ready", New: fresh[SaltReady], AwaitsSalt: true},
 		{Name: "pillar", New: fresh[Pillar], Retry: time.Minute},
-		{Name: "wait", New: fresh[Wait]},
+		{Name: "wait", New: fresh[Wait], Waits: true},
 		{Name: "known-hosts", New: fresh[KnownHosts], Timeout: time.Minute},
 		{Name: "maas", New: fresh[MAAS], Retry: 5 * time.Minute},
-		{Name: "reboot", New: fresh[Reboot]},
+		{Name: "reboot", New: fresh[Reboot], TakesTrue: true, Reboots: true},
 		{Name: "template", New: fresh[Template], RendersFiles: true},
 		{Name: "patch", New: fresh[Patch]},
 		{Name: "ca", New: fresh[CA]},
@@ -105,6 +125,9 @@ func Kinds() []Kind {
 		{Name: "daemon", New: fresh[Daemon]},
 	}
 }
+
+// FileKind describes File, which also writes a plan's done flag.
+func FileKind() Kind { return Kind{Name: "file", New: fresh[File]} }
 
 func fresh[T any, P interface {
 	*T

@@ -101,12 +101,14 @@ func (h *Host) Run(ctx context.Context, c Command) (stdout string, err error) {
 	_, logErr := io.Copy(h.Log, io.NewSectionReader(out, 0, sizeOf(out)))
 	if c.Capture {
 		data, readErr := io.ReadAll(io.NewSectionReader(out, 0, maxCapture))
-		stdout, logErr = string(data), errors.Join(logErr, readErr)
+		stdout = string(data)
+		logErr = errors.Join(logErr, readErr)
 	}
 	if missing, ok := errors.AsType[*exec.Error](err); ok {
 		return "", Permanent(&CommandError{Program: c.Argv[0], Cause: missing.Err})
-	} else if err != nil {
-		return stdout, &CommandError{filepath.Base(c.Argv[0]), err, said}
+	}
+	if err != nil {
+		return stdout, &CommandError{Program: filepath.Base(c.Argv[0]), Cause: err, Output: said}
 	}
 	return stdout, logErr
 }
@@ -119,7 +121,8 @@ func sizeOf(file *os.File) int64 {
 	return info.Size()
 }
 
-// tail returns the last whole lines after offset: half a line could hold half a secret, which no redactor would know.
+// tail returns the last whole lines after offset.
+// Half a line could hold half a secret, which no redactor would know.
 func tail(file *os.File, offset int64) string {
 	start := max(offset, sizeOf(file)-16<<10)
 	data, _ := io.ReadAll(io.NewSectionReader(file, start, 16<<10)) // It only adds to a message.

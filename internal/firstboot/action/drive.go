@@ -23,11 +23,6 @@ type Drive struct {
 	Only    []string       `plan:"only"`
 	Timeout time.Duration  `plan:"timeout,raw"`
 	Retry   *time.Duration `plan:"retry"`
-
-	// Launched is the id of the drive that the launcher installed the plan from, if any.
-	Launched string
-	// ID is set by Run: the id of the drive that it copied.
-	ID string
 }
 
 // DriveKind describes Drive, which a plan sets up at its top instead of among its steps.
@@ -48,9 +43,11 @@ func (d *Drive) Takes(name string) bool {
 	within := func(top string) bool { return name == top || strings.HasPrefix(name, top+"/") }
 	leadsTo := func(top string) bool { return strings.HasPrefix(top, name+"/") }
 	if len(d.Only) > 0 {
-		return slices.ContainsFunc(append([]string{manifest.FleetPath}, d.Only...), func(top string) bool { return within(top) || leadsTo(top) })
+		wanted := append([]string{manifest.FleetPath}, d.Only...)
+		return slices.ContainsFunc(wanted, within) || slices.ContainsFunc(wanted, leadsTo)
 	}
-	return !slices.ContainsFunc([]string{"openstack", "user-data", "meta-data", "vendor-data", "network-config", manifest.AgentPath}, within)
+	leftOut := []string{"openstack", "user-data", "meta-data", "vendor-data", "network-config", manifest.AgentPath}
+	return !slices.ContainsFunc(leftOut, within)
 }
 
 // HowToPack tells how a path gets onto a drive.
@@ -73,26 +70,29 @@ func (d *Drive) Run(ctx context.Context, h *Host) error {
 	}
 	return h.Retry(ctx, *cmp.Or(d.Retry, &patience), func(ctx context.Context) error {
 		found, err := d.eachDisc(ctx, h, func(dir string) (bool, error) {
-			if !d.isOurs(dir) {
+			if !d.isOurs(dir, h.Launched) {
 				return false, nil
 			}
-			var err error
-			d.ID, err = d.stage(ctx, dir, filepath.Join(h.Dir, filepath.Base(DriveDir)))
-			return true, Permanent(err)
+			id, err := d.stage(ctx, dir, h.Path(DriveDir))
+			if err != nil {
+				return true, Permanent(err)
+			}
+			h.Copied(id)
+			return true, nil
 		})
 		switch {
 		case found, d.URL != "" && err != nil:
 			return err
 		case d.URL != "":
 			return Permanent(fmt.Errorf("%s holds no %s", publicURL(d.URL), d.marks()[0]))
-		case d.Launched != "":
-			return errors.Join(fmt.Errorf("no attached disc is drive %s", d.Launched), err)
+		case h.Launched != "":
+			return errors.Join(fmt.Errorf("no attached disc is drive %s", h.Launched), err)
 		}
 		return errors.Join(fmt.Errorf("no attached disc holds %s", d.marks()[0]), err)
 	})
 }
 
-// Peek returns the id of the drive that is on offer now: known if that one is among them, and "" if there is none.
+// Peek returns the id of the drive that is on offer now, or "" if there is none. Of several, it prefers known.
 func (d *Drive) Peek(ctx context.Context, h *Host, known string) (id string) {
 	_, err := d.eachDisc(ctx, h, func(dir string) (bool, error) {
 		if !d.isMarked(dir) {
@@ -110,6 +110,7 @@ func (d *Drive) Peek(ctx context.Context, h *Host, known string) (id string) {
 	return id
 }
 
+// marks lists the paths of which a disc must hold one to count as a drive.
 func (d *Drive) marks() []string {
 	if d.Holds != "" {
 		return []string{d.Holds}
@@ -121,11 +122,11 @@ func (d *Drive) isMarked(dir string) bool {
 	return slices.ContainsFunc(d.marks(), func(name string) bool { return exists(filepath.Join(dir, name)) })
 }
 
-func (d *Drive) isOurs(dir string) bool {
-	if d.Launched == "" || d.URL != "" {
+func (d *Drive) isOurs(dir, launched string) bool {
+	if launched == "" || d.URL != "" {
 		return d.isMarked(dir)
 	}
-	return ReadID(filepath.Join(dir, manifest.IDPath)) == d.Launched
+	return ReadID(filepath.Join(dir, manifest.IDPath)) == launched
 }
 
 // ReadID returns the drive id that a file holds, or "" if there is no such file.
@@ -136,7 +137,8 @@ func ReadID(path string) string {
 
 // eachDisc mounts one candidate after another, until look has found what it wants.
 func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bool, error)) (found bool, err error) {
-	dir, image := filepath.Join(h.Dir, "disc"), filepath.Join(h.Dir, "download.iso")
+	dir := filepath.Join(h.Dir, "disc")
+	image := filepath.Join(h.Dir, "download.iso")
 	if exists(dir) { // An agent was killed here.
 		_ = h.Exec(ctx, "umount", dir) // It may not have come as far as mounting.
 	}
@@ -146,11 +148,15 @@ func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bo
 	defer os.Remove(dir)
 	defer os.Remove(image)
 	// Without utf8, FAT and Joliet names would depend on how the kernel was built.
-	devices, options := []string{image}, "ro,utf8,loop"
+	options := "ro,utf8"
+	devices := []string{image}
 	if d.URL == "" {
 		devices, err = findDiscs(ctx, h)
-		options = "ro,utf8"
-	} else if err := d.Fetch(ctx, h, image); err != nil {
+	} else {
+		options += ",loop"
+		err = d.Fetch(ctx, h, image)
+	}
+	if err != nil {
 		return false, err
 	}
 	for _, device := range devices {
@@ -159,7 +165,8 @@ func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bo
 			continue
 		}
 		found, lookErr := look(dir)
-		if unmountErr := unmount(ctx, h, dir); found || unmountErr != nil {
+		unmountErr := unmount(ctx, h, dir)
+		if found || unmountErr != nil {
 			return found, cmp.Or(lookErr, unmountErr)
 		}
 	}

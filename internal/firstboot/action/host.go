@@ -30,7 +30,7 @@ type Host struct {
 	Root    string        // the folder that stands for the node's /; empty on a real node
 	Runner  Runner        // starts programs; nil for the real ones
 	Log     *os.File      // takes all output; opened for reading and appending
-	Dir     string        // for the actions' own records: StateDir
+	Dir     string        // for the actions' own records: Path(StateDir)
 	MaxWait time.Duration // caps every wait; 0 for no cap
 	Scope   jinja.Context // what the plan's own templates see
 
@@ -41,6 +41,11 @@ type Host struct {
 	// Note is what an interrupted attempt at this step left with SetNote, in this boot.
 	Note    string
 	SetNote func(note string) error
+
+	// Launched is the id of the drive that the launcher installed the plan from, if any.
+	Launched string
+	// Copied records the id of the drive that is now in DriveDir.
+	Copied func(id string)
 
 	// SaltMayBeStarting is set when a run resumes in a new boot.
 	SaltMayBeStarting bool
@@ -72,7 +77,8 @@ func Permanent(err error) error {
 // shortestProbe is the time that a probe gets even if the wait ends sooner.
 const shortestProbe = 10 * time.Second
 
-// Poll calls probe until it succeeds, the step's deadline comes or MaxWait has passed. One call may take up to limit.
+// Poll calls probe until it succeeds, the step's deadline comes or MaxWait has passed.
+// One call may take up to limit.
 func (h *Host) Poll(ctx context.Context, limit time.Duration, probe func(context.Context) error) error {
 	const unlimited = 1 << 62
 	end := time.Now().Add(h.capped(unlimited))
@@ -85,11 +91,13 @@ func (h *Host) Poll(ctx context.Context, limit time.Duration, probe func(context
 
 // Retry calls try until it succeeds, for as long as patience and MaxWait allow. The error holds the last answer.
 func (h *Host) Retry(ctx context.Context, patience time.Duration, try func(context.Context) error) error {
-	start, pause := time.Now(), 100*time.Millisecond
+	start := time.Now()
+	pause := 100 * time.Millisecond
 	var last error
 	for tries := 1; ; tries++ {
 		err := try(ctx)
-		if _, permanent := errors.AsType[permanentError](err); err == nil || permanent || patience == 0 {
+		_, permanent := errors.AsType[permanentError](err)
+		if err == nil || permanent || patience == 0 {
 			return err
 		}
 		if last == nil || ctx.Err() == nil { // A try that the deadline cut short has no answer of its own.
@@ -99,11 +107,16 @@ func (h *Host) Retry(ctx context.Context, patience time.Duration, try func(conte
 		left := h.capped(patience) - time.Since(start)
 		// On a slow machine one try can use up a short wait.
 		deservesSecond := tries == 1 && !errors.Is(err, context.DeadlineExceeded)
-		if left <= 0 && !deservesSecond || !sleep(ctx, min(pause, max(left, 0))) {
-			return Permanent(fmt.Errorf("gave up after %s; last answer: %w", time.Since(start).Round(100*time.Millisecond), last))
+		if left <= 0 && !deservesSecond {
+			break
+		}
+		if !sleep(ctx, min(pause, max(left, 0))) {
+			break
 		}
 		pause = min(2*pause, max(time.Second/2, time.Since(start)/10), 15*time.Second)
 	}
+	spent := time.Since(start).Round(100 * time.Millisecond)
+	return Permanent(fmt.Errorf("gave up after %s; last answer: %w", spent, last))
 }
 
 func (h *Host) capped(wait time.Duration) time.Duration {
@@ -113,7 +126,7 @@ func (h *Host) capped(wait time.Duration) time.Duration {
 	return wait
 }
 
-// sleep reports whether ctx outlived the pause.
+// sleep waits for the pause, and reports false if ctx has ended.
 func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():

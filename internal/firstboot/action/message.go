@@ -23,5 +23,8 @@ type Fail struct {
 	ResumeFrom string `plan:"resume-from,raw"`
 }
 
+// Stop implements Stopper.
+func (f *Fail) Stop() (message, resumeFrom string) { return f.Message, f.ResumeFrom }
+
 // Run implements Action.
 func (f *Fail) Run(context.Context, *Host) error { return Permanent(errors.New(f.Message)) }

@@ -25,10 +25,13 @@ type PillarKey struct {
 func (p *Pillar) Defines() (names []Name) {
 	for _, name := range slices.Sorted(maps.Keys(*p)) {
 		kind := (*p)[name].Type
-		names = append(names, Name{name, kind == "boolean" || kind == "present"})
+		names = append(names, Name{Name: name, Boolean: kind == "boolean" || kind == "present"})
 	}
 	return names
 }
+
+// PillarKey implements PillarReader.
+func (p *Pillar) PillarKey(name string) PillarKey { return (*p)[name] }
 
 // Run implements Action.
 func (p *Pillar) Run(ctx context.Context, h *Host) error {
@@ -65,9 +68,10 @@ func (k PillarKey) Value(found *pyyaml.Node) (*pyyaml.Node, error) {
 		return pyyaml.NewBool(!unset && (found.Kind != pyyaml.Bool || found.Bool())), nil
 	}
 	text := k.Default
-	if !unset && !found.IsScalar() {
-		return nil, fmt.Errorf("pillar %s is a list or map, not one value", k.Key)
-	} else if !unset {
+	if !unset {
+		if !found.IsScalar() {
+			return nil, fmt.Errorf("pillar %s is a list or map, not one value", k.Key)
+		}
 		text = found.Str()
 	}
 	if k.Type != "boolean" {
@@ -80,7 +84,7 @@ func (k PillarKey) Value(found *pyyaml.Node) (*pyyaml.Node, error) {
 	return pyyaml.NewBool(value), nil
 }
 
-// ReadPillar returns a map: the given keys as they are typed or, without keys, the whole pillar.
+// ReadPillar returns a map from each key, such as a:b, to its value. Without keys it returns the whole pillar.
 // A pillar that did not render, or whose values are masked, is an error.
 func (h *Host) ReadPillar(ctx context.Context, keys ...string) (*pyyaml.Node, error) {
 	args := []string{"pillar.items"}

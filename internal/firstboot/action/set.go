@@ -8,7 +8,7 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 )
 
-// Set names values. They hold for the rest of the run, whatever becomes of the facts that they came from.
+// Set names values. They stay the same for the rest of the run, even if what they were computed from changes.
 type Set map[string]*pyyaml.Node
 
 // Defines implements Definer.

@@ -29,7 +29,10 @@ func (d *Drive) stage(ctx context.Context, disc, dest string) (id string, err er
 		return "", err
 	}
 	temp := dest + ".new"
-	if err := errors.Join(os.RemoveAll(temp), os.Mkdir(temp, 0o755)); err != nil {
+	if err := os.RemoveAll(temp); err != nil {
+		return "", err
+	}
+	if err := os.Mkdir(temp, 0o755); err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(temp)
@@ -42,7 +45,10 @@ func (d *Drive) stage(ctx context.Context, disc, dest string) (id string, err er
 		if !d.Takes(entry.Path) {
 			continue
 		}
-		if err := errors.Join(ctx.Err(), restore(entry, disc, root)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		if err := restore(entry, disc, root); err != nil {
 			return "", err
 		}
 	}
@@ -56,7 +62,10 @@ func restore(entry manifest.Entry, disc string, root *os.Root) error {
 	mode := fs.FileMode(entry.Mode)
 	switch entry.Type {
 	case manifest.Dir:
-		return errors.Join(root.Mkdir(entry.Path, 0o700), root.Chmod(entry.Path, mode|0o700))
+		if err := root.Mkdir(entry.Path, 0o700); err != nil {
+			return err
+		}
+		return root.Chmod(entry.Path, mode|0o700)
 	case manifest.Link:
 		return root.Symlink(entry.Target, entry.Path)
 	}
@@ -70,8 +79,10 @@ func restore(entry manifest.Entry, disc string, root *os.Root) error {
 		err = fmt.Errorf("the drive is damaged: %s is missing", entry.Path)
 	case err == nil && sum != entry.SHA256:
 		err = fmt.Errorf("the drive is damaged: %s does not match the manifest", entry.Path)
+	case err == nil:
+		err = file.Chmod(mode | 0o200)
 	}
-	return errors.Join(err, file.Chmod(mode|0o200), file.Close())
+	return errors.Join(err, file.Close())
 }
 
 func copyAndHash(path string, w io.Writer) (string, error) {
@@ -97,11 +108,18 @@ func (d *Drive) manifestOf(ctx context.Context, disc string) (*manifest.Manifest
 		}
 		return manifest.Parse(data)
 	}
-	contents, id := new(manifest.Manifest), sha256.New()
+	contents := new(manifest.Manifest)
+	id := sha256.New()
 	err := filepath.WalkDir(disc, func(path string, found fs.DirEntry, err error) error {
-		name, inside := strings.CutPrefix(path, disc+"/")
-		if err = errors.Join(err, ctx.Err()); err != nil || !inside || !d.Takes(name) {
+		if err != nil {
 			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		name, inside := strings.CutPrefix(path, disc+"/")
+		if !inside || !d.Takes(name) {
+			return nil
 		}
 		entry, err := describe(disc, name, found)
 		contents.Entries = append(contents.Entries, entry)
@@ -118,7 +136,8 @@ func describe(disc, name string, found fs.DirEntry) (manifest.Entry, error) {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		entry.Type, entry.Mode = manifest.Dir, 0o755
+		entry.Type = manifest.Dir
+		entry.Mode = 0o755
 	case info.Mode()&fs.ModeSymlink != 0:
 		entry.Type = manifest.Link
 		entry.Target, err = os.Readlink(filepath.Join(disc, name))

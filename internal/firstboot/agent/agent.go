@@ -5,6 +5,8 @@
 // before a step, and again once the step's changes are on disk, so after a crash
 // at any point the only step that repeats is the one that was under way.
 //
+// The agent reaches the machine only through the Node in its Options (node.go).
+//
 // Programs write to a log that only root can read. Whatever else is shown, or kept
 // for `status`, has passed through report.go, which hides secrets.
 package agent
@@ -36,13 +38,15 @@ const (
 
 	launchedPlanPath = action.StateDir + "/plan.yaml"
 	launchedIDPath   = action.StateDir + "/drive-id"
-	holdPath         = "/run/cfgdrive/hold" // there until the launcher has run; it holds its failure
+	holdPath         = "/run/cfgdrive/hold" // there until the launcher has run; if that failed, it says why
 	programPath      = "/usr/local/bin/cfgdrive-agent"
 	unitPath         = "/etc/systemd/system/cfgdrive-agent.service"
 )
 
 // Options are the settings of one run.
 type Options struct {
+	Node
+
 	Plan    string // a name or file; empty for that of the last run, or the drive's
 	MaxWait time.Duration
 	From    string
@@ -61,8 +65,6 @@ type run struct {
 	Options
 	plan     *plan.Plan
 	planHash string
-	launched string // the id of the drive that the launcher installed, if any
-	boot     string
 	rebooted bool // the run carries on from an earlier boot
 	journal  *journal
 	ruledOut []int // the numbers of the steps that this run skips from the start
@@ -71,25 +73,33 @@ type run struct {
 	secrets  []string
 }
 
+func newRun(options Options) *run {
+	r := &run{Options: options, host: options.host()}
+	r.host.MaxWait = options.MaxWait
+	return r
+}
+
 // Run takes the plan as far as it goes in this boot.
 func Run(ctx context.Context, options Options) error {
-	syscall.Umask(0o022)
-	r := &run{Options: options, host: &action.Host{Dir: action.StateDir, MaxWait: options.MaxWait}}
-	held, err := lock()
+	r := newRun(options)
+	held, err := r.lock()
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	if r.host.Log, err = openLog(); err == nil {
-		defer r.host.Log.Close()
-		err = r.load()
+	r.host.Log, err = openLog(r.path(LogPath))
+	if err != nil {
+		return r.failToBegin(err)
 	}
-	if err == nil {
-		err = r.begin(ctx)
+	defer r.host.Log.Close()
+	if err := r.load(); err != nil {
+		return r.failToBegin(err)
 	}
+	err = r.begin(ctx)
 	if errors.Is(err, errNothingToDo) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return r.failToBegin(err)
 	}
 	return r.takeSteps(ctx)
@@ -97,55 +107,76 @@ func Run(ctx context.Context, options Options) error {
 
 // load reads the journal and the plan.
 func (r *run) load() (err error) {
-	r.launched, r.boot = action.ReadID(launchedIDPath), bootID()
-	if r.journal, err = readJournal(); err != nil && !r.Force {
+	r.host.Launched = action.ReadID(r.path(launchedIDPath))
+	r.journal, err = r.readJournal()
+	if err != nil && !r.Force {
 		return err
 	}
-	if r.Plan == "" && r.journal != nil && r.journal.Launched == r.launched {
+	if r.Plan == "" && r.journal != nil && r.journal.Launched == r.host.Launched {
 		r.Plan = r.journal.PlanPath
 	}
-	if r.Plan == "" && r.launched == "" {
-		return diag.Errorf(diag.Pos{}, "no drive has installed a plan here").Fix("name one with --plan, such as --plan cfg01")
+	if r.Plan == "" && r.host.Launched == "" {
+		return diag.Errorf(diag.Pos{}, "no drive has installed a plan here").
+			Fix("name one with --plan, such as --plan cfg01")
 	}
-	if r.Plan = cmp.Or(r.Plan, launchedPlanPath); plan.Builtin(r.Plan) == nil {
-		if r.Plan, err = filepath.Abs(r.Plan); err != nil {
+	r.Plan = cmp.Or(r.Plan, launchedPlanPath)
+	nameOrFile := r.Plan
+	if plan.Builtin(r.Plan) == nil {
+		r.Plan, err = filepath.Abs(r.Plan)
+		if err != nil {
 			return err
 		}
+		nameOrFile = r.path(r.Plan)
 	}
 	var problems diag.List
-	if r.plan = plan.Load(r.Plan, &problems); r.plan == nil {
+	r.plan = plan.Load(nameOrFile, &problems)
+	if r.plan == nil {
 		return problems
 	}
 	r.planHash = fmt.Sprintf("%x", sha256.Sum256(r.plan.Source))
 	return r.checkStepNames()
 }
 
+// checkStepNames checks what --from and --skip name.
 func (r *run) checkStepNames() error {
-	var names []string
-	for _, step := range r.plan.Steps {
-		names = append(append(names, step.Name), step.Groups...)
+	if r.From != "" && r.plan.Find(r.From) < 0 {
+		return r.noSuchStep(r.From)
 	}
-	for i, name := range append([]string{r.From}, r.Skip...) {
+	for _, name := range r.Skip {
 		at := r.plan.Find(name)
-		switch isSkip := i > 0; {
-		case at < 0 && (name != "" || isSkip):
-			return diag.Errorf(diag.Pos{}, "the plan %s has no step %q", r.plan.Name, name).Fix("--dry-run lists the steps").Suggest(name, names)
-		case isSkip && r.plan.Steps[at].Name == name && (at == 0 || len(r.plan.Steps[at].Defines) > 0):
+		if at < 0 {
+			return r.noSuchStep(name)
+		}
+		if step := r.plan.Steps[at]; step.Name == name && (at == 0 || len(step.Defines) > 0) {
 			return diag.Errorf(diag.Pos{}, "step %q cannot be skipped: later steps need what it reads", name)
 		}
 	}
 	return nil
 }
 
-func openLog() (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(LogPath), 0o755); err != nil {
+func (r *run) noSuchStep(name string) error {
+	var names []string
+	for _, step := range r.plan.Steps {
+		names = append(names, step.Name)
+		names = append(names, step.Groups...)
+	}
+	return diag.Errorf(diag.Pos{}, "the plan %s has no step %q", r.plan.Name, name).
+		Fix("--dry-run lists the steps").Suggest(name, names)
+}
+
+func openLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(LogPath, os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
+	log, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return log, log.Chmod(0o600)
+	if err := log.Chmod(0o600); err != nil {
+		log.Close()
+		return nil, err
+	}
+	return log, nil
 }
 
 // failToBegin reports what kept the run from its first step. At boot, `status` must learn of it too.
@@ -158,10 +189,16 @@ func (r *run) failToBegin(cause error) error {
 		return ErrReported
 	}
 	r.say(console.Line{State: console.Failed, Detail: text})
-	if last, err := readJournal(); err == nil && (last == nil || last.State != console.Done) {
-		last = cmp.Or(last, &journal{Format: journalFormat})
-		last.State, last.Detail, last.Boot = console.Failed, console.OneLine(text), r.boot
-		return cmp.Or(last.save(), ErrReported)
+	last, err := r.readJournal()
+	if err != nil || last != nil && last.State == console.Done {
+		return ErrReported
+	}
+	last = cmp.Or(last, &journal{Format: journalFormat})
+	last.State = console.Failed
+	last.Detail = console.OneLine(text)
+	last.Boot = r.Boot
+	if err := r.save(last); err != nil {
+		return err
 	}
 	return ErrReported
 }

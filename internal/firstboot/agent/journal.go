@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -25,25 +26,26 @@ type journal struct {
 	PlanHash string `json:"plan_sha256"`
 	Launched string `json:"launched_drive,omitempty"`
 	Drive    string `json:"copied_drive,omitempty"`
-	Boot     string `json:"boot"` // in which it was last written
+	Boot     string `json:"boot"` // the boot in which it was last written
 
 	State  console.State  `json:"state"`
 	Detail string         `json:"detail,omitempty"`
 	Steps  []console.Line `json:"steps"`
 
-	Decisions map[int]bool      `json:"decisions"` // by plan.Condition.ID
-	Facts     map[string]string `json:"facts"`     // what steps have defined, as YAML
-	Note      string            `json:"note,omitempty"`
+	Decisions map[int]bool      `json:"decisions"`      // by plan.Condition.ID
+	Facts     map[string]string `json:"facts"`          // what steps have defined, as YAML
+	Note      string            `json:"note,omitempty"` // see action.Host
 	// RebootDue is set from the request for a reboot until another boot is seen.
 	RebootDue bool `json:"reboot_due,omitempty"`
 }
 
 // readJournal returns nil if there is none.
-func readJournal() (*journal, error) {
-	data, err := os.ReadFile(journalPath)
+func (n Node) readJournal() (*journal, error) {
+	data, err := os.ReadFile(n.path(journalPath))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, needRoot(err)
 	}
 	return parseJournal(data)
@@ -54,7 +56,8 @@ func parseJournal(data []byte) (*journal, error) {
 	err := json.Unmarshal(data, j)
 	switch {
 	case j.Format > journalFormat:
-		return nil, fmt.Errorf("%s has format %d, and this agent reads up to %d: use a newer one, or start over with --force", journalPath, j.Format, journalFormat)
+		return nil, fmt.Errorf("%s has format %d, and this agent reads up to %d: use a newer one, or start over with --force",
+			journalPath, j.Format, journalFormat)
 	case err != nil || j.Format < 1:
 		return nil, fmt.Errorf("%s is damaged: start over with `cfgdrive-agent run --force`", journalPath)
 	}
@@ -64,20 +67,26 @@ func parseJournal(data []byte) (*journal, error) {
 	return j, nil
 }
 
-func (j *journal) save() error {
+func (n Node) save(j *journal) error {
 	data, err := json.MarshalIndent(j, "", " ")
 	if err == nil {
-		err = action.WriteFile(journalPath, append(data, '\n'), 0o600)
+		err = action.WriteFile(n.path(journalPath), append(data, '\n'), 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the journal: %w", err)
 	}
-	dir, err := os.Open(action.StateDir)
+	dir, err := os.Open(n.path(action.StateDir))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	return dir.Sync()
+}
+
+// mark gives a step's record a new state.
+func mark(record *console.Line, state console.State, detail string) {
+	record.State = state
+	record.Detail = detail
 }
 
 func isOver(step console.Line) bool {
@@ -91,11 +100,15 @@ func (j *journal) next() int {
 
 // rewind forgets the steps from first on, with what they decided and defined.
 func (j *journal) rewind(p *plan.Plan, first int) {
-	for i, step := range p.Steps[first:] {
-		j.Steps[first+i] = console.Line{Number: first + i + 1, Total: len(p.Steps), Step: step.Name, State: console.Pending}
+	var begun []plan.Guard // A group that began before first keeps its branch.
+	if first > 0 {
+		begun = p.Steps[first-1].Guards
+	}
+	for i := first; i < len(p.Steps); i++ {
+		step := p.Steps[i]
+		j.Steps[i] = console.Line{Number: i + 1, Total: len(p.Steps), Step: step.Name, State: console.Pending}
 		for _, guard := range step.Guards {
-			// A group that began earlier keeps its branch.
-			if first == 0 || !slices.ContainsFunc(p.Steps[first-1].Guards, func(g plan.Guard) bool { return g.ID == guard.ID }) {
+			if !slices.ContainsFunc(begun, func(g plan.Guard) bool { return g.ID == guard.ID }) {
 				delete(j.Decisions, guard.ID)
 			}
 		}
@@ -125,11 +138,15 @@ func (j *journal) fact(name string) (*pyyaml.Node, error) {
 }
 
 // lock keeps a second agent out. The kernel drops it when the process ends, and children do not inherit it.
-func lock() (*os.File, error) {
-	if err := errors.Join(os.MkdirAll("/var/lib", 0o755), os.MkdirAll(action.StateDir, 0o700)); err != nil {
+func (n Node) lock() (*os.File, error) {
+	dir := n.path(action.StateDir)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return nil, needRoot(err)
 	}
-	file, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE, 0o600)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, needRoot(err)
+	}
+	file, err := os.OpenFile(n.path(lockPath), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, needRoot(err)
 	}
@@ -140,8 +157,8 @@ func lock() (*os.File, error) {
 	return file, nil
 }
 
-func isLocked() bool {
-	file, err := os.Open(lockPath)
+func (n Node) isLocked() bool {
+	file, err := os.Open(n.path(lockPath))
 	if err != nil {
 		return false
 	}
@@ -156,5 +173,3 @@ func needRoot(err error) error {
 	}
 	return err
 }
-
-func bootID() string { return action.ReadID("/proc/sys/kernel/random/boot_id") }

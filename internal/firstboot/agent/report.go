@@ -32,20 +32,21 @@ func (r *run) print(w io.Writer, text string) {
 		r.host.Logf("%s %s", time.Now().UTC().Format(time.RFC3339), text)
 	}
 	if r.AtBoot {
-		writeToConsoles(text)
+		r.writeToConsoles(text)
 	}
 }
 
 // writeToConsoles serves each of the kernel's consoles, as /dev/console is only the last of them.
 // It opens them for each line, because a getty that starts hangs up on those who have them open.
-func writeToConsoles(text string) {
-	active, _ := os.ReadFile("/sys/class/tty/console/active") // A container has none.
+func (n Node) writeToConsoles(text string) {
+	active, _ := os.ReadFile(n.path("/sys/class/tty/console/active")) // A container has none.
 	for _, name := range strings.Fields(string(active)) {
-		device, err := os.OpenFile("/dev/"+name, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+		device, err := os.OpenFile(n.path("/dev/"+name), os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			continue
 		}
-		_ = device.SetWriteDeadline(time.Now().Add(5 * time.Second)) // A console that nobody reads must not stop the boot.
+		// A console that nobody reads must not stop the boot.
+		_ = device.SetWriteDeadline(time.Now().Add(5 * time.Second))
 		fmt.Fprintf(device, "\r%s\r\n", text)
 		device.Close()
 	}
@@ -84,8 +85,10 @@ func (r *run) redact(text string) string {
 
 // command is what resumes this run.
 func (r *run) command() string {
+	j := r.journal
+	journalNamesAnother := j != nil && j.Launched == r.host.Launched && j.PlanPath != r.Plan
 	switch {
-	case r.Plan == launchedPlanPath && (r.journal == nil || r.journal.PlanPath == r.Plan || r.journal.Launched != r.launched):
+	case r.Plan == launchedPlanPath && !journalNamesAnother:
 		return "cfgdrive-agent run"
 	case strings.ContainsAny(r.Plan, " \t'\"\\$`;&|<>()*?[]#~!{}"):
 		return "cfgdrive-agent run --plan " + envfile.Quote(r.Plan)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/pem"
@@ -26,13 +25,13 @@ import (
 func (r *run) readSettings() error {
 	var problems diag.List
 	r.env = new(envfile.Env)
-	for _, setting := range os.Environ() {
+	for _, setting := range r.Environ {
 		name, value, _ := strings.Cut(setting, "=")
-		r.env.Set(name, value, diag.Pos{}, new(diag.List)) // What a shell could not name is of no use to a plan.
+		r.env.Set(name, value, diag.Pos{}, new(diag.List)) // A name that is not valid in a shell is dropped.
 	}
 	for _, path := range []string{r.plan.EnvPath, r.plan.SettingsPath} {
-		if _, err := os.Stat(path); err == nil {
-			r.env.Source(path, &problems)
+		if r.has(path) {
+			r.env.Source(r.path(path), &problems)
 		}
 	}
 	r.host.Scope = r.plan.Scope(r.env, r, &problems)
@@ -42,28 +41,34 @@ func (r *run) readSettings() error {
 
 // exportSettings hands the variables to the steps' programs, and the proxies to the agent's own downloads.
 func (r *run) exportSettings() error {
-	// A unit starts without these.
-	err := errors.Join(
-		os.Setenv("HOME", cmp.Or(os.Getenv("HOME"), "/root")),
-		os.Setenv("PATH", cmp.Or(os.Getenv("PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")))
+	settings := map[string]string{ // A unit starts without these two.
+		"HOME": "/root",
+		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	}
 	for _, v := range r.env.Vars() {
-		err = errors.Join(err, os.Setenv(v.Name, v.Value))
+		settings[v.Name] = v.Value
 	}
 	for _, v := range r.plan.Variables {
-		err = errors.Join(err, os.Setenv(v.Name, r.host.Scope.Vars.Get(v.Name).Text))
+		settings[v.Name] = r.host.Scope.Vars.Get(v.Name).Text
 	}
-	return err
+	for name, value := range settings {
+		if err := r.Setenv(name, value); err != nil {
+			return fmt.Errorf("cannot set %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // Lookup implements plan.Machine.
 func (r *run) Lookup(name string) (*pyyaml.Node, error) {
 	if slices.Contains(inventory.Names, name) {
-		hosts, err := inventory.Read(os.DirFS(action.DriveDir))
+		hosts, err := inventory.Read(os.DirFS(r.path(action.DriveDir)))
 		if err != nil {
 			return nil, err
 		}
 		return hosts.Vars().Get(name), nil
-	} else if r.journal == nil {
+	}
+	if r.journal == nil {
 		return nil, nil
 	}
 	return r.journal.fact(name)
@@ -81,9 +86,9 @@ func (r *run) Ask(function string, args []string) (bool, error) {
 		unit, err := r.host.Unit(ctx, args[0])
 		return unit.Exists, err
 	case plan.ExpiresWithin:
-		return expiresWithin(args[0], args[1])
+		return expiresWithin(r.path(args[0]), args[1])
 	}
-	_, err := os.Stat(args[0])
+	_, err := os.Stat(r.path(args[0]))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return false, nil
 	}

@@ -38,40 +38,47 @@ func (s Status) Lines() []console.Line {
 }
 
 // ReadStatus tells how far first boot has come.
-func ReadStatus() (Status, error) {
-	// An agent may start or end while the journal is read.
-	running := isLocked()
-	j, err := readJournal()
-	launchFailure, noHold := os.ReadFile(holdPath)
-	if len(launchFailure) > 0 && !running && (j == nil || j.Boot != bootID()) {
-		return Status{State: console.Failed, Step: "launch", Detail: console.OneLine(string(launchFailure)), Steps: []console.Line{}, settled: true}, err
-	} else if j == nil {
+func (n Node) ReadStatus() (Status, error) {
+	// An agent may start or end while the journal is read, so the lock is tried before and after.
+	running := n.isLocked()
+	j, err := n.readJournal()
+	launchFailure, _ := os.ReadFile(n.path(holdPath)) // It is absent once the launcher has succeeded.
+	if len(launchFailure) > 0 && !running && (j == nil || j.Boot != n.Boot) {
+		detail := console.OneLine(string(launchFailure))
+		return Status{State: console.Failed, Step: "launch", Detail: detail, Steps: []console.Line{}, settled: true}, err
+	}
+	if j == nil {
 		return Status{State: console.Pending, Steps: []console.Line{}}, err
 	}
-	running = running || isLocked()
-	_, noUnit := os.Stat(unitPath)
-	willResume := (noHold == nil || noUnit == nil) && j.Boot != bootID()
+	running = running || n.isLocked()
+	startsAtBoot := n.has(holdPath) || n.has(unitPath)
+	willResume := j.State == console.Rebooting || startsAtBoot && j.Boot != n.Boot
 	s := Status{
 		Plan: j.Plan, PlanHash: j.PlanHash, Drive: cmp.Or(j.Launched, j.Drive), State: j.State, Detail: j.Detail,
-		Steps: append([]console.Line{}, j.Steps...), settled: !running && (j.State == console.Done || !willResume && j.State != console.Rebooting),
+		Steps:   append([]console.Line{}, j.Steps...),
+		settled: !running && (j.State == console.Done || !willResume),
 	}
-	at := slices.IndexFunc(s.Steps, func(step console.Line) bool { return step.State == console.Failed || step.State == console.Running })
+	at := slices.IndexFunc(s.Steps, func(step console.Line) bool {
+		return step.State == console.Failed || step.State == console.Running
+	})
 	if at >= 0 {
 		s.Step = s.Steps[at].Step
 	}
 	if s.State == console.Running && s.settled {
-		s.State, s.Detail = console.Failed, "the agent was interrupted; resume with `cfgdrive-agent run`"
+		s.State = console.Failed
+		s.Detail = "the agent was interrupted; resume with `cfgdrive-agent run`"
 		if at >= 0 {
-			s.Steps[at].State, s.Steps[at].Detail = console.Failed, "interrupted"
+			mark(&s.Steps[at], console.Failed, "interrupted")
 		}
 	}
 	return s, nil
 }
 
 // AwaitStatus returns once first boot is done or has failed.
-func AwaitStatus(ctx context.Context, limit time.Duration) (Status, error) {
-	for end := time.Now().Add(limit); ; {
-		s, err := ReadStatus()
+func (n Node) AwaitStatus(ctx context.Context, limit time.Duration) (Status, error) {
+	end := time.Now().Add(limit)
+	for {
+		s, err := n.ReadStatus()
 		switch {
 		case err != nil || s.settled:
 			return s, err
@@ -88,7 +95,7 @@ func AwaitStatus(ctx context.Context, limit time.Duration) (Status, error) {
 
 // DryRun tells what Run would do, going by the node as it is now. It writes nothing and starts no program.
 func DryRun(options Options) ([]plan.Expected, error) {
-	r := &run{Options: options, host: new(action.Host)}
+	r := newRun(options)
 	if err := r.load(); err != nil {
 		return nil, err
 	}
@@ -99,8 +106,8 @@ func DryRun(options Options) ([]plan.Expected, error) {
 	finished := r.isFinished(news) && !r.Force
 	r.arrange(news)
 	known := plan.Known{Env: r.env, Ask: r.Ask, Decisions: r.journal.Decisions, Facts: map[string]*pyyaml.Node{}}
-	if _, err := os.Stat(action.DriveDir); err == nil && isOver(r.journal.Steps[0]) {
-		known.Drive = os.DirFS(action.DriveDir)
+	if r.has(action.DriveDir) && isOver(r.journal.Steps[0]) {
+		known.Drive = os.DirFS(r.path(action.DriveDir))
 	}
 	var problems diag.List
 	for name := range r.journal.Facts {
@@ -110,12 +117,13 @@ func DryRun(options Options) ([]plan.Expected, error) {
 	}
 	steps := r.plan.Forecast(known, &problems).Steps
 	for i := range steps {
-		if record := r.journal.Steps[i]; finished {
-			steps[i].Outcome, steps[i].Why = plan.Skip, "this node has finished"
-		} else if record.State == console.Skipped {
-			steps[i].Outcome, steps[i].Why = plan.Skip, record.Detail
-		} else if isOver(record) {
-			steps[i].Outcome, steps[i].Why = plan.Skip, "it has run"
+		switch record := r.journal.Steps[i]; {
+		case finished:
+			steps[i].Settle(plan.Skip, "this node has finished")
+		case record.State == console.Skipped:
+			steps[i].Settle(plan.Skip, record.Detail)
+		case isOver(record):
+			steps[i].Settle(plan.Skip, "it has run")
 		}
 	}
 	if len(problems) > 0 {

@@ -22,8 +22,9 @@ func (r *run) takeSteps(ctx context.Context) error {
 	j := r.journal
 	r.host.SetNote = func(note string) error {
 		j.Note = note
-		return j.save()
+		return r.save(j)
 	}
+	r.host.Copied = func(id string) { j.Drive = id }
 	if r.rebooted {
 		r.waitAgain(ctx)
 	}
@@ -38,18 +39,20 @@ func (r *run) takeSteps(ctx context.Context) error {
 		if ctx.Err() != nil && err != nil {
 			r.note(fmt.Sprintf("interrupted at step %q; resume with `%s`", step.Name, r.command()))
 			return ErrReported
-		} else if err != nil {
+		}
+		if err != nil {
 			return r.fail(step, err)
 		}
-		if isReboot(step) && j.Steps[i].State == console.OK {
-			j.State, j.RebootDue = console.Rebooting, true
+		if step.Kind.Reboots && j.Steps[i].State == console.OK {
+			j.State = console.Rebooting
+			j.RebootDue = true
 			if j.next() < 0 {
 				j.State = console.Done
 			}
 			return r.conclude(console.Line{State: console.Rebooting, Step: step.Name})
 		}
 	}
-	if err := os.RemoveAll(action.DriveDir); err != nil {
+	if err := os.RemoveAll(r.path(action.DriveDir)); err != nil {
 		return err
 	}
 	j.State = console.Done
@@ -57,7 +60,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 }
 
 func (r *run) conclude(verdict console.Line) error {
-	if err := r.journal.save(); err != nil {
+	if err := r.save(r.journal); err != nil {
 		r.say(console.Line{State: console.Failed, Step: verdict.Step, Detail: err.Error()})
 		return ErrReported
 	}
@@ -66,9 +69,11 @@ func (r *run) conclude(verdict console.Line) error {
 }
 
 func (r *run) fail(step *plan.Step, cause error) error {
-	r.journal.State, r.journal.Note = console.Failed, ""
-	r.journal.Detail = fmt.Sprintf("%s; the full output is in %s; resume with `%s`", r.explain(step, cause.Error()), LogPath, r.command())
-	if err := r.journal.save(); err != nil {
+	r.journal.State = console.Failed
+	r.journal.Note = ""
+	r.journal.Detail = fmt.Sprintf("%s; the full output is in %s; resume with `%s`",
+		r.explain(step, cause.Error()), LogPath, r.command())
+	if err := r.save(r.journal); err != nil {
 		r.note(err.Error())
 	}
 	r.say(console.Line{State: console.Failed, Step: step.Name, Detail: r.journal.Detail})
@@ -77,46 +82,55 @@ func (r *run) fail(step *plan.Step, cause error) error {
 
 // takeStep leaves the step's outcome in the journal, for the next save to write.
 func (r *run) takeStep(ctx context.Context, i int) error {
-	step, record, start := r.plan.Steps[i], &r.journal.Steps[i], time.Now()
+	step := r.plan.Steps[i]
+	record := &r.journal.Steps[i]
+	start := time.Now()
 	var warnings []string
 	r.host.Warn = func(message string) { warnings = append(warnings, message) }
 	refusal, err := r.decide(step)
 	if refusal != "" {
-		record.State, record.Detail = console.Skipped, refusal
+		mark(record, console.Skipped, refusal)
 		r.say(*record)
 		return nil
 	}
 	var work action.Action
 	if err == nil {
-		record.State, record.Detail = console.Running, ""
-		if err := r.journal.save(); err != nil {
+		mark(record, console.Running, "")
+		if err := r.save(r.journal); err != nil {
 			return err
 		}
 		r.say(*record)
 		work, err = step.Action(r.host.Scope)
 	}
 	if err == nil {
-		if err = r.perform(ctx, step, work); err != nil && step.Warn && ctx.Err() == nil {
-			warnings, err = append(warnings, err.Error()), nil
+		err = r.perform(ctx, step, work)
+		if err != nil && step.Warn && ctx.Err() == nil {
+			r.host.Warn(err.Error())
+			err = nil
 		}
 	}
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil { // The step stays recorded as running.
 		return err
 	}
 	if err == nil {
-		err = syncDisks()
+		err = r.Sync()
 	}
-	record.State, record.Seconds, r.journal.Note = console.OK, time.Since(start).Round(time.Millisecond).Seconds(), ""
-	if err != nil {
-		record.State, record.Detail = console.Failed, r.explain(step, err.Error())
+	record.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
+	r.journal.Note = ""
+	switch {
+	case err != nil:
+		mark(record, console.Failed, r.explain(step, err.Error()))
 		r.host.Logf("%v", err)
-	} else if len(warnings) > 0 {
-		record.State, record.Detail = console.Warned, r.explain(step, strings.Join(slices.Compact(warnings), "; "))
+	case len(warnings) > 0:
+		mark(record, console.Warned, r.explain(step, strings.Join(slices.Compact(warnings), "; ")))
+	default:
+		mark(record, console.OK, "")
 	}
 	r.say(*record)
-	if stop, ok := work.(*action.Fail); ok && err != nil {
+	if stopper, ok := work.(action.Stopper); ok && err != nil {
+		_, resumeFrom := stopper.Stop()
 		failed := *record
-		r.journal.rewind(r.plan, r.plan.Find(cmp.Or(stop.ResumeFrom, step.Name)))
+		r.journal.rewind(r.plan, r.plan.Find(cmp.Or(resumeFrom, step.Name)))
 		*record = failed
 	}
 	return err
@@ -127,7 +141,8 @@ func (r *run) decide(step *plan.Step) (refusal string, err error) {
 	for _, guard := range step.Guards {
 		value, decided := r.journal.Decisions[guard.ID]
 		if !decided {
-			if value, err = guard.Eval(r.host.Scope); err != nil {
+			value, err = guard.Eval(r.host.Scope)
+			if err != nil {
 				return "", err
 			}
 			r.journal.Decisions[guard.ID] = value
@@ -142,10 +157,7 @@ func (r *run) decide(step *plan.Step) (refusal string, err error) {
 func (r *run) perform(ctx context.Context, step *plan.Step, work action.Action) error {
 	ctx, cancel := context.WithTimeout(ctx, step.Timeout)
 	defer cancel()
-	drive, isDrive := work.(*action.Drive)
-	if isDrive {
-		drive.Launched = r.launched
-	} else if isReboot(step) {
+	if step.Kind.Reboots {
 		if err := r.prepareReboot(ctx, step); err != nil {
 			return err
 		}
@@ -154,53 +166,72 @@ func (r *run) perform(ctx context.Context, step *plan.Step, work action.Action) 
 	r.host.Note = r.journal.Note
 	r.host.Define = func(name string, value *pyyaml.Node) {
 		text, err := pyyaml.Marshal(value)
-		r.journal.Facts[name], defineErr = string(text), errors.Join(defineErr, err)
+		r.journal.Facts[name] = string(text)
+		defineErr = errors.Join(defineErr, err)
 	}
 	err := r.host.Retry(ctx, step.Retry, func(ctx context.Context) error { return work.Run(ctx, r.host) })
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("not finished within its timeout of %s: %w", step.Timeout, err)
 	}
-	if isDrive && err == nil {
-		r.journal.Drive = drive.ID
-	}
 	return cmp.Or(err, defineErr)
 }
 
-// waitAgain repeats a wait that came just before the step to resume at: in a new boot, what it awaited may still be starting.
+// waitAgain repeats the last step that ran, if it was a wait. In a new boot, what it waited for may still be starting.
 func (r *run) waitAgain(ctx context.Context) {
 	i := r.journal.next() - 1
 	for i > 0 && r.journal.Steps[i].State == console.Skipped {
 		i--
 	}
-	if i < 0 || r.plan.Steps[i].Kind.Name != "wait" || r.journal.Steps[i].State != console.OK {
+	if i < 0 || !r.plan.Steps[i].Kind.Waits || r.journal.Steps[i].State != console.OK {
 		return
 	}
 	work, err := r.plan.Steps[i].Action(r.host.Scope)
 	if err == nil {
 		err = r.perform(ctx, r.plan.Steps[i], work)
 	}
-	if err != nil { // The step that needs it will tell.
+	if err != nil { // If it matters, the next step fails.
 		r.host.Logf("%s, once more: %v", r.plan.Steps[i].Name, err)
 	}
 }
 
-// prepareReboot clears up before a plan's last step. Before any other, it sees that a run begun by hand will carry on.
+// prepareReboot removes the copy of the drive if no step is left. Otherwise it sees to it that the run carries on.
 func (r *run) prepareReboot(ctx context.Context, step *plan.Step) error {
-	if !slices.ContainsFunc(r.journal.Steps[r.plan.Find(step.Name)+1:], func(later console.Line) bool { return !isOver(later) }) {
-		return cmp.Or(os.RemoveAll(action.DriveDir), syncDisks())
-	}
-	if r.AtBoot {
+	later := r.journal.Steps[r.plan.Find(step.Name)+1:]
+	stepsRemain := slices.ContainsFunc(later, func(record console.Line) bool { return !isOver(record) })
+	var err error
+	switch {
+	case !stepsRemain:
+		err = os.RemoveAll(r.path(action.DriveDir))
+	case r.AtBoot: // The unit is there already.
 		return nil
+	default:
+		err = r.install(ctx)
 	}
-	program, err := os.ReadFile("/proc/self/exe")
 	if err != nil {
 		return err
 	}
-	r.journal.PlanPath = filepath.Join(action.StateDir, "resume", r.plan.Name+".yaml")
-	return errors.Join(
-		action.WriteFile(r.journal.PlanPath, r.plan.Source, 0o600),
-		action.WriteFile(programPath, program, 0o755),
-		action.WriteFile(unitPath, []byte(guest.AgentUnit), 0o644),
-		r.host.Exec(ctx, "systemctl", "enable", filepath.Base(unitPath)),
-		r.journal.save(), syncDisks())
+	return r.Sync()
+}
+
+// install makes a run that was begun by hand resume at boot. The unit is enabled only once all that it needs is there.
+func (r *run) install(ctx context.Context) error {
+	program, err := os.ReadFile(r.path("/proc/self/exe"))
+	if err != nil {
+		return err
+	}
+	planPath := filepath.Join(action.StateDir, "resume", r.plan.Name+".yaml")
+	if err := action.WriteFile(r.path(planPath), r.plan.Source, 0o600); err != nil {
+		return err
+	}
+	if err := action.WriteFile(r.path(programPath), program, 0o755); err != nil {
+		return err
+	}
+	if err := action.WriteFile(r.path(unitPath), []byte(guest.AgentUnit), 0o644); err != nil {
+		return err
+	}
+	if err := r.host.Exec(ctx, "systemctl", "enable", filepath.Base(unitPath)); err != nil {
+		return err
+	}
+	r.journal.PlanPath = planPath
+	return r.save(r.journal)
 }

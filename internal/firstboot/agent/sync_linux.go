@@ -13,8 +13,14 @@ func syncDisks() error {
 	points := []string{"/"}
 	mounts, _ := os.ReadFile("/proc/self/mounts") // Without it, the root has to do.
 	for line := range strings.Lines(string(mounts)) {
-		if field := strings.Fields(line); len(field) > 3 && field[1] != "/" && strings.HasPrefix(field[3], "rw") && (strings.HasPrefix(field[0], "/dev/") || field[2] == "zfs") {
-			points = append(points, strings.ReplaceAll(field[1], `\040`, " "))
+		field := strings.Fields(line)
+		if len(field) < 4 {
+			continue
+		}
+		device, point, kind, options := field[0], field[1], field[2], field[3]
+		isLocal := strings.HasPrefix(device, "/dev/") || kind == "zfs"
+		if isLocal && point != "/" && strings.HasPrefix(options, "rw") {
+			points = append(points, strings.ReplaceAll(point, `\040`, " "))
 		}
 	}
 	for _, point := range points {
@@ -23,7 +29,8 @@ func syncDisks() error {
 			continue // It has been unmounted, or is hidden by another.
 		}
 		err = unix.Syncfs(int(dir.Fd()))
-		if dir.Close(); err != nil {
+		dir.Close()
+		if err != nil {
 			return &os.PathError{Op: "sync", Path: point, Err: err}
 		}
 	}

@@ -72,7 +72,8 @@ func (l Line) String() string {
 
 // OneLine keeps a program's words from moving the cursor or passing for a line of ours.
 func OneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.Join(words, " ")
 }
 
 var linePattern = sync.OnceValue(func() *regexp.Regexp {
@@ -88,7 +89,7 @@ func Parse(text string) (Line, bool) {
 		if match == nil {
 			continue
 		}
-		// The pattern admits only what these conversions read; an absent part gives the zero value.
+		// The pattern has checked these texts. A conversion fails only for an absent part, and then gives zero.
 		line := Line{Step: match[3], State: State(match[4] + match[6]), Detail: match[8]}
 		line.Number, _ = strconv.Atoi(match[1])
 		line.Total, _ = strconv.Atoi(match[2])

@@ -33,7 +33,8 @@ type junitMessage struct {
 // WriteJUnit writes one test case for each step, from the last of its lines. A step
 // left running is a failure, and so is a failed verdict that no step accounts for.
 func WriteJUnit(w io.Writer, name string, lines []Line) error {
-	suite, seconds := junitSuite{Name: name}, 0.0
+	suite := junitSuite{Name: name}
+	seconds := 0.0
 	for _, line := range lastOfEach(lines) {
 		test := junitCase{Name: line.Step, Class: name, Time: fmt.Sprintf("%.3f", line.Seconds)}
 		switch line.State {
@@ -55,7 +56,8 @@ func WriteJUnit(w io.Writer, name string, lines []Line) error {
 		seconds += line.Seconds
 		suite.Cases = append(suite.Cases, test)
 	}
-	suite.Tests, suite.Time = len(suite.Cases), fmt.Sprintf("%.3f", seconds)
+	suite.Tests = len(suite.Cases)
+	suite.Time = fmt.Sprintf("%.3f", seconds)
 	text, err := xml.MarshalIndent(suite, "", "  ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)

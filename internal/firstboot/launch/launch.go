@@ -18,7 +18,8 @@ import (
 // ContentType is the MIME type of what Boothook returns.
 const ContentType = "text/cloud-boothook"
 
-// Boothook returns the script, or nil if env is empty and there is no plan. It holds env, so it is as secret.
+// Boothook returns the script, or nil if env is empty and there is no plan.
+// The script holds env, so it is just as secret.
 func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
 	if len(env) == 0 && !hasPlan {
 		return nil

@@ -29,6 +29,12 @@ type decoder struct {
 	texts   []*pyyaml.Node // every text that was filled in
 }
 
+// renderingDecoder renders templates with a scope in which everything is known.
+func renderingDecoder(scope jinja.Context, problems *diag.List) *decoder {
+	render := func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) { return t.Value(scope) }
+	return &decoder{problems: problems, render: render}
+}
+
 // field is a struct field and its tag.
 type field struct {
 	label                   string // for messages
@@ -39,7 +45,14 @@ type field struct {
 
 func (d *decoder) action(step *Step) action.Action {
 	filled := step.Kind.New()
-	d.decode(step.fields, filled, "`"+step.Kind.Name+"`")
+	d.decode(step.fields, filled, step.label())
+	return filled
+}
+
+// drive is action for a plan's first step, whose type is known.
+func (d *decoder) drive(step *Step) *action.Drive {
+	filled := new(action.Drive)
+	d.decode(step.fields, filled, step.label())
 	return filled
 }
 
@@ -106,7 +119,8 @@ func (d *decoder) renderedDeeply(node *pyyaml.Node) *pyyaml.Node {
 
 func (d *decoder) fill(node *pyyaml.Node, f field) {
 	if target, ok := f.value.Addr().Interface().(**pyyaml.Node); ok {
-		if *target = node; !f.raw {
+		*target = node
+		if !f.raw {
 			*target = d.renderedDeeply(node)
 		}
 		return
@@ -121,7 +135,8 @@ func (d *decoder) fill(node *pyyaml.Node, f field) {
 			leaveAsWritten(f.value, node.Text)
 			return
 		}
-		node, f.raw = value, true // What a template gives is never a template itself.
+		node = value
+		f.raw = true // What a template gives is never a template itself.
 	}
 	_, isText := f.value.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := f.value.Kind(); {
@@ -132,7 +147,8 @@ func (d *decoder) fill(node *pyyaml.Node, f field) {
 	case kind == reflect.Map:
 		d.fillMap(node, f)
 	case !node.IsScalar() || node.IsNull():
-		d.problems.Errorf(node.Pos, "%s must be one value, not %s", f.label, node.Kind).Fix("put quotes around text that starts with a brace or holds a colon")
+		d.problems.Errorf(node.Pos, "%s must be one value, not %s", f.label, node.Kind).
+			Fix("put quotes around text that starts with a brace or holds a colon")
 	default:
 		if err := d.fillScalar(node, f); err != nil {
 			d.problems.Errorf(node.Pos, "%s %v", f.label, err).Suggest(node.Text, f.choices)
@@ -157,16 +173,19 @@ func (d *decoder) fillScalar(node *pyyaml.Node, f field) (err error) {
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(node.Text))
 	case *time.Duration:
-		if *target, err = time.ParseDuration(node.Text); err != nil || *target < 0 {
+		*target, err = time.ParseDuration(node.Text)
+		if err != nil || *target < 0 {
 			return errors.New("must be a time with its unit, such as 30s, 5m or 1h30m")
 		}
 	case *bool:
 		var ok bool
-		if *target, ok = pyyaml.ParseBool(node.Text); !ok {
+		*target, ok = pyyaml.ParseBool(node.Text)
+		if !ok {
 			return errors.New("must be true or false")
 		}
 	case *int:
-		if *target, err = strconv.Atoi(node.Text); err != nil {
+		*target, err = strconv.Atoi(node.Text)
+		if err != nil {
 			return errors.New("must be a whole number")
 		}
 	default:
@@ -232,13 +251,19 @@ func (d *decoder) fillStruct(node *pyyaml.Node, f field) {
 		i := slices.Index(names, name)
 		if i < 0 {
 			known := slices.Concat(names, d.alsoKnown)
-			d.problems.Errorf(pair.Key.Pos, "%s has no key %q", f.label, name).Fix("its keys are %s", strings.Join(known, ", ")).Suggest(name, known)
+			d.problems.Errorf(pair.Key.Pos, "%s has no key %q", f.label, name).
+				Fix("its keys are %s", strings.Join(known, ", ")).Suggest(name, known)
 			misspelt = append(misspelt, diag.Nearest(name, names))
-		} else if before := d.unknown; !pair.Value.IsNull() {
-			fields[i].raw = fields[i].raw || f.raw
-			if d.fill(pair.Value, fields[i]); d.unknown > before {
-				unknown = append(unknown, name)
-			}
+			continue
+		}
+		if pair.Value.IsNull() {
+			continue
+		}
+		before := d.unknown
+		fields[i].raw = fields[i].raw || f.raw
+		d.fill(pair.Value, fields[i])
+		if d.unknown > before {
+			unknown = append(unknown, name)
 		}
 	}
 	for i, name := range names {
@@ -274,14 +299,20 @@ func fieldsOf(parent reflect.Value) (names []string, fields []field) {
 			continue
 		}
 		options := strings.Split(tag, ",")
-		f := field{label: "`" + options[0] + "`", value: parent.FieldByIndex(declared.Index)}
+		f := field{
+			label:    "`" + options[0] + "`",
+			value:    parent.FieldByIndex(declared.Index),
+			raw:      slices.Contains(options[1:], "raw"),
+			required: slices.Contains(options[1:], "required"),
+			absolute: slices.Contains(options[1:], "absolute"),
+		}
 		for _, option := range options[1:] {
 			if choices, ok := strings.CutPrefix(option, "oneof="); ok {
 				f.choices = strings.Split(choices, "|")
 			}
-			f.raw, f.required, f.absolute = f.raw || option == "raw", f.required || option == "required", f.absolute || option == "absolute"
 		}
-		names, fields = append(names, options[0]), append(fields, f)
+		names = append(names, options[0])
+		fields = append(fields, f)
 	}
 	return names, fields
 }

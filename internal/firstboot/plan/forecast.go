@@ -49,6 +49,12 @@ type Expected struct {
 	Why     string  `json:"why,omitempty"`
 }
 
+// Settle gives the step its outcome, and the reason for it.
+func (e *Expected) Settle(outcome Outcome, why string) {
+	e.Outcome = outcome
+	e.Why = why
+}
+
 // Forecast is what a first boot will do.
 type Forecast struct {
 	Steps        []Expected
@@ -65,22 +71,25 @@ func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
 	p.warnOfMisspellings(known.Env, &found)
 	f := forecaster{guesser: newGuesser(known), problems: &found}
 	var result Forecast
-	if f.scope = p.Scope(known.Env, f.guesser, &found); found.Failed() {
+	f.scope = p.Scope(known.Env, f.guesser, &found)
+	if found.Failed() {
 		return result
 	}
 	if p.reclassNode != nil {
 		d := f.decoder()
-		if d.decode(p.reclassNode, &result.ReclassNode, "`reclass-node`"); d.unknown > 0 {
+		d.decode(p.reclassNode, &result.ReclassNode, "`reclass-node`")
+		if d.unknown > 0 {
 			result.ReclassNode = ""
 		}
 	}
-	f.drive = f.decoder().action(p.Steps[0]).(*action.Drive)
-	if result.DriveFromURL = f.drive.URL != ""; result.DriveFromURL {
+	f.drive = f.decoder().drive(p.Steps[0])
+	result.DriveFromURL = f.drive.URL != ""
+	if result.DriveFromURL {
 		f.known.Drive = nil
 	}
 	result.Steps = []Expected{{Name: DriveStep, Action: DriveStep, Outcome: Run}}
 	if !p.ReadsDrive() {
-		result.Steps[0].Outcome, result.Steps[0].Why = Skip, NoDriveNeeded
+		result.Steps[0].Settle(Skip, NoDriveNeeded)
 	}
 	for _, step := range p.Steps[1:] {
 		expected := f.outcome(step)
@@ -110,7 +119,9 @@ func (f *forecaster) decoder() *decoder {
 
 func (f *forecaster) outcome(step *Step) Expected {
 	expected := Expected{Name: step.Name, Action: step.Kind.Name, Outcome: Run}
-	deepest := 0 // of the guards that refuse: it does so whenever it is reached
+	// The reason given for a skip is the innermost guard that refused in any try. An outer one may have
+	// refused only under some guesses, but that one refuses whenever it is reached.
+	deepest := 0
 	f.causes = nil
 	runs, err := f.settle(func() (*pyyaml.Node, error) {
 		var doubt error
@@ -131,38 +142,43 @@ func (f *forecaster) outcome(step *Step) Expected {
 	})
 	switch {
 	case errors.Is(err, errUnknown):
-		expected.Outcome, expected.Why = OnTheNode, "depends on "+strings.Join(f.causes, ", ")
+		expected.Settle(OnTheNode, "depends on "+strings.Join(f.causes, ", "))
 	case f.problems.Add(step.Pos, err):
 		expected.Outcome = Skip
 	case !runs.Bool():
-		expected.Outcome, expected.Why = Skip, step.Guards[deepest].Refusal()
+		expected.Settle(Skip, step.Guards[deepest].Refusal())
 	case len(step.Guards) > 0:
 		last := step.Guards[len(step.Guards)-1]
-		expected.Why = Guard{last.Condition, !last.Want}.Refusal()
+		expected.Why = last.verdict(last.Want)
 	}
 	return expected
 }
 
 // rehearse renders a step, checks it against the drive and learns the names that it defines.
 func (f *forecaster) rehearse(step *Step, certain bool) {
-	d, reported := f.decoder(), len(*f.problems)
+	d := f.decoder()
+	reported := len(*f.problems)
+	sound := func() bool { return len(*f.problems) == reported }
 	rendered := d.action(step)
 	if f.known.Drive != nil {
 		for _, text := range d.texts {
 			f.need(step, text, certain)
 		}
-		if checker, ok := rendered.(action.DriveChecker); ok && len(*f.problems) == reported {
-			d.report(checker.CheckDrive(f.known.Drive), step.fields, "`"+step.Kind.Name+"`", nil)
+		if checker, ok := rendered.(action.DriveChecker); ok && sound() {
+			d.report(checker.CheckDrive(f.known.Drive), step.fields, step.label(), nil)
 		}
-		if actor, ok := rendered.(action.Rehearser); ok && certain && d.unknown == 0 && len(*f.problems) == reported {
-			_, err := f.settle(func() (*pyyaml.Node, error) { return new(pyyaml.Node), actor.Rehearse(f.known.Drive, f.scope) })
+		if actor, ok := rendered.(action.Rehearser); ok && certain && d.unknown == 0 && sound() {
+			_, err := f.settle(func() (*pyyaml.Node, error) {
+				return new(pyyaml.Node), actor.Rehearse(f.known.Drive, f.scope)
+			})
 			if !errors.Is(err, errUnknown) {
-				d.report(err, step.fields, "`"+step.Kind.Name+"`", nil)
+				d.report(err, step.fields, step.label(), nil)
 			}
 		}
 	}
-	if stop, ok := rendered.(*action.Fail); ok && certain && !step.Warn && f.known.Ask == nil {
-		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, stop.Message)
+	if stopper, ok := rendered.(action.Stopper); ok && certain && !step.Warn && f.known.Ask == nil {
+		message, _ := stopper.Stop()
+		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, message)
 	}
 	for _, name := range step.Defines {
 		if f.known.Facts[name.Name] == nil {
@@ -171,47 +187,56 @@ func (f *forecaster) rehearse(step *Step, certain bool) {
 	}
 }
 
+// need reports a text that is the path of something on the drive, if the step will not find it there.
 func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 	name, onDrive := action.OnDrive(text.Text)
 	if !onDrive || strings.Contains(name, "\n") {
 		return
 	}
 	if !f.drive.Takes(name) {
-		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).Fix("list it under `drive: {only: ...}`")
-	} else if _, err := fs.Stat(f.known.Drive, name); err != nil && certain {
-		report, hint := f.problems.Errorf, action.HowToPack(name)
-		if f.known.Draft {
-			report = f.problems.Warnf
-		}
-		if len(step.Guards) > 0 {
-			guard := step.Guards[len(step.Guards)-1]
-			hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
-		}
-		report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint)
+		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).
+			Fix("list it under `drive: {only: ...}`")
+		return
 	}
+	if _, err := fs.Stat(f.known.Drive, name); err == nil || !certain {
+		return
+	}
+	report := f.problems.Errorf
+	if f.known.Draft {
+		report = f.problems.Warnf
+	}
+	hint := action.HowToPack(name)
+	if len(step.Guards) > 0 {
+		guard := step.Guards[len(step.Guards)-1]
+		hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
+	}
+	report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint)
 }
 
+// predict tells what is known beforehand of a name that the step defines.
 func (f *forecaster) predict(step *Step, rendered action.Action, name action.Name) fact {
-	switch rendered := rendered.(type) {
-	case *action.Set:
+	if step.Kind.DefinesFields {
 		return f.predictValue(step.fields.Get(name.Name))
-	case *action.Pillar:
-		wanted := (*rendered)[name.Name]
-		found := f.known.Pillar.Get(strings.Split(wanted.Key, ":")...)
-		if f.known.Pillar == nil || f.known.Partial && found.IsNull() || isTemplate(pyyaml.NewString(wanted.Key)) {
-			return fact{boolean: name.Boolean, causes: []string{"pillar " + wanted.Key}}
-		}
-		value, err := wanted.Value(found)
-		f.problems.Add(step.fields.Get(name.Name).Pos, err)
-		return fact{value: value}
 	}
-	return fact{boolean: name.Boolean, causes: []string{"step \"" + step.Name + "\""}}
+	reader, ok := rendered.(action.PillarReader)
+	if !ok {
+		return fact{boolean: name.Boolean, causes: []string{"step \"" + step.Name + "\""}}
+	}
+	wanted := reader.PillarKey(name.Name)
+	found := f.known.Pillar.Get(strings.Split(wanted.Key, ":")...)
+	if f.known.Pillar == nil || f.known.Partial && found.IsNull() || isTemplate(pyyaml.NewString(wanted.Key)) {
+		return fact{boolean: name.Boolean, causes: []string{"pillar " + wanted.Key}}
+	}
+	value, err := wanted.Value(found)
+	f.problems.Add(step.fields.Get(name.Name).Pos, err)
+	return fact{value: value}
 }
 
 func (f *forecaster) predictValue(written *pyyaml.Node) fact {
 	f.causes = nil
 	d := f.decoder()
-	if value := d.renderedDeeply(written); d.unknown == 0 {
+	value := d.renderedDeeply(written)
+	if d.unknown == 0 {
 		return fact{value: value}
 	}
 	return fact{boolean: written.IsScalar() && f.sawOnlyBooleans, causes: f.causes}

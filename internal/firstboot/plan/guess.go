@@ -19,11 +19,11 @@ type guesser struct {
 	known Known
 	facts map[string]fact
 
-	asked   []string // in this try
-	answers []bool   // to those questions
+	asked   []string // the questions of the current try
+	answers []bool   // the answers guessed for them
 
-	causes          []string // of doubt, for the user
-	sawOnlyBooleans bool     // in the last call of settle
+	causes          []string // what the value depends on, to tell the user
+	sawOnlyBooleans bool     // every try in the last call of settle gave true or false
 }
 
 // fact is a name that a step defines. Its value is nil if only the node will know it.
@@ -41,7 +41,7 @@ func newGuesser(known Known) *guesser {
 	return g
 }
 
-// learn keeps a name in doubt if two branches that may both be taken define it.
+// learn records a name. If both branches of an undecided group define it, its value is unknown.
 func (g *guesser) learn(name string, news fact) {
 	if old, twice := g.facts[name]; twice {
 		isBoolean := func(f fact) bool { return f.boolean || f.value != nil && f.value.Kind == pyyaml.Bool }
@@ -56,7 +56,8 @@ const maxTries = 256
 func (g *guesser) settle(eval func() (*pyyaml.Node, error)) (*pyyaml.Node, error) {
 	var first *pyyaml.Node
 	var doubt error
-	g.answers, g.sawOnlyBooleans = nil, true
+	g.answers = nil
+	g.sawOnlyBooleans = true
 	for range maxTries {
 		g.asked = nil
 		value, err := eval()
@@ -98,7 +99,8 @@ func (g *guesser) Ask(function string, args []string) (bool, error) {
 		return err == nil, nil
 	}
 	if !onDrive && g.known.Ask != nil {
-		if answer, err := g.known.Ask(function, args); err == nil { // An earlier step may yet make it answerable.
+		// A failure is no problem yet: an earlier step may make the question answerable.
+		if answer, err := g.known.Ask(function, args); err == nil {
 			return answer, nil
 		}
 	}
@@ -127,8 +129,9 @@ func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
 func (g *guesser) learnInventory() {
 	var vars *pyyaml.Node
 	if g.known.Drive != nil {
-		_, absent := fs.Stat(g.known.Drive, manifest.FleetPath)
-		if hosts, err := inventory.Read(g.known.Drive); err == nil && absent == nil {
+		_, statErr := fs.Stat(g.known.Drive, manifest.FleetPath)
+		hosts, err := inventory.Read(g.known.Drive)
+		if statErr == nil && err == nil {
 			vars = hosts.Vars()
 		}
 	}

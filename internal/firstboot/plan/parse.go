@@ -37,7 +37,7 @@ type parser struct {
 	names      []string            // what a template can name at this point
 	taken      map[string]diag.Pos // by steps and groups
 	conditions int
-	sawDrive   bool // since the last step
+	sawDrive   bool // a template has named something on the drive since the last step was read
 }
 
 // Parse checks a plan's text, which messages call file. It returns nil if it found errors.
@@ -49,7 +49,8 @@ func Parse(file string, text []byte, problems *diag.List) *Plan {
 		return nil
 	}
 	if format := document.Root.Get("format"); format != nil && format.Text != strconv.Itoa(Version) {
-		found.Errorf(format.Pos, "the plan has format %s, and this release reads format %d", format.Text, Version).Fix("use a newer cfgdrive")
+		found.Errorf(format.Pos, "the plan has format %s, and this release reads format %d", format.Text, Version).
+			Fix("use a newer cfgdrive")
 		return nil
 	}
 	document.RefuseRepeats(&found)
@@ -59,16 +60,19 @@ func Parse(file string, text []byte, problems *diag.List) *Plan {
 	var top header
 	p.decode(document.Root, &top, "a plan")
 	p.plan = &Plan{
-		Name:   cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))),
-		Source: text, EnvPath: cmp.Or(top.EnvPath, DefaultEnvPath), SettingsPath: top.SettingsPath, DoneFlag: top.DoneFlag,
-		reclassNode: top.ReclassNode,
+		Name:         cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))),
+		Source:       text,
+		EnvPath:      cmp.Or(top.EnvPath, DefaultEnvPath),
+		SettingsPath: top.SettingsPath,
+		DoneFlag:     top.DoneFlag,
+		reclassNode:  top.ReclassNode,
 	}
 	p.readVariables(top.Variables)
 	p.readDefaults(top.Defaults)
 	if top.ReclassNode != nil {
 		p.decode(top.ReclassNode, new(string), "`reclass-node`")
 	}
-	p.addOwnStep(DriveStep, action.DriveKind(), cmp.Or(top.Drive, pyyaml.NewMap()), 0)
+	p.addDrive(cmp.Or(top.Drive, pyyaml.NewMap()))
 	if top.DoneFlag != "" {
 		p.taken[DoneFlagStep] = diag.Pos{}
 	}
@@ -87,7 +91,8 @@ func (p *parser) checkNames(t *jinja.Template, pos diag.Pos) (*pyyaml.Node, erro
 	for _, name := range t.Names() {
 		if !slices.Contains(p.names, name) {
 			p.problems.Errorf(pos, "unknown name %q", name).
-				Fix("declare it under `variables`, or define it in an earlier step outside other groups").Suggest(name, p.names)
+				Fix("declare it under `variables`, or define it in an earlier step outside other groups").
+				Suggest(name, p.names)
 		}
 		if slices.Contains(inventory.Names, name) {
 			p.plan.namesInventory = true
@@ -123,7 +128,8 @@ func (p *parser) readDefaults(node *pyyaml.Node) {
 func (p *parser) define(name string, pos diag.Pos) {
 	switch {
 	case !isIdentifier(name):
-		p.problems.Errorf(pos, "%q cannot be used as a name", name).Fix("use letters, digits and _, and start with a letter")
+		p.problems.Errorf(pos, "%q cannot be used as a name", name).
+			Fix("use letters, digits and _, and start with a letter")
 	case slices.Contains(p.names, name):
 		p.problems.Errorf(pos, "the name %q is already in use", name)
 	}

@@ -8,6 +8,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -45,7 +46,7 @@ type Plan struct {
 	Steps        []*Step // the first is always DriveStep
 
 	reclassNode    *pyyaml.Node
-	namesInventory bool // one of its own templates or conditions does
+	namesInventory bool // a template or condition in the plan uses one of inventory.Names
 }
 
 // UsesInventory reports whether the plan can read the fleet's inventory, so that its drive must hold it.
@@ -58,7 +59,14 @@ func (p *Plan) ReadsDrive() bool {
 	return slices.ContainsFunc(p.Steps, func(s *Step) bool { return s.ReadsDrive })
 }
 
-// Find returns the index of the step, or the first of the group, that has the name; -1 if there is none.
+// Drive renders the fields of the first step.
+func (p *Plan) Drive(scope jinja.Context) (*action.Drive, error) {
+	var problems diag.List
+	rendered := renderingDecoder(scope, &problems).drive(p.Steps[0])
+	return rendered, problems.Err()
+}
+
+// Find returns the index of the step with that name, or -1. For a group's name, it is that of its first step.
 func (p *Plan) Find(name string) int {
 	return slices.IndexFunc(p.Steps, func(s *Step) bool { return s.Is(name) })
 }
@@ -87,9 +95,12 @@ func (s *Step) Is(name string) bool { return s.Name == name || slices.Contains(s
 // Action renders the step's fields.
 func (s *Step) Action(scope jinja.Context) (action.Action, error) {
 	var problems diag.List
-	d := decoder{problems: &problems, render: func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) { return t.Value(scope) }}
-	return d.action(s), problems.Err()
+	rendered := renderingDecoder(scope, &problems).action(s)
+	return rendered, problems.Err()
 }
+
+// label is what messages call the step's action.
+func (s *Step) label() string { return "`" + s.Kind.Name + "`" }
 
 // Guard lets a step run if a condition has the wanted value.
 type Guard struct {
@@ -98,12 +109,7 @@ type Guard struct {
 }
 
 // Refusal says why the guard kept a step from running.
-func (g Guard) Refusal() string {
-	if g.Want {
-		return "`" + g.Text + "` is false"
-	}
-	return "`" + g.Text + "` is true"
-}
+func (g Guard) Refusal() string { return g.verdict(!g.Want) }
 
 // Condition is a `when`. All the steps of a group share one.
 type Condition struct {
@@ -115,6 +121,8 @@ type Condition struct {
 
 // Eval gives the condition's value, which must be a boolean.
 func (c *Condition) Eval(scope jinja.Context) (bool, error) { return c.template.Bool(scope) }
+
+func (c *Condition) verdict(value bool) string { return fmt.Sprintf("`%s` is %t", c.Text, value) }
 
 // Builtins lists the names of the built-in plans.
 func Builtins() (names []string) {
@@ -139,9 +147,11 @@ func Load(nameOrFile string, problems *diag.List) *Plan {
 	text, err := textfile.Read(nameOrFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		problems.Errorf(diag.Pos{}, "the plan %s is neither a file nor built in", nameOrFile).
-			Fix("the built-in plans are %s", strings.Join(Builtins(), " and ")).Suggest(filepath.Base(nameOrFile), Builtins())
+			Fix("the built-in plans are %s", strings.Join(Builtins(), " and ")).
+			Suggest(filepath.Base(nameOrFile), Builtins())
 		return nil
-	} else if problems.Add(diag.Pos{}, err) {
+	}
+	if problems.Add(diag.Pos{}, err) {
 		return nil
 	}
 	return Parse(nameOrFile, text, problems)

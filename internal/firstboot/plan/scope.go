@@ -42,7 +42,8 @@ func givenNames() []string {
 func (p *Plan) Scope(env *envfile.Env, machine Machine, problems *diag.List) jinja.Context {
 	all := pyyaml.NewMap()
 	for _, given := range env.Vars() {
-		all.Pairs = append(all.Pairs, pyyaml.Pair{Key: pyyaml.NewString(given.Name), Value: pyyaml.NewString(given.Value)})
+		pair := pyyaml.Pair{Key: pyyaml.NewString(given.Name), Value: pyyaml.NewString(given.Value)}
+		all.Pairs = append(all.Pairs, pair)
 	}
 	scope := jinja.Context{
 		Vars:   pyyaml.NewMap().Set("drive", pyyaml.NewString(action.DriveDir)).Set("env", all),

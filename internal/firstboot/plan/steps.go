@@ -35,24 +35,32 @@ type groupOptions struct {
 // maxSteps keeps nested aliases from making a plan that no journal could hold.
 const maxSteps = 2000
 
-func (p *parser) addOwnStep(name string, kind action.Kind, fields *pyyaml.Node, at int) {
-	step := &Step{Name: name, Pos: fields.Pos, Kind: kind, Timeout: cmp.Or(kind.Timeout, action.DefaultTimeout), Retry: kind.Retry, fields: fields}
-	if limits, ok := p.action(step).(*action.Drive); ok {
-		step.Timeout = cmp.Or(limits.Timeout, step.Timeout)
+// addOwnStep inserts a step that the plan does not list.
+func (p *parser) addOwnStep(name string, kind action.Kind, fields *pyyaml.Node, at int) *Step {
+	step := &Step{
+		Name: name, Pos: fields.Pos, Kind: kind, fields: fields,
+		Timeout: cmp.Or(kind.Timeout, action.DefaultTimeout), Retry: kind.Retry,
 	}
 	p.taken[name] = diag.Pos{}
 	p.plan.Steps = slices.Insert(p.plan.Steps, at, step)
+	return step
+}
+
+func (p *parser) addDrive(fields *pyyaml.Node) {
+	step := p.addOwnStep(DriveStep, action.DriveKind(), fields, 0)
+	step.Timeout = cmp.Or(p.drive(step).Timeout, step.Timeout)
 }
 
 // addDoneFlag puts the flag last, or before a closing reboot.
 func (p *parser) addDoneFlag(path *pyyaml.Node) {
 	at := len(p.plan.Steps)
-	if p.plan.Steps[at-1].Kind.Name == "reboot" {
+	if p.plan.Steps[at-1].Kind.Reboots {
 		at--
 	}
 	fields := pyyaml.NewMap().Set("path", path)
 	fields.Pos = path.Pos
-	p.addOwnStep(DoneFlagStep, p.kinds[slices.Index(p.kindNames(), "file")], fields, at)
+	step := p.addOwnStep(DoneFlagStep, action.FileKind(), fields, at)
+	p.action(step) // This checks the fields.
 }
 
 func (p *parser) readSteps(list *pyyaml.Node, groups []string, guards []Guard) {
@@ -124,9 +132,11 @@ func (p *parser) readStep(node *pyyaml.Node, groups []string, guards []Guard) {
 	}
 	switch {
 	case len(actions) == 0 && len(*p.problems) == reported:
-		p.problems.Errorf(node.Pos, "step %q has no action", options.Name).Fix("the actions are %s", strings.Join(kinds, ", "))
+		p.problems.Errorf(node.Pos, "step %q has no action", options.Name).
+			Fix("the actions are %s", strings.Join(kinds, ", "))
 	case len(actions) > 1:
-		p.problems.Errorf(actions[1].Key.Pos, "step %q already has the action `%s`", options.Name, actions[0].Key.Text).Fix("give each action a step of its own")
+		p.problems.Errorf(actions[1].Key.Pos, "step %q already has the action `%s`", options.Name, actions[0].Key.Text).
+			Fix("give each action a step of its own")
 	}
 	if len(actions) == 0 {
 		return
@@ -134,8 +144,11 @@ func (p *parser) readStep(node *pyyaml.Node, groups []string, guards []Guard) {
 	kind := p.kinds[slices.Index(kinds, actions[0].Key.Text)]
 	step := &Step{
 		Name: options.Name, Groups: groups, Pos: node.Pos, Kind: kind, Guards: guards,
-		Timeout: cmp.Or(options.Timeout, kind.Timeout, action.DefaultTimeout), Retry: *cmp.Or(options.Retry, &kind.Retry),
-		Warn: options.OnFailure == "warn", Secret: options.Secret, fields: p.fieldsOf(kind, actions[0]),
+		Timeout: cmp.Or(options.Timeout, kind.Timeout, action.DefaultTimeout),
+		Retry:   *cmp.Or(options.Retry, &kind.Retry),
+		Warn:    options.OnFailure == "warn",
+		Secret:  options.Secret,
+		fields:  p.fieldsOf(kind, actions[0]),
 	}
 	if options.Timeout == 0 {
 		step.Timeout = max(step.Timeout, step.Retry+time.Minute)
@@ -148,10 +161,16 @@ func (p *parser) readAction(step *Step, conditional bool) {
 	p.texts = nil
 	written := p.action(step)
 	_, checksDrive := written.(action.DriveChecker)
-	spellsOut := slices.ContainsFunc(p.texts, func(text *pyyaml.Node) bool { return strings.Contains(text.Text, action.DriveDir) })
-	step.ReadsDrive, p.sawDrive = p.sawDrive || checksDrive || spellsOut, false
-	if stop, ok := written.(*action.Fail); ok && stop.ResumeFrom != "" && p.plan.Find(stop.ResumeFrom) < 0 {
-		p.problems.Errorf(step.fields.Get("resume-from").Pos, "no earlier step is named %q", stop.ResumeFrom)
+	namesDriveDir := slices.ContainsFunc(p.texts, func(text *pyyaml.Node) bool {
+		return strings.Contains(text.Text, action.DriveDir)
+	})
+	step.ReadsDrive = p.sawDrive || checksDrive || namesDriveDir
+	p.sawDrive = false
+	if stopper, ok := written.(action.Stopper); ok {
+		_, resumeFrom := stopper.Stop()
+		if resumeFrom != "" && p.plan.Find(resumeFrom) < 0 {
+			p.problems.Errorf(step.fields.Get("resume-from").Pos, "no earlier step is named %q", resumeFrom)
+		}
 	}
 	definer, ok := written.(action.Definer)
 	if !ok {
@@ -174,11 +193,12 @@ func (p *parser) fieldsOf(kind action.Kind, pair pyyaml.Pair) *pyyaml.Node {
 		fields.Pairs = slices.Clone(defaults.Pairs)
 	}
 	switch value := pair.Value; {
-	case value.Kind == pyyaml.Null, kind.Name == "reboot" && value.Kind == pyyaml.Bool && value.Bool():
+	case value.Kind == pyyaml.Null, kind.TakesTrue && value.Kind == pyyaml.Bool && value.Bool():
 	case value.Kind != pyyaml.Map && kind.Short != "":
 		fields.Set(kind.Short, value)
 	case p.expect(value, pyyaml.Map, "`"+kind.Name+"`"):
-		fields.Pairs = append(slices.DeleteFunc(fields.Pairs, func(old pyyaml.Pair) bool { return value.Get(old.Key.Text) != nil }), value.Pairs...)
+		overridden := func(old pyyaml.Pair) bool { return value.Get(old.Key.Text) != nil }
+		fields.Pairs = append(slices.DeleteFunc(fields.Pairs, overridden), value.Pairs...)
 	}
 	return fields
 }
@@ -187,8 +207,10 @@ func (p *parser) condition(step *pyyaml.Node) *Condition {
 	node := step.Get("when")
 	if node == nil {
 		return nil
-	} else if !node.IsScalar() || node.IsNull() {
-		p.problems.Errorf(node.Pos, "`when` must be one expression, not %s", node.Kind).Fix("write it without braces, and join conditions with `and`")
+	}
+	if !node.IsScalar() || node.IsNull() {
+		p.problems.Errorf(node.Pos, "`when` must be one expression, not %s", node.Kind).
+			Fix("write it without braces, and join conditions with `and`")
 		return nil
 	}
 	text := strings.TrimSpace(node.Str())
@@ -210,7 +232,8 @@ func (p *parser) claim(name string, pos diag.Pos) {
 	case taken && first.Line == 0:
 		p.problems.Errorf(pos, "%q is the name of a step that the agent adds", name).Fix("choose another")
 	case taken:
-		p.problems.Errorf(pos, "the name %q is already used on line %d", name, first.Line).Fix("--from and --skip need names that differ")
+		p.problems.Errorf(pos, "the name %q is already used on line %d", name, first.Line).
+			Fix("--from and --skip need names that differ")
 	case name != console.OneLine(name) || strings.Contains(name, " ...") || strings.Contains(name, "{{"):
 		p.problems.Errorf(pos, "a name must be one line of plain text, without \" ...\" or a template")
 	}

@@ -20,7 +20,7 @@ type Variable struct {
 	Description string       `plan:"description,raw"`
 	Type        string       `plan:"type,raw,oneof=text|boolean|integer|address"`
 	Default     *pyyaml.Node `plan:"default,raw"`
-	From        string       `plan:"from,raw,oneof=hostname|address"` // what of the drive's the builder gives it
+	From        string       `plan:"from,raw,oneof=hostname|address"` // the drive's setting that is its default
 	Required    bool         `plan:"required,raw"`
 	Secret      bool         `plan:"secret,raw"`
 
@@ -75,17 +75,23 @@ func (v Variable) typed(text string) (*pyyaml.Node, error) {
 }
 
 func isAddress(text string) bool {
-	_, err := netip.ParseAddr(text)
-	return err == nil || strings.Trim(text, "0123456789.") != "" && isIdentifier("_"+strings.NewReplacer(".", "", "-", "").Replace(text))
+	if _, err := netip.ParseAddr(text); err == nil {
+		return true
+	}
+	if strings.Trim(text, "0123456789.") == "" { // A mistyped IPv4 address is no host name.
+		return false
+	}
+	return isIdentifier("_" + strings.NewReplacer(".", "", "-", "").Replace(text))
 }
 
-// resolve gives each variable its value in vars. One that has a problem gets none.
+// resolve gives each variable its value in scope. One that has a problem is left empty.
 func (p *Plan) resolve(env *envfile.Env, scope jinja.Context, problems *diag.List) {
-	d := decoder{problems: problems, render: func(t *jinja.Template, _ diag.Pos) (*pyyaml.Node, error) { return t.Value(scope) }}
+	d := renderingDecoder(scope, problems)
 	for _, v := range p.Variables {
 		given, _ := env.Lookup(v.Name)
 		if given.Value == "" {
-			if given.Pos = v.pos; v.Default != nil {
+			given.Pos = v.pos
+			if v.Default != nil {
 				d.decode(v.Default, &given.Value, "a default")
 			}
 		}
@@ -120,28 +126,30 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 	for _, v := range p.Variables {
 		names = append(names, v.Name)
 	}
+	proxies := []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ftp_proxy", "FTP_PROXY"}
 	for _, given := range env.Vars() {
-		isProxy := slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ftp_proxy", "FTP_PROXY"}, given.Name)
+		isProxy := slices.Contains(proxies, given.Name)
 		if !p.declares(given.Name) && !isProxy && diag.Nearest(given.Name, names) != "" {
 			problems.Warnf(given.Pos, "the plan %s has no variable %s", p.Name, given.Name).Suggest(given.Name, names)
 		}
 	}
 }
 
-// Secrets lists what must not be shown of env: credentials, variables declared secret, and
-// any of some length that the plan does not know and so cannot vouch for.
+// Secrets lists the values that must not be shown: credentials, variables declared secret, and
+// variables of an env file that the plan does not declare, unless they are short, paths or addresses.
 func (p *Plan) Secrets(env *envfile.Env, scope jinja.Context) (secrets []string) {
 	for _, given := range env.Vars() {
 		secrets = append(secrets, secret.Credentials(given.Name, given.Value)...)
-		_, notAddress := netip.ParseAddr(given.Value)
-		plain := len(given.Value) < 6 || notAddress == nil || strings.HasPrefix(given.Value, "/")
+		address, _ := netip.ParseAddr(given.Value)
+		plain := len(given.Value) < 6 || address.IsValid() || strings.HasPrefix(given.Value, "/")
 		if given.Pos.File != "" && !p.declares(given.Name) && !plain {
 			secrets = append(secrets, given.Value)
 		}
 	}
 	for _, v := range p.Variables {
 		value := scope.Vars.Get(v.Name).Text
-		if secrets = append(secrets, secret.Credentials(v.Name, value)...); v.Secret {
+		secrets = append(secrets, secret.Credentials(v.Name, value)...)
+		if v.Secret {
 			secrets = append(secrets, value)
 		}
 	}
