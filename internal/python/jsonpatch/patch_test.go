@@ -73,8 +73,8 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", operations, got, want)
 		}
 	}
-	if got := apply(t, "a.yaml",
-		"a: 1\n---\nb: 2\n", "[{op: remove, path: /a}]"); !strings.Contains(got, "a second YAML document") {
+	got := apply(t, "a.yaml", "a: 1\n---\nb: 2\n", "[{op: remove, path: /a}]")
+	if !strings.Contains(got, "a second YAML document") {
 		t.Errorf("a file of two documents gives %s", got)
 	}
 }

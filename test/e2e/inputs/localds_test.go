@@ -31,8 +31,9 @@ func TestLocaldsMatchesCloudLocalds(t *testing.T) {
 		args := append(strings.Fields(flags), "-N", "net", "-V", "vendor")
 		testkit.Run(t, dir, append([]string{"cloud-localds", "theirs", "user", "meta"}, args...)...)
 		testkit.Cfgdrive(t, dir, append([]string{"localds", "ours", "user", "meta"}, args...)...)
-		if ours, theirs := testkit.Run(t, dir, "sh", "-ec", read, "sh", "ours"), testkit.Run(t, dir, "sh", "-ec", read, "sh",
-			"theirs"); ours != theirs {
+		ours := testkit.Run(t, dir, "sh", "-ec", read, "sh", "ours")
+		theirs := testkit.Run(t, dir, "sh", "-ec", read, "sh", "theirs")
+		if ours != theirs {
 			t.Errorf("%s: ours holds\n%s\ntheirs\n%s", flags, ours, theirs)
 		}
 	}

@@ -112,8 +112,8 @@ func TestNames(t *testing.T) {
 		t.Error(got, problems)
 	}
 	// A password that is a common word must not change a name that merely holds it.
-	if result, _ := imported(t, server("a", "name: admin-node"),
-		Options{Parameters: []string{"secret=admin"}}); result.Servers[0].Name != "admin-node" {
+	result, _ = imported(t, server("a", "name: admin-node"), Options{Parameters: []string{"secret=admin"}})
+	if result.Servers[0].Name != "admin-node" {
 		t.Error(result.Servers[0].Name)
 	}
 }
