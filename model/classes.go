@@ -43,7 +43,7 @@ type link struct {
 	depth int
 }
 
-// A skip is a class that formulas would have supplied, before layers[at].
+// A skip is a class that formulas would have supplied. Its place would have been before layers[at].
 type skip struct {
 	name string
 	at   int
@@ -53,8 +53,11 @@ type mark struct{ entered, merged, listed bool }
 
 func (m *Model) lineageOf(node *file) *lineage {
 	own := m.load(node)
-	l := &lineage{Model: m, node: node, environment: m.environmentOf(own), marks: make([]mark, len(m.classes)), unlisted: map[string]bool{}}
-	l.layers, l.classNames = make([]layer, 0, 256), make([]*pyyaml.Node, 0, 256)
+	l := &lineage{
+		Model: m, node: node, environment: m.environmentOf(own),
+		layers: make([]layer, 0, 256), classNames: make([]*pyyaml.Node, 0, 256),
+		marks: make([]mark, len(m.classes)), unlisted: map[string]bool{},
+	}
 	top := &link{name: node.name}
 	l.walk(l.base(own), top, 0, 0)
 	l.finished = len(l.layers)
@@ -71,10 +74,11 @@ func (m *Model) environmentOf(node *content) *pyyaml.Node {
 
 // base is what reclass puts under every node: its mapped classes and automatic parameters.
 func (l *lineage) base(own *content) *content {
-	base, automatic := &content{}, pyyaml.NewMap()
+	base := &content{}
 	for _, name := range l.mappedClasses(l.node) {
 		base.include(l.Model, name)
 	}
+	automatic := pyyaml.NewMap()
 	if l.settings.automaticParameters {
 		short, _, _ := strings.Cut(l.node.name, ".")
 		name := pyyaml.NewMap().Set("full", pyyaml.NewString(l.node.name)).Set("short", pyyaml.NewString(short))
@@ -93,7 +97,8 @@ func (l *lineage) base(own *content) *content {
 	return base
 }
 
-// walk adds c after its classes. What c can see starts at the given layer and application.
+// walk adds c after its classes. Its class names can refer to the layers from firstLayer on,
+// and it can withdraw the applications from firstApplication on.
 func (l *lineage) walk(c *content, via *link, firstLayer, firstApplication int) {
 	for _, problem := range c.problems {
 		l.report(via, problem)
@@ -119,7 +124,8 @@ func (l *lineage) walk(c *content, via *link, firstLayer, firstApplication int) 
 		l.classNames = append(l.classNames, inc.name)
 	}
 	if len(c.withdrawn) > 0 {
-		kept := slices.DeleteFunc(l.applications[firstApplication:], func(n *pyyaml.Node) bool { return slices.Contains(c.withdrawn, n.Text) })
+		isWithdrawn := func(n *pyyaml.Node) bool { return slices.Contains(c.withdrawn, n.Text) }
+		kept := slices.DeleteFunc(l.applications[firstApplication:], isWithdrawn)
 		l.applications = l.applications[:firstApplication+len(kept)]
 	}
 	l.applications = append(l.applications, c.applications...)
@@ -130,7 +136,8 @@ func (l *lineage) enter(class *file, pos diag.Pos, via *link) {
 	switch mark := &l.marks[class.id]; {
 	case mark.merged:
 	case mark.entered:
-		l.report(via, diag.Errorf(pos, "class cycle: %s includes itself", class.name).Fix("remove this entry, or another in the chain"))
+		l.report(via, diag.Errorf(pos, "class cycle: %s includes itself", class.name).
+			Fix("remove this entry, or another in the chain"))
 	case via.depth >= maxClassDepth:
 		l.report(via, diag.Errorf(pos, "classes are nested deeper than the limit of %d", maxClassDepth))
 	default:
@@ -140,7 +147,7 @@ func (l *lineage) enter(class *file, pos diag.Pos, via *link) {
 	}
 }
 
-// find gives the class that an entry means. If there is none, it deals with that.
+// find gives the class that an entry means. A missing one is reported or skipped, and gives nil.
 func (l *lineage) find(inc include, via *link, firstLayer int) *file {
 	if inc.class != nil {
 		return inc.class
@@ -148,7 +155,8 @@ func (l *lineage) find(inc include, via *link, firstLayer int) *file {
 	name, pos := inc.name.Text, inc.name.Pos
 	if inc.template != nil {
 		var state nameState
-		if name, state = l.expandName(inc.template.parts, l.layers[firstLayer:]); state == nameUndefined {
+		name, state = l.expandName(inc.template.parts, l.layers[firstLayer:])
+		if state == nameUndefined {
 			name, state = l.expandName(inc.template.parts, l.layers[:l.finished])
 		}
 		switch {

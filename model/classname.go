@@ -16,9 +16,11 @@ func (l *lineage) expandName(parts []part, layers []layer) (string, nameState) {
 	var name strings.Builder
 	worst := nameFound
 	for _, p := range parts {
-		text, state, path := p.text, nameFound, p.path
+		text, path := p.text, p.path
+		state := nameFound
 		if p.inner != nil {
-			if text, state = l.expandName(p.inner, layers); state != nameFound {
+			text, state = l.expandName(p.inner, layers)
+			if state != nameFound {
 				return "", nameUndefined
 			}
 			path = l.settings.split(text)

@@ -23,7 +23,8 @@ func (c *compiler) compile(n *pyyaml.Node) *value {
 }
 
 func (c *compiler) fill(v *value, n *pyyaml.Node) {
-	v.source, v.result = n, result{node: n, size: valueSize + len(n.Text)}
+	v.source = n
+	v.result = result{node: n, size: valueSize + len(n.Text)}
 	if n.IsScalar() {
 		if n.Kind == pyyaml.String && !c.literal {
 			c.fillText(v, n)
@@ -31,18 +32,21 @@ func (c *compiler) fill(v *value, n *pyyaml.Node) {
 		return
 	}
 	items := make([]value, len(n.Items)+len(n.Pairs))
-	v.kind, v.items = list, make([]*value, 0, len(items))
+	v.kind = list
+	v.items = make([]*value, 0, len(items))
 	if n.Kind == pyyaml.Map {
 		v.kind = dict
 	}
 	for i := range items {
-		item, written := &items[i], (*pyyaml.Node)(nil)
+		item := &items[i]
 		item.parent = v
+		var written *pyyaml.Node
 		if v.kind == dict {
 			item.key, written = n.Pairs[i].Key, n.Pairs[i].Value
 			v.add(item)
 		} else {
-			written, v.items = n.Items[i], append(v.items, item)
+			written = n.Items[i]
+			v.items = append(v.items, item)
 		}
 		c.fill(item, written)
 		v.include(item.result, item.key)
@@ -59,7 +63,8 @@ func (c *compiler) fillText(v *value, n *pyyaml.Node) {
 	if c.scanned > maxSize {
 		return
 	}
-	if c.scanned += len(n.Text); c.scanned > maxSize {
+	c.scanned += len(n.Text)
+	if c.scanned > maxSize {
 		c.problems.Errorf(v.pos(), "aliases expand past the limit of %d MiB", maxSize>>20)
 	}
 	if !c.settings.hasSentinel(n.Text) {
@@ -68,20 +73,25 @@ func (c *compiler) fillText(v *value, n *pyyaml.Node) {
 	t, err := c.settings.parseTemplate(n.Text)
 	switch {
 	case err != nil:
-		c.problems.Errorf(n.Pos, "cannot parse the value of %s: %v", c.settings.pathOf(v), err).Fix("%s", c.settings.escapeHint())
+		c.problems.Errorf(n.Pos, "cannot parse the value of %s: %v", c.settings.pathOf(v), err).
+			Fix("%s", c.settings.escapeHint())
 		v.kind, v.result = gap, unknown.result
 	case c.exports && t.hasQuery():
-		c.problems.Errorf(n.Pos, "the export %s holds an inventory query", c.settings.pathOf(v)).Fix("queries belong in parameters")
+		c.problems.Errorf(n.Pos, "the export %s holds an inventory query", c.settings.pathOf(v)).
+			Fix("queries belong in parameters")
 		v.kind, v.result = gap, unknown.result
 	case len(t.parts) == 1 && t.parts[0].isText():
 		v.node = &pyyaml.Node{Kind: pyyaml.String, Pos: n.Pos, Text: t.parts[0].text}
 	default:
-		v.kind, v.template, v.node = expression, t, nil
+		v.kind = expression
+		v.template = t
+		v.node = nil
 	}
 }
 
 func (s *settings) isPlainKey(key *pyyaml.Node) bool {
-	return key.Kind == pyyaml.String && key.Text != "" && key.Text[:1] != s.overridePrefix && key.Text[:1] != s.constantPrefix
+	return key.Kind == pyyaml.String && key.Text != "" &&
+		key.Text[:1] != s.overridePrefix && key.Text[:1] != s.constantPrefix
 }
 
 func (s *settings) withoutPrefixes(key *pyyaml.Node) string {
@@ -90,30 +100,35 @@ func (s *settings) withoutPrefixes(key *pyyaml.Node) string {
 
 // applyPrefixes gives the dict that reclass merges: keys are text, and ~ and =
 // have become marks on their values. Like reclass, it looks neither into lists
-// nor under a prefixed key, whose turn comes if another map is merged with it.
+// nor under a prefixed key. Those keys are applied later, if another map is merged with theirs.
 func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 	if !v.rawKeys {
 		return v
 	}
-	out, lasting := *v, &scratch{} // Files outlive the nodes that use them.
-	out.rawKeys, out.node, out.index, out.items = false, nil, nil, make([]*value, 0, len(v.items))
+	out := *v
+	out.rawKeys = false
+	out.node = nil
+	out.index = nil
+	out.items = make([]*value, 0, len(v.items))
 	for _, item := range v.items {
 		if s.isPlainKey(item.key) {
-			lasting.put(&out, s.applyPrefixes(item, problems))
+			out.put(s.applyPrefixes(item, problems))
 			continue
 		}
-		renamed, written := *item, item.key.Str()
+		renamed := *item
+		written := item.key.Str()
 		name := s.withoutPrefixes(item.key)
 		prefixes := written[:len(written)-len(name)]
-		renamed.overwrite, renamed.constant = strings.Contains(prefixes, s.overridePrefix), strings.Contains(prefixes, s.constantPrefix)
+		renamed.overwrite = strings.Contains(prefixes, s.overridePrefix)
+		renamed.constant = strings.Contains(prefixes, s.constantPrefix)
 		renamed.key = &pyyaml.Node{Kind: pyyaml.String, Pos: item.key.Pos, Text: name}
 		switch {
 		case name == "":
 			problems.Errorf(item.key.Pos, "a key is empty, which reclass cannot merge").Fix("name the key, or remove it")
 		case renamed.prefixed():
-			lasting.put(&out, &renamed)
+			out.put(&renamed)
 		default:
-			lasting.put(&out, s.applyPrefixes(&renamed, problems))
+			out.put(s.applyPrefixes(&renamed, problems))
 		}
 	}
 	return &out

@@ -41,11 +41,12 @@ func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 	e.render()
 	errors := slices.DeleteFunc(e.findings, func(f *Finding) bool { return !f.isError() })
 	*problems = append(*problems, (&Report{Findings: group(errors)}).Problems()...)
-	path := m.settings.split(strings.TrimSuffix(strings.TrimPrefix(key, m.settings.reference.open), m.settings.reference.close))
+	sentinels := m.settings.reference
+	path := m.settings.split(strings.TrimSuffix(strings.TrimPrefix(key, sentinels.open), sentinels.close))
 	if holder, depth := e.descend(e.root, path, true); depth < len(path) {
 		problem := problems.Errorf(diag.Pos{}, "node %s has no parameter %s", name, key)
 		if hint, slip := e.referenceHint(miss{path: path, holder: holder, depth: depth}); slip && holder.kind == dict {
-			problem.Fix("%s", strings.NewReplacer(m.settings.reference.open, "", m.settings.reference.close, "").Replace(hint))
+			problem.Fix("%s", strings.NewReplacer(sentinels.open, "", sentinels.close, "").Replace(hint))
 		}
 		return nil
 	}
@@ -54,7 +55,9 @@ func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 	for i := 0; i < len(queue) && !e.exceeded; i++ {
 		if key := strings.Join(queue[i], m.settings.delimiter); !seen[key] {
 			used, more := e.explain(queue[i])
-			seen[key], top.Uses, queue = true, append(top.Uses, used), append(queue, more...)
+			seen[key] = true
+			top.Uses = append(top.Uses, used)
+			queue = append(queue, more...)
 		}
 	}
 	top.UsedBy = e.referencesTo(path)
@@ -89,7 +92,7 @@ func (e *evaluator) explain(path []string) (out *Explanation, uses [][]string) {
 	return out, uses
 }
 
-// action says what v does to the key that lies at rest below it; "" for nothing.
+// action says what v does to a key, or "" for nothing. rest is the path from v down to that key.
 func (e *evaluator) action(v *value, rest []string, first bool) string {
 	if v.kind == stack {
 		return ""
@@ -113,7 +116,7 @@ func (e *evaluator) action(v *value, rest []string, first bool) string {
 	return "replaces"
 }
 
-// usedBy lists the paths that the part of v at rest is made from.
+// usedBy lists the paths that v takes a key's value from. rest is the path from v down to that key.
 func (e *evaluator) usedBy(v *value, rest []string) (paths [][]string) {
 	if v.kind != expression && len(rest) > 0 {
 		return nil
@@ -160,8 +163,10 @@ func (e *evaluator) referencesTo(path []string) (steps []Step) {
 				continue
 			}
 			e.eachReference(section, func(from *value, target []string) {
-				if shared := min(len(path), len(target)); slices.Equal(path[:shared], target[:shared]) && from != last {
-					steps, last = append(steps, e.step(layer, from, "references")), from
+				shared := min(len(path), len(target))
+				if slices.Equal(path[:shared], target[:shared]) && from != last {
+					steps = append(steps, e.step(layer, from, "references"))
+					last = from
 				}
 			})
 		}

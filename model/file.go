@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
@@ -17,8 +16,7 @@ type file struct {
 	id      int32 // dense among the classes
 	regular bool
 
-	wanted atomic.Bool
-	once   sync.Once
+	once sync.Once
 	*content
 }
 
@@ -41,17 +39,9 @@ type include struct {
 	template *template    // if the name holds references
 }
 
-// load reads f once, and starts on the classes that it will need.
+// load reads f once, however many nodes ask for it.
 func (m *Model) load(f *file) *content {
-	f.once.Do(func() {
-		f.content = m.read(f)
-		// Last first, as the newest goroutine runs next on this core and idle cores take the oldest.
-		for _, inc := range slices.Backward(f.includes) {
-			if inc.class != nil && !inc.class.wanted.Swap(true) {
-				go m.load(inc.class)
-			}
-		}
-	})
+	f.once.Do(func() { f.content = m.read(f) })
 	return f.content
 }
 
@@ -62,10 +52,12 @@ func (m *Model) read(f *file) *content {
 		return c
 	}
 	root, err := readYAML(f.path, c.label)
-	if c.problems.Add(diag.Pos{File: c.label}, err) {
+	if err != nil {
+		c.problems.Add(diag.Pos{File: c.label}, err)
 		return c
 	}
-	c.unreadable, c.environment = false, root.Get("environment")
+	c.unreadable = false
+	c.environment = root.Get("environment")
 	for _, name := range c.names(root, "classes") {
 		c.include(m, absoluteName(f.name, name))
 	}
@@ -77,9 +69,11 @@ func (m *Model) read(f *file) *content {
 			c.applications = append(c.applications, name)
 		}
 	}
-	c.parameters, c.exports = c.section(m.settings, root, "parameters"), c.section(m.settings, root, "exports")
+	c.parameters = c.section(m.settings, root, "parameters")
+	c.exports = c.section(m.settings, root, "exports")
+	sections := []string{"classes", "applications", "parameters", "exports", "environment"}
 	for _, pair := range root.Pairs {
-		if sections := []string{"classes", "applications", "parameters", "exports", "environment"}; !slices.Contains(sections, pair.Key.Text) {
+		if !slices.Contains(sections, pair.Key.Text) {
 			if near := diag.Nearest(pair.Key.Text, sections); near != "" {
 				c.problems.Notef(pair.Key.Pos, "reclass ignores the section %s", pair.Key.Text).Fix("did you mean %q?", near)
 			}
@@ -100,16 +94,19 @@ func (c *content) names(root *pyyaml.Node, section string) (names []*pyyaml.Node
 	}
 	switch {
 	case list.Kind == pyyaml.String && (section == "applications" || list.Text == ""):
-		c.problems.Warnf(list.Pos, "%s is text, so reclass takes each letter as an entry", section).Fix("write each entry on its own line, after `- `")
+		c.problems.Warnf(list.Pos, "%s is text, so reclass takes each letter as an entry", section).
+			Fix("write each entry on its own line, after `- `")
 		for _, letter := range list.Text {
 			items = append(items, pyyaml.NewString(string(letter)))
 		}
 	case list.IsScalar():
-		c.problems.Errorf(list.Pos, "%s must be a list, not %s", section, list.Kind).Fix("write each entry on its own line, after `- `")
+		c.problems.Errorf(list.Pos, "%s must be a list, not %s", section, list.Kind).
+			Fix("write each entry on its own line, after `- `")
 	}
 	for _, item := range items {
 		if item.Kind != pyyaml.String {
-			c.problems.Errorf(item.Pos, "an entry of %s must be a name, not %s", section, item.Kind).Fix("remove the entry, or quote the name")
+			c.problems.Errorf(item.Pos, "an entry of %s must be a name, not %s", section, item.Kind).
+				Fix("remove the entry, or quote the name")
 			continue
 		}
 		names = append(names, item)
@@ -137,7 +134,9 @@ func (c *content) include(m *Model, name *pyyaml.Node) {
 			Fix("join folders with dots, and start each entry with `- ` at the same depth")
 		return
 	case m.settings.hasSentinel(name.Text):
-		if inc.template, err = m.settings.parseTemplate(name.Text); c.problems.Add(name.Pos, err) {
+		inc.template, err = m.settings.parseTemplate(name.Text)
+		if err != nil {
+			c.problems.Add(name.Pos, err)
 			return
 		}
 	default:

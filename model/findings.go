@@ -67,11 +67,10 @@ func (l *lineage) placeOf(pos diag.Pos) int {
 	return len(l.layers) - 1
 }
 
-// Past these numbers of different missing keys, suggestions would cost too
-// much, and a missing class is the likely cause of all.
+// Limits on the different keys that one node misses.
 const (
-	mostSuggestions = 300
-	mostAfterLoss   = 10
+	mostSuggestions = 300 // more would cost too much
+	mostAfterLoss   = 10  // with more, a class that did not load is the likely cause, and they are only counted
 )
 
 func (e *evaluator) reportMisses() {
@@ -93,7 +92,8 @@ func (e *evaluator) reportMisses() {
 			held++
 			continue
 		}
-		problem := diag.Errorf(m.from.pos(), "cannot resolve %s, at %s", reference, e.settings.pathOf(m.from)).Fix("%s", advised[reference].hint)
+		problem := diag.Errorf(m.from.pos(), "cannot resolve %s, at %s", reference, e.settings.pathOf(m.from)).
+			Fix("%s", advised[reference].hint)
 		if m.hidden {
 			problem.Hint += "; reclass's setting ignore_overwritten_missing_references would allow it"
 		}
@@ -101,11 +101,13 @@ func (e *evaluator) reportMisses() {
 	}
 	if held > 0 {
 		var note diag.List
-		e.reportAt(note.Notef(diag.Pos{}, "%s may need the classes that did not load", count(held, "unresolved reference", "unresolved references")))
+		e.reportAt(note.Notef(diag.Pos{}, "%s may need the classes that did not load",
+			count(held, "unresolved reference", "unresolved references")))
 	}
 	for _, m := range e.overridden {
 		if !e.incomplete {
-			e.reportAt(warningf(m.from.pos(), "%s is undefined, but a later value overrides it, at %s", e.settings.spell(m.path), e.settings.pathOf(m.from)))
+			e.reportAt(warningf(m.from.pos(), "%s is undefined, but a later value overrides it, at %s",
+				e.settings.spell(m.path), e.settings.pathOf(m.from)))
 		}
 	}
 }
@@ -121,10 +123,12 @@ func (e *evaluator) unchecked() string {
 	}
 	slices.Sort(classes)
 	slices.Sort(references)
-	if classes = slices.Compact(classes); len(classes) > 0 {
+	classes = slices.Compact(classes)
+	if len(classes) > 0 {
 		what = append(what, count(len(classes), "service class", "service classes"))
 	}
-	if references = slices.Compact(references); len(references) > 0 {
+	references = slices.Compact(references)
+	if len(references) > 0 {
 		what = append(what, count(len(references), "reference", "references")+" that only they could define ("+some(references)+")")
 	}
 	if e.unanswered > 0 {
@@ -145,7 +149,8 @@ func group(findings []*Finding) (grouped []*Finding) {
 	seen := map[identity]*Finding{}
 	for _, f := range findings {
 		if first := seen[identity{f.Pos, f.Message}]; first == nil {
-			seen[identity{f.Pos, f.Message}], grouped = f, append(grouped, f)
+			seen[identity{f.Pos, f.Message}] = f
+			grouped = append(grouped, f)
 		} else if len(f.Nodes) > 0 && first.Nodes[len(first.Nodes)-1] != f.Nodes[0] {
 			first.Nodes = append(first.Nodes, f.Nodes[0])
 		}

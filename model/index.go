@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"syscall"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
 )
 
 // maxFolders stops a walk that links have multiplied.
@@ -32,7 +31,8 @@ func (m *Model) index(problems *diag.List) {
 	nodes, classes := &folder{path: m.settings.nodesDir, nodes: true}, &folder{path: m.settings.classesDir}
 	for _, top := range []*folder{nodes, classes} {
 		if info, err := os.Stat(top.path); err != nil || !info.IsDir() {
-			problems.Errorf(diag.Pos{File: m.label(top.path)}, "no such folder").Fix("a reclass model is the folder that holds nodes/ and classes/")
+			problems.Errorf(diag.Pos{File: m.label(top.path)}, "no such folder").
+				Fix("a reclass model is the folder that holds nodes/ and classes/")
 		}
 	}
 	if problems.Failed() {
@@ -50,23 +50,23 @@ func (m *Model) index(problems *diag.List) {
 		level = append(level, formulas...)
 	}
 	var listed []*folder
-	var files atomic.Int64
+	files := 0
 	for len(level) > 0 {
-		if listed = append(listed, level...); len(listed) > maxFolders {
+		listed = append(listed, level...)
+		if len(listed) > maxFolders {
 			problems.Errorf(diag.Pos{File: m.label(classes.path)}, "more than the limit of %d folders, counting those behind links", maxFolders)
 			return
 		}
-		inParallel(len(level), func(i int) {
-			m.list(level[i])
-			files.Add(int64(len(level[i].files)))
-		})
+		parallel.Each(len(level), func(i int) { m.list(level[i]) })
 		var next []*folder
 		for _, dir := range level {
 			next = append(next, dir.folders...)
+			files += len(dir.files)
 		}
 		level = next
 	}
-	m.nodes, m.classes = map[string]*file{}, make(map[string]*file, files.Load())
+	m.nodes = map[string]*file{}
+	m.classes = make(map[string]*file, files)
 	for _, dir := range listed {
 		m.register(dir, problems)
 	}
@@ -81,20 +81,25 @@ func (m *Model) register(dir *folder, problems *diag.List) {
 	for _, f := range dir.files {
 		if first := index[f.name]; first != nil {
 			pos := diag.Pos{File: m.label(max(f.path, first.path)), Line: 1}
-			problems.Errorf(pos, "%s %s is defined twice: this file collides with %s", what, f.name, m.label(min(f.path, first.path))).
+			problems.Errorf(pos, "%s %s is defined twice: this file collides with %s",
+				what, f.name, m.label(min(f.path, first.path))).
 				Fix("remove or rename one; reclass refuses the pair even if nothing uses it")
 			continue
 		}
-		f.id, index[f.name] = int32(len(index)), f
+		f.id = int32(len(index))
+		index[f.name] = f
 	}
 }
 
 // list finds the YAML files and the folders in dir.
 func (m *Model) list(dir *folder) {
 	dotted := strings.ReplaceAll(dir.within, "/", ".")
-	dir.err = readFolder(dir.path, func(path string, entryType byte) {
-		name := path[len(dir.path)+1:]
-		isFolder, regular := entryType == syscall.DT_DIR, entryType == syscall.DT_REG
+	entries, err := os.ReadDir(dir.path)
+	dir.err = err
+	for _, entry := range entries {
+		name := entry.Name()
+		path := dir.path + "/" + name
+		isFolder, regular := entry.IsDir(), entry.Type().IsRegular()
 		if !isFolder && !regular {
 			if target, err := os.Stat(path); err == nil {
 				isFolder, regular = target.IsDir() && !dir.isInside(target), target.Mode().IsRegular()
@@ -105,7 +110,7 @@ func (m *Model) list(dir *folder) {
 		}
 		stem, isYAML := yamlStem(name)
 		if isFolder || !isYAML {
-			return
+			continue
 		}
 		f := &file{path: path, regular: regular}
 		switch {
@@ -117,11 +122,11 @@ func (m *Model) list(dir *folder) {
 			f.name = dotted + stem
 		}
 		dir.files = append(dir.files, f)
-	})
+	}
 }
 
 func yamlStem(name string) (stem string, ok bool) {
-	if stem, ok = strings.CutSuffix(name, ".yml"); ok {
+	if stem, ok := strings.CutSuffix(name, ".yml"); ok {
 		return stem, true
 	}
 	return strings.CutSuffix(name, ".yaml")
@@ -155,7 +160,9 @@ func (m *Model) formulaFolders() (folders []*folder, err error) {
 	}
 	entries, err := os.ReadDir(m.options.Formulas)
 	for _, entry := range entries {
-		switch name, path := entry.Name(), filepath.Join(m.options.Formulas, entry.Name()); {
+		name := entry.Name()
+		path := filepath.Join(m.options.Formulas, name)
+		switch {
 		case name[0] == '.' || !entry.IsDir() && !isDir(path):
 		case isDir(path + "/metadata/service"):
 			add(formulaName(path), path+"/metadata/service")

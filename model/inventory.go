@@ -1,19 +1,18 @@
 package model
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/python/pyyaml"
 )
 
 // A survey is one export of every node in an environment.
 type survey struct {
 	nodes   []string
-	values  []*pyyaml.Node            // nil where the node lacks the export
-	holders map[pyyaml.Identity][]int // the places in nodes that have each scalar
+	values  []*pyyaml.Node // nil where the node lacks the export
 	failure *diag.Problem
 	unsure  bool // service classes were left out
 }
@@ -35,17 +34,21 @@ func (e *evaluator) ask(from *value, q *query, misses *[]miss) *value {
 	case e.peer:
 		return e.fail(diag.Errorf(from.pos(), "an export depends on the inventory query at %s", path))
 	case q.export != nil && len(q.export) == 0:
-		return e.fail(diag.Errorf(from.pos(), "the inventory query at %s names no export", path).Fix("%s", e.settings.escapeHint()))
+		return e.fail(diag.Errorf(from.pos(), "the inventory query at %s names no export", path).
+			Fix("%s", e.settings.escapeHint()))
 	}
 	others := pyyaml.NewList()
 	for _, t := range q.tests {
 		other := t.literal
 		if t.self != nil {
 			found := e.finish(e.follow(from, &part{path: t.self}, misses), from, 0)
-			if other = found.node; found.gaps {
+			if found.gaps {
 				return unknown
-			} else if other.IsNull() {
-				return e.fail(diag.Errorf(from.pos(), "the inventory query at %s compares with %s, which is null", path, strings.Join(t.self, e.settings.delimiter)))
+			}
+			other = found.node
+			if other.IsNull() {
+				return e.fail(diag.Errorf(from.pos(), "the inventory query at %s compares with %s, which is null",
+					path, strings.Join(t.self, e.settings.delimiter)))
 			}
 		}
 		others.Items = append(others.Items, other)
@@ -56,14 +59,17 @@ func (e *evaluator) ask(from *value, q *query, misses *[]miss) *value {
 	}
 	var surveys []*survey // one for each test, then one for the value
 	for _, export := range q.exports() {
-		s := remember(&e.surveys, surveyKey{strings.Join(export, "\x00"), environment, q.ignoreErrors}, func() *survey {
+		key := surveyKey{strings.Join(export, "\x00"), environment, q.ignoreErrors}
+		s := remember(&e.surveys, key, func() *survey {
 			return e.survey(export, environment, q.ignoreErrors)
 		})
 		if s.unsure {
 			e.unanswered++
 			return unknown
-		} else if s.failure != nil {
-			return e.fail(diag.Errorf(from.pos(), "the inventory query at %s fails on %s", path, s.failure.Message).Fix("%s", s.failure.Hint))
+		}
+		if s.failure != nil {
+			return e.fail(diag.Errorf(from.pos(), "the inventory query at %s fails on %s", path, s.failure.Message).
+				Fix("%s", s.failure.Hint))
 		}
 		surveys = append(surveys, s)
 	}
@@ -84,8 +90,8 @@ func (q *query) exports() (paths [][]string) {
 
 func (q *query) answer(surveys []*survey, others []*pyyaml.Node) *pyyaml.Node {
 	names, values := pyyaml.NewList(), pyyaml.NewMap()
-	for n := range q.candidates(surveys, others) {
-		name, chosen := surveys[0].nodes[n], true
+	for n, name := range surveys[0].nodes {
+		chosen := true
 		for i, t := range q.tests {
 			export := surveys[i].values[n]
 			if holds := export != nil && export.Equal(others[i]) != t.unequal; t.or {
@@ -106,35 +112,18 @@ func (q *query) answer(surveys []*survey, others []*pyyaml.Node) *pyyaml.Node {
 	return values
 }
 
-// candidates gives the places of the nodes that may pass the tests, so that a query by value need not look at all.
-func (q *query) candidates(surveys []*survey, others []*pyyaml.Node) iter.Seq[int] {
-	for i, t := range slices.Backward(q.tests) {
-		if t.or {
-			break
-		} else if !t.unequal && others[i].IsScalar() {
-			return slices.Values(surveys[i].holders[others[i].Identity()])
-		}
-	}
-	return func(yield func(int) bool) {
-		for n := 0; n < len(surveys[0].nodes) && yield(n); {
-			n++
-		}
-	}
-}
-
 func (m *Model) survey(export []string, environment string, ignoreErrors bool) *survey {
 	peers := make([]survey, len(m.names))
-	inParallel(len(peers), func(i int) { peers[i] = m.surveyNode(m.nodes[m.names[i]], export, environment, ignoreErrors) })
-	all := &survey{holders: map[pyyaml.Identity][]int{}}
+	parallel.Each(len(peers), func(i int) {
+		peers[i] = m.surveyNode(m.nodes[m.names[i]], export, environment, ignoreErrors)
+	})
+	all := &survey{}
 	for _, peer := range peers {
-		all.nodes, all.values = append(all.nodes, peer.nodes...), append(all.values, peer.values...)
-		if all.unsure = all.unsure || peer.unsure; all.failure == nil {
+		all.nodes = append(all.nodes, peer.nodes...)
+		all.values = append(all.values, peer.values...)
+		all.unsure = all.unsure || peer.unsure
+		if all.failure == nil {
 			all.failure = peer.failure
-		}
-	}
-	for n, exported := range all.values {
-		if exported != nil && exported.IsScalar() {
-			all.holders[exported.Identity()] = append(all.holders[exported.Identity()], n)
 		}
 	}
 	return all
@@ -155,7 +144,8 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 	defer e.release()
 	e.peer = true
 	var exported *pyyaml.Node
-	if found, depth := e.descend(e.section(func(c *content) *value { return c.exports }), export, false); depth == len(export) {
+	exports := e.section(func(c *content) *value { return c.exports })
+	if found, depth := e.descend(exports, export, false); depth == len(export) {
 		exported = withoutGaps(e.finish(found, found, 0).node)
 	}
 	if slices.ContainsFunc(e.misses, miss.isFatal) {
@@ -166,7 +156,8 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 	}
 	s := survey{nodes: []string{node.name}, values: []*pyyaml.Node{exported}, unsure: len(e.skipped) > 0}
 	if at := slices.IndexFunc(e.findings, (*Finding).isError); at >= 0 {
-		s.failure = diag.Errorf(diag.Pos{}, "node %s: %s: %s", node.name, e.findings[at].Pos, e.findings[at].Message).Fix("%s", hint)
+		s.failure = diag.Errorf(diag.Pos{}, "node %s: %s: %s", node.name, e.findings[at].Pos, e.findings[at].Message).
+			Fix("%s", hint)
 	}
 	return s
 }
@@ -175,7 +166,8 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 func withoutGaps(n *pyyaml.Node) *pyyaml.Node {
 	if isUnknown(n) {
 		return nil
-	} else if n.IsScalar() {
+	}
+	if n.IsScalar() {
 		return n
 	}
 	out := &pyyaml.Node{Kind: n.Kind, Pos: n.Pos}

@@ -23,7 +23,8 @@ func parseMappings(list *pyyaml.Node, problems *diag.List) (mappings []mapping) 
 		problems.Errorf(list.Pos, "class_mappings must be a list, not %s", list.Kind)
 	}
 	for _, item := range list.Items {
-		isPattern, quotes := strings.HasPrefix(item.Text, "/"), `'"`
+		isPattern := strings.HasPrefix(item.Text, "/")
+		quotes := `'"`
 		if isPattern {
 			quotes += "/"
 		}
@@ -35,9 +36,12 @@ func parseMappings(list *pyyaml.Node, problems *diag.List) (mappings []mapping) 
 		if !isPattern {
 			words[0] = globPattern(words[0])
 		}
-		if pattern, err := pyre.Compile(words[0]); !problems.Add(item.Pos, err) {
-			mappings = append(mappings, mapping{item.Pos, pattern, isPattern, words[1:]})
+		pattern, err := pyre.Compile(words[0])
+		if err != nil {
+			problems.Add(item.Pos, err)
+			continue
 		}
+		mappings = append(mappings, mapping{item.Pos, pattern, isPattern, words[1:]})
 	}
 	return mappings
 }
@@ -53,17 +57,22 @@ func shellWords(text, quotes string) (words []string, closed bool) {
 			if quote != 0 && r != quote && r != '\\' {
 				word = append(word, '\\')
 			}
-			word, escaped = append(word, r), false
+			word = append(word, r)
+			escaped = false
 		case r == '\\' && quote != '\'':
 			started, escaped = true, true
 		case quote != 0 && r == quote:
 			quote = 0
 		case quote == 0 && strings.ContainsRune(quotes, r):
-			started, quote = true, r
+			started = true
+			quote = r
 		case quote != 0 || !unicode.IsSpace(r):
-			started, word = true, append(word, r)
+			started = true
+			word = append(word, r)
 		case started:
-			words, word, started = append(words, string(word)), nil, false
+			words = append(words, string(word))
+			word = nil
+			started = false
 		}
 	}
 	return words, !started

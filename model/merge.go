@@ -30,19 +30,22 @@ func (e *evaluator) merge(at *value) *value {
 			next.value, misses = e.evaluate(layer)
 			hidden := i < len(at.items)-1 && (len(run) == 0 || !run[0].value.isContainer())
 			if len(misses) > 0 && e.forgives(misses, hidden) {
-				next.value, forgiven = e.newScalar(&pyyaml.Node{}), append(forgiven, misses...)
+				next.value = newScalar(&pyyaml.Node{})
+				forgiven = append(forgiven, misses...)
 			} else if len(misses) > 0 {
 				return e.missed(misses)
 			}
 		}
 		if constant != nil {
 			if e.settings.strictConstants {
-				return e.fail(diag.Errorf(layer.pos(), "cannot change the constant %s, set at %s", e.settings.pathOf(at), constant.pos()).
+				return e.fail(diag.Errorf(layer.pos(), "cannot change the constant %s, set at %s",
+					e.settings.pathOf(at), constant.pos()).
 					Fix("remove one of the two; with reclass's setting strict_constant_parameters off, this one would be dropped"))
 			}
 			continue
 		}
-		if run = e.mergeOver(at, run, next); layer.constant {
+		run = e.mergeOver(at, run, next)
+		if layer.constant {
 			constant = layer
 		}
 	}
@@ -69,7 +72,8 @@ func (e *evaluator) mergeOver(at *value, run []operand, next operand) []operand 
 		return append(run[:0], next)
 	}
 	last := run[len(run)-1]
-	below, above, s := last.value, next.value, e.settings
+	below, above := last.value, next.value
+	s := e.settings
 	if len(e.skipped) > 0 && above.isNull() && next.layer != above && below.isContainer() {
 		above = unknown // A formula may fill in what is referred to.
 	}
@@ -78,11 +82,12 @@ func (e *evaluator) mergeOver(at *value, run []operand, next operand) []operand 
 	case below.isContainer() && above.kind == below.kind:
 		return append(run, next)
 	case below.isContainer() && above.kind == gap && !s.noneOverride && !s.scalarOverMap && !s.scalarOverList:
-		return run // It can only be more of the same.
+		return run // The unknown layer can only be another container of this kind.
 	case below.isNull() || below.kind == gap || above.kind == gap || below.kind == scalar && above.kind == scalar:
 		return append(run[:0], operand{next.layer, above})
 	case below.kind == scalar && above.kind == list:
-		if setting = "allow_list_over_scalar"; s.listOverScalar {
+		setting = "allow_list_over_scalar"
+		if s.listOverScalar {
 			return append(run[:0], operand{last.layer, &value{kind: list, items: []*value{below}}}, next)
 		}
 	case below.kind == scalar && s.mapOverScalar, above.isNull() && s.noneOverride,
@@ -102,11 +107,13 @@ func (e *evaluator) mergeOver(at *value, run []operand, next operand) []operand 
 }
 
 func (e *evaluator) mismatch(at *value, below, above operand, setting string) {
-	path, names := e.settings.pathOf(at), [...]string{scalar: "scalar", list: "list", dict: "dictionary"}
+	path := e.settings.pathOf(at)
+	names := [...]string{scalar: "scalar", list: "list", dict: "dictionary"}
 	if e.formulaBetween(path, below.layer.pos(), above.layer.pos()) {
 		return
 	}
-	problem := diag.Errorf(above.layer.pos(), "cannot merge %s over %s, at %s", names[above.value.kind], names[below.value.kind], path).
+	problem := diag.Errorf(above.layer.pos(), "cannot merge %s over %s, at %s",
+		names[above.value.kind], names[below.value.kind], path).
 		Fix("give both one type, or write %s%s to replace the earlier value", e.settings.overridePrefix, at.key.Text)
 	if above.value.isNull() {
 		problem.Fix("a key with nothing after it is null: remove it")
@@ -120,7 +127,8 @@ func (e *evaluator) mismatch(at *value, below, above operand, setting string) {
 	e.fail(problem)
 }
 
-// formulaBetween reports whether the formula that owns a key was left out between two of its layers, where it may replace the key.
+// formulaBetween reports whether the formula that owns a key was left out between two of the key's
+// layers. The formula might have replaced the lower one.
 func (e *evaluator) formulaBetween(path string, below, above diag.Pos) bool {
 	top, _, _ := strings.Cut(path, e.settings.delimiter)
 	return slices.ContainsFunc(e.skipped, func(s skip) bool {
@@ -128,7 +136,8 @@ func (e *evaluator) formulaBetween(path string, below, above diag.Pos) bool {
 	})
 }
 
-// borrow settles an item of a map that was referred to and merged. reclass merges all of it anew, which applies any raw keys.
+// borrow settles an item of a map that was referred to and then merged.
+// reclass merges such a map again at every depth, which applies any raw keys.
 func (e *evaluator) borrow(v *value) *value {
 	settled := e.force(v.items[0])
 	if settled.kind != dict {
@@ -149,7 +158,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 	if !e.spend(mergeCost+total*valueSize, at) {
 		return unknown
 	}
-	out := e.newContainer(run[0].value.kind, at.parent, at.key, total)
+	out := newContainer(run[0].value.kind, at.parent, at.key, total)
 	for _, o := range run {
 		if out.kind == list {
 			out.items = append(out.items, o.value.items...)
@@ -168,7 +177,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 			if o.layer != o.value && cooked == o.value && (item.prefixed() || item.kind > list) {
 				item = &value{kind: borrowed, parent: out, key: item.key, items: []*value{item}}
 			}
-			e.put(out, item)
+			out.put(item)
 		}
 	}
 	return out

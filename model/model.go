@@ -58,13 +58,15 @@ func Open(options Options) (*Model, error) {
 		return nil, err
 	}
 	var problems diag.List
-	if m.settings = m.readSettings(&problems); !problems.Failed() {
+	m.settings = m.readSettings(&problems)
+	if !problems.Failed() {
 		m.index(&problems)
 	}
 	if problems.Failed() {
 		return nil, problems
 	}
-	m.names, m.warnings = slices.Sorted(maps.Keys(m.nodes)), problems
+	m.names = slices.Sorted(maps.Keys(m.nodes))
+	m.warnings = problems
 	return m, nil
 }
 
@@ -95,4 +97,13 @@ func (m *Model) nodeFile(name string) (*file, *diag.Problem) {
 		problem.Fix("%s, or use one that it has: %s", problem.Hint, some(namesakes))
 	}
 	return nil, problem.Suggest(name, m.names)
+}
+
+// remember makes a thing once for each key, however many nodes ask at the same time.
+func remember[Key comparable, Thing any](cache *sync.Map, key Key, build func() Thing) Thing {
+	once, known := cache.Load(key)
+	if !known {
+		once, _ = cache.LoadOrStore(key, sync.OnceValue(build))
+	}
+	return once.(func() Thing)()
 }

@@ -9,7 +9,7 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 )
 
-// A query is `$[ OPTIONS exports:PATH if TESTS ]`, with the path or the tests left out at will.
+// A query is `$[ OPTIONS exports:PATH if TESTS ]`, where either the path or the tests may be left out.
 type query struct {
 	allEnvs, ignoreErrors bool
 	export                []string // nil to list the nodes' names
@@ -26,11 +26,18 @@ type test struct {
 
 const operandPattern = `(-?\d+(?:\s|$)|-?(?:\d+\.\d*|\.\d+)|[!-~]+)`
 
-var queryGrammar = sync.OnceValue(func() (g struct{ option, word, when, join, operand, compare *regexp.Regexp }) {
+type queryTokens struct{ option, word, when, join, operand, compare *regexp.Regexp }
+
+var queryGrammar = sync.OnceValue(func() queryTokens {
 	token := func(expr string) *regexp.Regexp { return regexp.MustCompile(`^\s*(?i:` + expr + `)`) }
-	g.option, g.word, g.when = token(`(\+AllEnvs|\+IgnoreErrors)`), token(`([!-~]+)`), token(`(if)`)
-	g.join, g.operand, g.compare = token(`(and|or)`), token(operandPattern), token(`(==|!=)`)
-	return g
+	return queryTokens{
+		option:  token(`(\+AllEnvs|\+IgnoreErrors)`),
+		word:    token(`([!-~]+)`),
+		when:    token(`(if)`),
+		join:    token(`(and|or)`),
+		operand: token(operandPattern),
+		compare: token(`(==|!=)`),
+	}
 })
 
 var errQuery = errors.New("an inventory query must read `exports:KEY`, `if TEST` or `exports:KEY if TEST`, " +
@@ -52,7 +59,9 @@ func (c *cursor) take(token *regexp.Regexp) string {
 func (c cursor) atEnd() bool { return strings.TrimSpace(string(c)) == "" }
 
 func (s *settings) parseQuery(text string) (*query, error) {
-	q, c, g := &query{}, cursor(text), queryGrammar()
+	q := &query{}
+	c := cursor(text)
+	g := queryGrammar()
 	for option := c.take(g.option); option != ""; option = c.take(g.option) {
 		if strings.EqualFold(option, "+AllEnvs") {
 			q.allEnvs = true
@@ -62,12 +71,14 @@ func (s *settings) parseQuery(text string) (*query, error) {
 	}
 	afterPath := c
 	if path := afterPath.take(g.word); path != "" {
-		if q.tests = s.parseTests(afterPath); q.tests != nil || afterPath.atEnd() {
+		q.tests = s.parseTests(afterPath)
+		if q.tests != nil || afterPath.atEnd() {
 			q.export = s.split(path)[1:]
 			return q, nil
 		}
 	}
-	if q.tests = s.parseTests(c); q.tests == nil {
+	q.tests = s.parseTests(c)
+	if q.tests == nil {
 		return nil, errQuery
 	}
 	return q, nil
@@ -77,7 +88,9 @@ func (s *settings) parseQuery(text string) (*query, error) {
 func (s *settings) parseTests(c cursor) (tests []test) {
 	g := queryGrammar()
 	for join := c.take(g.when); join != ""; join = c.take(g.join) {
-		left, compare, right := c.take(g.operand), c.take(g.compare), c.take(g.operand)
+		left := c.take(g.operand)
+		compare := c.take(g.compare)
+		right := c.take(g.operand)
 		t := test{or: strings.EqualFold(join, "or"), unequal: compare == "!="}
 		t.set(s, left)
 		t.set(s, right)

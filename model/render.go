@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -78,8 +79,10 @@ func (m *Model) RenderAll(names []string) ([]*Node, *Report) {
 func Check(options Options, names []string) *Report {
 	m, err := Open(options)
 	var problems diag.List
-	if !problems.Add(diag.Pos{}, err) && len(m.names) == 0 {
-		problems.Errorf(diag.Pos{File: m.label(m.settings.nodesDir)}, "the model has no nodes").Fix("add a file NAME.yml for each")
+	problems.Add(diag.Pos{}, err)
+	if err == nil && len(m.names) == 0 {
+		problems.Errorf(diag.Pos{File: m.label(m.settings.nodesDir)}, "the model has no nodes").
+			Fix("add a file NAME.yml for each")
 	}
 	if problems.Failed() {
 		return newReport(0, problems)
@@ -100,8 +103,9 @@ func newReport(nodes int, problems diag.List) *Report {
 
 // each renders nodes on all cores, and passes on the good ones.
 func (m *Model) each(names []string, use func(int, *Node)) *Report {
-	findings, unchecked := make([][]*Finding, len(names)), make([]string, len(names))
-	inParallel(len(names), func(i int) {
+	findings := make([][]*Finding, len(names))
+	unchecked := make([]string, len(names))
+	parallel.Each(len(names), func(i int) {
 		f, problem := m.nodeFile(names[i])
 		if problem != nil {
 			findings[i] = []*Finding{{Problem: *problem, Nodes: []string{names[i]}}}
@@ -110,7 +114,9 @@ func (m *Model) each(names []string, use func(int, *Node)) *Report {
 		e := newEvaluator(m.lineageOf(f))
 		defer e.release()
 		node := e.render()
-		if findings[i], unchecked[i] = e.findings, node.Unchecked; !slices.ContainsFunc(e.findings, (*Finding).isError) {
+		findings[i] = e.findings
+		unchecked[i] = node.Unchecked
+		if !slices.ContainsFunc(e.findings, (*Finding).isError) {
 			use(i, node)
 		}
 	})
@@ -128,11 +134,15 @@ func (m *Model) each(names []string, use func(int, *Node)) *Report {
 }
 
 func (e *evaluator) render() *Node {
-	node := &Node{Name: e.node.name, Classes: pyyaml.NewList(e.classNames...), Applications: pyyaml.NewList(), Environment: e.environment}
+	node := &Node{
+		Name: e.node.name, Environment: e.environment,
+		Classes: pyyaml.NewList(e.classNames...), Applications: pyyaml.NewList(),
+	}
 	listed := map[string]bool{}
 	for _, application := range e.applications {
 		if !listed[application.Text] {
-			listed[application.Text], node.Applications.Items = true, append(node.Applications.Items, application)
+			listed[application.Text] = true
+			node.Applications.Items = append(node.Applications.Items, application)
 		}
 	}
 	node.Parameters = e.finish(e.root, e.root, 0).node

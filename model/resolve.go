@@ -65,8 +65,7 @@ func (e *evaluator) section(of func(*content) *value) *value {
 
 // force settles the top of v: the result is a scalar, a list, a dict or a gap.
 func (e *evaluator) force(v *value) *value {
-	switch {
-	case v.kind < expression:
+	if v.kind < expression {
 		return v
 	}
 	out, seen := e.settled[v]
@@ -80,16 +79,22 @@ func (e *evaluator) force(v *value) *value {
 	case len(e.active) >= maxChain:
 		return e.exceed(v, "more than the limit of %d references lead one to another", maxChain)
 	}
-	e.settled[v], e.active = nil, append(e.active, v)
-	var misses []miss
-	if v.kind == stack {
+	e.settled[v] = nil
+	e.active = append(e.active, v)
+	switch v.kind {
+	case stack:
 		out = e.merge(v)
-	} else if v.kind == borrowed {
+	case borrowed:
 		out = e.borrow(v)
-	} else if out, misses = e.evaluate(v); len(misses) > 0 {
-		out = e.missed(misses)
+	default:
+		var misses []miss
+		out, misses = e.evaluate(v)
+		if len(misses) > 0 {
+			out = e.missed(misses)
+		}
 	}
-	e.settled[v], e.active = out, e.active[:len(e.active)-1]
+	e.settled[v] = out
+	e.active = e.active[:len(e.active)-1]
 	return out
 }
 
@@ -102,11 +107,12 @@ func (e *evaluator) evaluate(v *value) (out *value, misses []miss) {
 	case len(parts) == 1:
 		out = e.follow(v, &parts[0], &misses)
 	case v.template.hasQuery():
-		out = e.fail(diag.Errorf(v.pos(), "an inventory query is only part of the value of %s", e.settings.pathOf(v)).Fix("%s", e.settings.escapeHint()))
+		out = e.fail(diag.Errorf(v.pos(), "an inventory query is only part of the value of %s", e.settings.pathOf(v)).
+			Fix("%s", e.settings.escapeHint()))
 	default:
 		out = unknown
 		if text, known := e.spellOut(v, parts, &misses); known {
-			out = e.newScalar(&pyyaml.Node{Kind: pyyaml.String, Pos: v.source.Pos, Text: text})
+			out = newScalar(&pyyaml.Node{Kind: pyyaml.String, Pos: v.source.Pos, Text: text})
 		}
 	}
 	return out, misses
@@ -114,7 +120,8 @@ func (e *evaluator) evaluate(v *value) (out *value, misses []miss) {
 
 // spellOut joins parts into text.
 func (e *evaluator) spellOut(from *value, parts []part, misses *[]miss) (text string, known bool) {
-	pieces, known := make([]string, 0, 8), true
+	pieces := make([]string, 0, 8)
+	known = true
 	for i := range parts {
 		piece := parts[i].text
 		if !parts[i].isText() {
@@ -153,13 +160,14 @@ func (e *evaluator) follow(from *value, reference *part, misses *[]miss) *value 
 	}
 	found, depth := e.descend(e.root, path, false)
 	if depth < len(path) {
-		*misses = append(*misses, miss{from: from, path: path, holder: found, depth: depth, fatal: found.kind == list && depth < len(path)-1})
+		fatal := found.kind == list && depth < len(path)-1
+		*misses = append(*misses, miss{from: from, path: path, holder: found, depth: depth, fatal: fatal})
 		return unknown
 	}
 	return found
 }
 
-// descend follows path from v as far as it leads. Unless lastIndex, its last part cannot index a list.
+// descend follows path from v as far as it leads. The path's last part may index a list only if lastIndex is set.
 func (e *evaluator) descend(v *value, path []string, lastIndex bool) (found *value, depth int) {
 	for depth, key := range path {
 		at := -1
@@ -170,7 +178,8 @@ func (e *evaluator) descend(v *value, path []string, lastIndex bool) (found *val
 			at = v.find(key)
 		case v.kind == list && (lastIndex || depth < len(path)-1):
 			if i, err := strconv.Atoi(strings.TrimSpace(key)); err == nil && i < len(v.items) {
-				if at = i; i < 0 {
+				at = i
+				if i < 0 {
 					at += len(v.items)
 				}
 			}
@@ -210,7 +219,8 @@ func (e *evaluator) finishItems(v *value, depth int) result {
 	}
 	out := result{node: &pyyaml.Node{Kind: pyyaml.List, Pos: v.pos()}, size: valueSize}
 	if v.kind == dict {
-		out.node.Kind, out.node.Pairs = pyyaml.Map, make([]pyyaml.Pair, len(v.items))
+		out.node.Kind = pyyaml.Map
+		out.node.Pairs = make([]pyyaml.Pair, len(v.items))
 	} else {
 		out.node.Items = make([]*pyyaml.Node, len(v.items))
 	}
@@ -219,7 +229,8 @@ func (e *evaluator) finishItems(v *value, depth int) result {
 		if done.node == nil && depth <= pyyaml.MaxDepth {
 			done = e.finish(e.force(item), item, depth+1)
 		}
-		switch out.include(done, item.key); {
+		out.include(done, item.key)
+		switch {
 		case depth+int(out.height) > pyyaml.MaxDepth:
 			return e.exceed(item, "references nest values deeper than the limit of %d levels", pyyaml.MaxDepth).result
 		case out.size > maxSize:
@@ -237,7 +248,8 @@ const tooLarge = "references and aliases expand past the limit of %d MiB for one
 
 // spend counts work done on behalf of at, and reports whether it is within the limit.
 func (e *evaluator) spend(bytes int, at *value) bool {
-	if e.spent += bytes; e.spent > maxSize {
+	e.spent += bytes
+	if e.spent > maxSize {
 		e.exceed(at, tooLarge, maxSize>>20)
 	}
 	return !e.exceeded
@@ -273,7 +285,7 @@ func (e *evaluator) cycle(v *value) *value {
 // missed records references that found nothing, and gives what stands in for them.
 func (e *evaluator) missed(misses []miss) *value {
 	if e.peer && len(e.active) > 1 && !slices.ContainsFunc(misses, miss.isFatal) {
-		return e.newScalar(&pyyaml.Node{}) // reclass exports null for a parameter that it could not resolve.
+		return newScalar(&pyyaml.Node{}) // reclass exports null for a parameter that it could not resolve.
 	}
 	e.misses = append(e.misses, misses...)
 	return unknown

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyre"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/textfile"
 )
 
 // settings are the contents of reclass-config.yml.
@@ -51,7 +53,7 @@ func (m *Model) readSettings(problems *diag.List) *settings {
 		s.read(root, problems)
 	}
 	for _, dir := range []*string{&s.nodesDir, &s.classesDir} {
-		// The base in the file is where the model will be on the node. Here it is in Dir.
+		// inventory_base_uri is where the model will lie on the node. On this machine it lies in Dir.
 		if base := root.Get("inventory_base_uri"); base != nil {
 			*dir = strings.TrimPrefix(*dir, filepath.Clean(base.Text)+"/")
 		}
@@ -64,19 +66,29 @@ func (m *Model) readSettings(problems *diag.List) *settings {
 
 func (s *settings) read(root *pyyaml.Node, problems *diag.List) {
 	switches := map[string]*bool{
-		"allow_scalar_over_dict": &s.scalarOverMap, "allow_scalar_over_list": &s.scalarOverList,
-		"allow_list_over_scalar": &s.listOverScalar, "allow_dict_over_scalar": &s.mapOverScalar,
-		"allow_none_override": &s.noneOverride, "ignore_class_notfound": &s.ignoreMissingClass,
+		"allow_scalar_over_dict":                &s.scalarOverMap,
+		"allow_scalar_over_list":                &s.scalarOverList,
+		"allow_list_over_scalar":                &s.listOverScalar,
+		"allow_dict_over_scalar":                &s.mapOverScalar,
+		"allow_none_override":                   &s.noneOverride,
+		"ignore_class_notfound":                 &s.ignoreMissingClass,
 		"ignore_class_notfound_warning":         &s.warnMissingClass,
 		"ignore_overwritten_missing_references": &s.ignoreOverwrittenMissing,
-		"inventory_ignore_failed_node":          &s.ignoreFailedNode, "strict_constant_parameters": &s.strictConstants,
-		"automatic_parameters": &s.automaticParameters, "compose_node_name": &s.composeNodeName,
-		"class_mappings_match_path": &s.mappingsMatchPath,
+		"inventory_ignore_failed_node":          &s.ignoreFailedNode,
+		"strict_constant_parameters":            &s.strictConstants,
+		"automatic_parameters":                  &s.automaticParameters,
+		"compose_node_name":                     &s.composeNodeName,
+		"class_mappings_match_path":             &s.mappingsMatchPath,
 	}
 	texts := map[string]*string{
-		"nodes_uri": &s.nodesDir, "classes_uri": &s.classesDir, "scalar_parameters": &s.scalarParameters,
-		"default_environment": &s.defaultEnvironment, "delimiter": &s.delimiter, "escape_character": &s.escape,
-		"dict_key_override_prefix": &s.overridePrefix, "dict_key_constant_prefix": &s.constantPrefix,
+		"nodes_uri":                &s.nodesDir,
+		"classes_uri":              &s.classesDir,
+		"scalar_parameters":        &s.scalarParameters,
+		"default_environment":      &s.defaultEnvironment,
+		"delimiter":                &s.delimiter,
+		"escape_character":         &s.escape,
+		"dict_key_override_prefix": &s.overridePrefix,
+		"dict_key_constant_prefix": &s.constantPrefix,
 	}
 	pairs := map[string]*sentinels{"reference_sentinels": &s.reference, "export_sentinels": &s.query}
 	for _, pair := range root.Pairs {
@@ -96,7 +108,8 @@ func (s *settings) read(root *pyyaml.Node, problems *diag.List) {
 			}
 			*pairs[key] = sentinels{v.Items[0].Text, v.Items[1].Text}
 		case key == "storage_type" && v.Text != "yaml_fs":
-			problems.Errorf(v.Pos, "storage_type %s is not supported", v.Text).Fix("check the model out into a folder, and use yaml_fs")
+			problems.Errorf(v.Pos, "storage_type %s is not supported", v.Text).
+				Fix("check the model out into a folder, and use yaml_fs")
 		case key == "class_mappings":
 			s.mappings = parseMappings(v, problems)
 		case key == "ignore_class_notfound_regexp":
@@ -117,9 +130,12 @@ func (s *settings) readIgnorable(v *pyyaml.Node, problems *diag.List) {
 		items = []*pyyaml.Node{v}
 	}
 	for _, item := range items {
-		if pattern, err := pyre.Compile(`\A(?:` + item.Text + ")"); !problems.Add(item.Pos, err) {
-			s.ignorableClasses = append(s.ignorableClasses, pattern)
+		pattern, err := pyre.Compile(`\A(?:` + item.Text + ")")
+		if err != nil {
+			problems.Add(item.Pos, err)
+			continue
 		}
+		s.ignorableClasses = append(s.ignorableClasses, pattern)
 	}
 }
 
@@ -143,15 +159,20 @@ func (s *settings) split(path string) []string {
 // readYAML reads a file that must hold a map or nothing. The bytes are taken as
 // they are, since the node's reclass will not decode UTF-16 either.
 func readYAML(path, label string) (*pyyaml.Node, error) {
-	data, err := readFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := textfile.ReadAll(label, file)
 	if err != nil {
 		return nil, err
 	}
 	doc, err := pyyaml.Parse(label, data)
-	if err == nil {
-		err = doc.ForLibyaml()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := doc.ForLibyaml(); err != nil {
 		return nil, err
 	}
 	if !doc.Root.IsNull() && doc.Root.Kind != pyyaml.Map {

@@ -38,11 +38,13 @@ func (s *settings) escapeHint() string {
 // parseTemplate reads text by reclass's grammar. Its errors quote none of the text, which may be a password.
 func (s *settings) parseTemplate(text string) (*template, error) {
 	p := templateParser{settings: s, rest: expandTabs(text)}
-	// reclass has a short way with text that has one reference and nothing like another. Only there do leading spaces count.
+	// reclass has a simpler parser for text with one reference and no other special character.
+	// Only that parser keeps the spaces at the start of a reference.
 	special := s.escape + s.reference.open + s.reference.close + s.query.open + s.query.close
 	before, rest, _ := strings.Cut(p.rest, s.reference.open)
 	path, after, _ := strings.Cut(rest, s.reference.close)
-	p.keepsSpaces = !strings.ContainsAny(before, special) && !strings.ContainsAny(path, special) && !strings.ContainsAny(after, special)
+	p.keepsSpaces = !strings.ContainsAny(before, special) && !strings.ContainsAny(path, special) &&
+		!strings.ContainsAny(after, special)
 	parts, err := p.parts(0)
 	return &template{parts}, err
 }
@@ -55,7 +57,7 @@ type templateParser struct {
 
 // parts reads to the end of the text, or of the reference if depth is not 0.
 func (p *templateParser) parts(depth int) (parts []part, err error) {
-	other := p.query.open // With the start of a reference, this is what a backslash can escape here.
+	other := p.query.open // A backslash can escape this, and the start of a reference.
 	if depth > 0 {
 		other = p.reference.close
 	}
@@ -64,7 +66,8 @@ func (p *templateParser) parts(depth int) (parts []part, err error) {
 		var next part
 		switch {
 		case depth > 0 && !p.keepsSpaces && strings.IndexByte(" \r\n", p.rest[0]) >= 0:
-			if p.rest = strings.TrimLeft(p.rest, " \r\n"); strings.HasPrefix(p.rest, other) {
+			p.rest = strings.TrimLeft(p.rest, " \r\n")
+			if strings.HasPrefix(p.rest, other) {
 				return nil, errors.New("a reference ends in stray white space")
 			}
 			continue
@@ -79,7 +82,8 @@ func (p *templateParser) parts(depth int) (parts []part, err error) {
 		if err != nil {
 			return nil, err
 		}
-		parts, text = append(appendText(parts, text), next), text[:0]
+		parts = append(appendText(parts, text), next)
+		text = text[:0]
 	}
 	return appendText(parts, text), nil
 }
@@ -99,7 +103,8 @@ func (p *templateParser) skip(prefix string) (found bool) {
 // readText reads one escape, or text up to the next sentinel and the escapes before that.
 func (p *templateParser) readText(other string) string {
 	if once, escaped := strings.CutPrefix(p.rest, p.escape); escaped {
-		if twice, escaped := strings.CutPrefix(once, p.escape); escaped && startsWith(twice, p.reference.open, p.reference.close, p.query.open, p.query.close) {
+		twice, escapedTwice := strings.CutPrefix(once, p.escape)
+		if escapedTwice && startsWith(twice, p.reference.open, p.reference.close, p.query.open, p.query.close) {
 			p.rest = twice
 			return p.escape
 		}

@@ -55,6 +55,15 @@ const (
 
 var unknown = &value{kind: gap, result: result{node: &pyyaml.Node{}, gaps: true}}
 
+func newScalar(n *pyyaml.Node) *value {
+	return &value{source: n, result: result{node: n, size: valueSize + len(n.Text)}}
+}
+
+// newContainer makes an empty list, dict or stack with room for size items.
+func newContainer(kind kind, parent *value, key *pyyaml.Node, size int) *value {
+	return &value{kind: kind, parent: parent, key: key, items: make([]*value, 0, size)}
+}
+
 // isUnknown reports whether a rendered value depends on a service class that was left out.
 func isUnknown(n *pyyaml.Node) bool { return n == unknown.node }
 
@@ -90,7 +99,7 @@ func (v *value) add(item *value) {
 }
 
 // put lays an item over any that has its key in v, a dict under construction.
-func (s *scratch) put(v, item *value) {
+func (v *value) put(item *value) {
 	at := v.find(item.key.Text)
 	if at < 0 {
 		v.add(item)
@@ -103,8 +112,9 @@ func (s *scratch) put(v, item *value) {
 	}
 	if below.kind != stack || below.parent != v {
 		first := below
-		below = s.newContainer(stack, v, item.key, 4)
-		v.items[at], below.items = below, appendLayers(below.items, first)
+		below = newContainer(stack, v, item.key, 4)
+		below.items = appendLayers(below.items, first)
+		v.items[at] = below
 	}
 	below.items = appendLayers(below.items, item)
 }
@@ -155,5 +165,6 @@ func (r *result) include(item result, key *pyyaml.Node) {
 	if key != nil {
 		r.size += len(key.Text)
 	}
-	r.height, r.gaps = max(r.height, item.height+1), r.gaps || item.gaps
+	r.height = max(r.height, item.height+1)
+	r.gaps = r.gaps || item.gaps
 }

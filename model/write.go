@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync"
 
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -40,7 +41,7 @@ func WriteAll(w io.Writer, nodes []*Node, format Format) (err error) {
 		written[i].Add(1)
 	}
 	spare := sync.Pool{New: func() any { return new([]byte) }}
-	inParallel(len(nodes), func(i int) {
+	parallel.Each(len(nodes), func(i int) {
 		defer written[i].Done()
 		buffer := spare.Get().(*[]byte)
 		defer spare.Put(buffer)

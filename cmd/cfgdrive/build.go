@@ -59,10 +59,11 @@ func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result
 	problems.Add(diag.Pos{}, err)
 	err = reportUnlessQuiet(c, problems)
 	if c.Bool("json") {
-		return nil, cmp.Or(textfile.WriteJSON(os.Stdout, struct {
+		writeErr := textfile.WriteJSON(os.Stdout, struct {
 			Drives   []seed.Result `json:"drives"`
 			Problems diag.List     `json:"problems"`
-		}{append([]seed.Result{}, results...), append(diag.List{}, problems...)}), err)
+		}{append([]seed.Result{}, results...), append(diag.List{}, problems...)})
+		return nil, cmp.Or(writeErr, err)
 	}
 	if c.Bool("quiet") {
 		return nil, err
@@ -70,7 +71,10 @@ func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result
 	return results, err
 }
 
-// reportUnlessQuiet is report, less the notes under --quiet.
+// reportUnlessQuiet is report, but leaves out the notes under --quiet.
 func reportUnlessQuiet(c *cli.Context, problems diag.List) error {
-	return report(slices.DeleteFunc(slices.Clone(problems), func(p *diag.Problem) bool { return p.Severity == diag.Note && c.Bool("quiet") }))
+	if c.Bool("quiet") {
+		problems = slices.DeleteFunc(slices.Clone(problems), func(p *diag.Problem) bool { return p.Severity == diag.Note })
+	}
+	return report(problems)
 }

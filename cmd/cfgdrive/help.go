@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// describeFlag is a flag's line in --help. cli's own repeats the names of a flag that may be repeated.
+// describeFlag is a flag's line in --help. cli's own version prints a repeatable flag's names twice.
 func describeFlag(flag cli.Flag) string {
 	documented, ok := flag.(cli.DocGenerationFlag)
 	if !ok {

@@ -50,8 +50,10 @@ func importHeat(c *cli.Context) error {
 	}
 	var problems diag.List
 	result := heat.Import(heat.Options{
-		Template: c.Args().First(), Parameters: c.StringSlice("parameter"), Environments: c.StringSlice("environment"), StackName: c.String("stack-name"),
-		Subnet: c.String("subnet"), Gateway: c.String("gateway"), Nameservers: c.StringSlice("dns-nameservers"), Interface: c.String("interface"),
+		Template: c.Args().First(), StackName: c.String("stack-name"),
+		Parameters: c.StringSlice("parameter"), Environments: c.StringSlice("environment"),
+		Subnet: c.String("subnet"), Gateway: c.String("gateway"),
+		Nameservers: c.StringSlice("dns-nameservers"), Interface: c.String("interface"),
 		Keys: c.StringSlice("ssh-keys"), Attributes: c.StringSlice("attr"),
 	}, &problems)
 	if err := report(problems); err != nil {

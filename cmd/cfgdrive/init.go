@@ -41,7 +41,8 @@ func writeExample(c *cli.Context) error {
 	for _, e := range example.All {
 		names = append(names, e.Name)
 	}
-	name, dir := cmp.Or(c.Args().First(), names[0]), cmp.Or(c.Args().Get(1), ".")
+	name := cmp.Or(c.Args().First(), names[0])
+	dir := cmp.Or(c.Args().Get(1), ".")
 	if c.NArg() == 1 && strings.ContainsAny(name, "./") {
 		name, dir = names[0], name
 	}

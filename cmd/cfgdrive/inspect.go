@@ -93,7 +93,8 @@ func summaryText(s drive.Summary) string {
 }
 
 func sourceLines(source manifest.Source) []string {
-	lines := []string{strings.TrimSpace(source.Path + ": " + cmp.Or(source.Address, "local") + " " + cmp.Or(source.Commit, source.SHA256))}
+	origin := cmp.Or(source.Address, "local") + " " + cmp.Or(source.Commit, source.SHA256)
+	lines := []string{strings.TrimSpace(source.Path + ": " + origin)}
 	for _, commits := range []map[string]string{source.Submodules, source.Refs} {
 		for _, name := range slices.Sorted(maps.Keys(commits)) {
 			lines = append(lines, "  "+name+" "+commits[name])

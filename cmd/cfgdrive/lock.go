@@ -35,9 +35,10 @@ func lock(c *cli.Context) error {
 	if c.Err() != nil && problems.Failed() {
 		return c.Err()
 	}
-	switch err := reportUnlessQuiet(c, problems); {
-	case err != nil:
+	if err := reportUnlessQuiet(c, problems); err != nil {
 		return err
+	}
+	switch {
 	case c.Bool("json"):
 		return textfile.WriteJSON(os.Stdout, struct {
 			Path    string       `json:"path"`

@@ -41,7 +41,10 @@ func modelCommand() *cli.Command {
 }
 
 func modelOptions(c *cli.Context) model.Options {
-	return model.Options{Dir: c.String("model"), Formulas: c.String("formulas"), Config: c.String("reclass-config"), SkipServices: c.Bool("without-formulas")}
+	return model.Options{
+		Dir: c.String("model"), Formulas: c.String("formulas"), Config: c.String("reclass-config"),
+		SkipServices: c.Bool("without-formulas"),
+	}
 }
 
 func checkModel(c *cli.Context) error {

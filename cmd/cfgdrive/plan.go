@@ -61,7 +61,8 @@ func (d plannedDrive) print(table io.Writer) {
 	for _, step := range d.Steps {
 		count[step.Outcome]++
 	}
-	fmt.Fprintf(table, "%s, plan %s: %d to run, %d to skip, %d decided on the node\n", name, d.Plan, count[plan.Run], count[plan.Skip], count[plan.OnTheNode])
+	fmt.Fprintf(table, "%s, plan %s: %d to run, %d to skip, %d decided on the node\n",
+		name, d.Plan, count[plan.Run], count[plan.Skip], count[plan.OnTheNode])
 	for i, step := range d.Steps {
 		fmt.Fprintf(table, "%3d\t%s\t%s\t%s\n", i+1, step.Outcome, step.Name, step.Why)
 	}

@@ -89,7 +89,8 @@ func readRequest(c *cli.Context) (seed.Request, error) {
 	}
 	if !c.Bool("quiet") {
 		meter := progress.Start("checking")
-		request.Progress, request.Sources.Progress = meter, func(event source.Event) {
+		request.Progress = meter
+		request.Sources.Progress = func(event source.Event) {
 			if line := event.Address + ": " + event.Status; event.Transient {
 				meter.Stage(line, 0)
 			} else {

@@ -47,10 +47,10 @@ func runCommand() *cli.Command {
 
 func runVM(c *cli.Context) error {
 	machine, err := readVM(c)
-	if err == nil {
-		err = chooseDrive(c, &machine)
-	}
 	if err != nil {
+		return err
+	}
+	if err := chooseDrive(c, &machine); err != nil {
 		return err
 	}
 	machine.Progress = func(line string) {
@@ -86,8 +86,9 @@ func runVM(c *cli.Context) error {
 
 func readVM(c *cli.Context) (machine vm.Options, err error) {
 	machine = vm.Options{
-		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"), Arch: c.String("arch"), Accel: c.String("accel"),
-		UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"), Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
+		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"),
+		Arch: c.String("arch"), Accel: c.String("accel"), UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"),
+		Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
 		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
 	}
 	switch {
@@ -104,10 +105,12 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 	case !slices.Contains([]string{"", "amd64", "arm64"}, machine.Arch):
 		return machine, usagef(c, "--arch must be amd64 or arm64")
 	}
-	if machine.Memory, err = vm.ParseSize(c.String("memory")); err != nil || machine.Memory < 64<<20 {
+	machine.Memory, err = vm.ParseSize(c.String("memory"))
+	if err != nil || machine.Memory < 64<<20 {
 		return machine, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
 	}
-	if machine.DiskSize, err = vm.ParseSize(c.String("disk-size")); err != nil && c.IsSet("disk-size") {
+	machine.DiskSize, err = vm.ParseSize(c.String("disk-size"))
+	if err != nil && c.IsSet("disk-size") {
 		return machine, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
 	}
 	for _, text := range append([]string{c.String("network")}, c.StringSlice("nic")...) {
@@ -131,6 +134,7 @@ func chooseDrive(c *cli.Context, machine *vm.Options) error {
 		return nil
 	}
 	request, err := readRequest(c)
-	machine.Request, machine.Report = &request, func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
+	machine.Request = &request
+	machine.Report = func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
 	return err
 }

@@ -20,6 +20,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("QEMU_STANDINS", filepath.Join(testkit.Root(), "cmd/cfgdrive/internal/vm/testdata"))
 			return nil
 		},
 	})

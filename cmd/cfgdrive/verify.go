@@ -28,7 +28,9 @@ func verifyDrive(c *cli.Context) error {
 	}
 	var verdict drive.Verdict
 	path := c.Args().First()
-	if d, err := drive.Open(path); !verdict.Problems.Add(diag.Pos{}, err) {
+	d, err := drive.Open(path)
+	verdict.Problems.Add(diag.Pos{}, err)
+	if err == nil {
 		defer d.Close()
 		d.Progress = progress.Start("verifying")
 		verdict = d.Verify(c.Context)

@@ -98,7 +98,8 @@ func (r race) once(b *testing.B, argv []string) time.Duration {
 	syscall.Sync() // So that nobody pays for the previous runner's unsynced writes.
 	var stderr bytes.Buffer
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stderr = r.dir, &stderr
+	cmd.Dir = r.dir
+	cmd.Stderr = &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		b.Fatalf("%s: %v\n%s", strings.Join(argv, " "), err, &stderr)

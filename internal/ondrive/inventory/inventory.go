@@ -47,13 +47,15 @@ func Read(drive fs.FS) (*Inventory, error) {
 	data, err := fs.ReadFile(drive, manifest.FleetPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &inventory, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	err = json.Unmarshal(data, &inventory)
 	switch {
 	case inventory.Format > Version:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", manifest.FleetPath, inventory.Format, Version)
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive",
+			manifest.FleetPath, inventory.Format, Version)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", manifest.FleetPath, err)
 	}
@@ -75,7 +77,8 @@ func (i *Inventory) Vars() *pyyaml.Node {
 	all, ungrouped, hostvars := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewMap()
 	groups := pyyaml.NewMap().Set("all", all).Set("ungrouped", ungrouped)
 	for _, host := range i.Hosts {
-		name, vars := pyyaml.NewString(host.Hostname), host.vars()
+		name := pyyaml.NewString(host.Hostname)
+		vars := host.vars()
 		all.Items = append(all.Items, name)
 		for _, group := range host.groupNames() {
 			if groups.Get(group) == nil {
@@ -106,7 +109,8 @@ func (h Host) vars() *pyyaml.Node {
 
 func (h Host) groupNames() []string {
 	names := slices.Compact(slices.Sorted(slices.Values(h.Groups)))
-	if names = slices.DeleteFunc(names, func(name string) bool { return name == "all" }); len(names) == 0 {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "all" })
+	if len(names) == 0 {
 		return []string{"ungrouped"}
 	}
 	return names

@@ -19,7 +19,8 @@ func TestVars(t *testing.T) {
 		t.Fatal(err)
 	}
 	vars := read.Vars()
-	got := vars.Get("groups").Repr() + vars.Get("group_names").Repr() + vars.Get("inventory_hostname_short").Text + vars.Get("hostvars", "a.lab", "ansible_host").Text
+	got := vars.Get("groups").Repr() + vars.Get("group_names").Repr() +
+		vars.Get("inventory_hostname_short").Text + vars.Get("hostvars", "a.lab", "ansible_host").Text
 	if want := "{'all': ['a.lab', 'b.lab'], 'ungrouped': ['a.lab'], 'db': ['b.lab'], 'web': ['b.lab']}['db', 'web']b192.0.2.1"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}

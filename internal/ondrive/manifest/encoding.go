@@ -4,53 +4,49 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"strconv"
+	"strings"
 )
 
 // The last line holds the SHA-256 of all lines before it, so that damage to the manifest shows too.
 const lastLine = `"checksum":"%x"}` + "\n"
 
-// Marshal writes m as JSON in the current format, one entry to a line. The
-// entries are written by hand because reflection would take a fifth of a large build.
+// Marshal writes m as JSON in the current format, one entry to a line. The same input
+// must give the same drive, so the layout is spelled out and not left to an encoder.
 func (m *Manifest) Marshal() []byte {
 	const typicalLine = 176
 	sources, _ := json.Marshal(append([]Source{}, m.Sources...)) // Strings cannot fail.
-	text := make([]byte, 0, 256+len(sources)+typicalLine*len(m.Entries))
-	text = appendString(fmt.Appendf(text, `{"format":%d,"id":`, Version), m.ID)
+	text := make([]byte, 0, typicalLine*len(m.Entries))
+	text = fmt.Appendf(text, `{"format":%d,"id":%s`, Version, quote(m.ID))
 	if m.Plan != "" {
-		text = appendString(append(text, `,"plan":`...), m.Plan)
+		text = fmt.Appendf(text, `,"plan":%s`, quote(m.Plan))
 	}
 	text = fmt.Appendf(text, ",\n\"sources\":%s,\n\"entries\":[", sources)
-	for i := range m.Entries {
+	for i, entry := range m.Entries {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = m.Entries[i].appendLine(text)
+		text = entry.appendLine(text)
 	}
 	text = append(text, "\n],\n"...)
 	return fmt.Appendf(text, lastLine, sha256.Sum256(text))
 }
 
-func (e *Entry) appendLine(text []byte) []byte {
-	text = appendString(append(text, "\n{\"path\":"...), e.Path)
-	text = appendString(append(text, `,"type":`...), string(e.Type))
-	text = append(e.Mode.appendOctal(append(text, `,"mode":"`...)), '"')
-	if e.Type == File {
-		text = strconv.AppendInt(append(text, `,"size":`...), e.Size, 10)
-		text = append(append(append(text, `,"sha256":"`...), e.SHA256...), '"')
-	}
-	if e.Type == Link {
-		text = appendString(append(text, `,"target":`...), e.Target)
+func (e Entry) appendLine(text []byte) []byte {
+	text = fmt.Appendf(text, "\n"+`{"path":%s,"type":"%s","mode":"%04o"`, quote(e.Path), e.Type, e.Mode&permissions)
+	switch e.Type {
+	case File:
+		text = fmt.Appendf(text, `,"size":%d,"sha256":"%s"`, e.Size, e.SHA256)
+	case Link:
+		text = fmt.Appendf(text, `,"target":%s`, quote(e.Target))
 	}
 	return append(text, '}')
 }
 
-func appendString(text []byte, s string) []byte {
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] == '"' || s[i] == '\\' {
-			quoted, _ := json.Marshal(s)
-			return append(text, quoted...)
-		}
+// quote leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.
+func quote(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
+		return `"` + text + `"`
 	}
-	return append(append(append(text, '"'), s...), '"')
+	quoted, _ := json.Marshal(text) // Strings cannot fail.
+	return string(quoted)
 }

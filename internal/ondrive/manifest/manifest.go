@@ -4,6 +4,7 @@
 package manifest
 
 import (
+	"fmt"
 	"io/fs"
 	"strconv"
 )
@@ -68,12 +69,10 @@ type Entry struct {
 // Mode is permission bits, written in octal.
 type Mode fs.FileMode
 
-// MarshalText gives four octal digits.
-func (m Mode) MarshalText() ([]byte, error) { return m.appendOctal(nil), nil }
+const permissions = Mode(fs.ModePerm)
 
-func (m Mode) appendOctal(text []byte) []byte {
-	return append(text, '0', '0'+byte(m>>6&7), '0'+byte(m>>3&7), '0'+byte(m&7))
-}
+// MarshalText gives four octal digits.
+func (m Mode) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", m&permissions), nil }
 
 // UnmarshalText reads what MarshalText writes.
 func (m *Mode) UnmarshalText(text []byte) error {

@@ -13,10 +13,12 @@ import (
 // Parse reads a manifest. It refuses one that is damaged, or lists a path that could leave a drive.
 func Parse(data []byte) (*Manifest, error) {
 	m, err := decode(data)
-	body := data[:bytes.LastIndexByte(data[:max(len(data)-1, 0)], '\n')+1]
+	lastBreak := bytes.LastIndexByte(bytes.TrimSuffix(data, []byte("\n")), '\n')
+	body := data[:lastBreak+1]
 	switch {
 	case m.Format > Version:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive", Path, m.Format, Version)
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive",
+			Path, m.Format, Version)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", Path, err)
 	case string(data[len(body):]) != fmt.Sprintf(lastLine, sha256.Sum256(body)):
@@ -30,7 +32,8 @@ func Parse(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-// decode takes the entries a line at a time, because reflection would take a quarter of a large verify.
+// decode takes the entries a line at a time. With json.Unmarshal for all,
+// `verify` of many small files takes 33% more CPU time.
 func decode(data []byte) (*Manifest, error) {
 	m := new(Manifest)
 	head, rest, _ := strings.Cut(string(data), "\n\"entries\":[\n")
@@ -65,7 +68,8 @@ func plainEntry(line string) (e Entry, plain bool) {
 		plain = plain && started
 		return value
 	}
-	e.Path, e.Type = field(`{"path":"`, `"`), Type(field(`,"type":"`, `"`))
+	e.Path = field(`{"path":"`, `"`)
+	e.Type = Type(field(`,"type":"`, `"`))
 	err := e.Mode.UnmarshalText([]byte(field(`,"mode":"`, `"`)))
 	if e.Type == File && err == nil {
 		e.Size, err = strconv.ParseInt(field(`,"size":`, `,`), 10, 64)

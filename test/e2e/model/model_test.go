@@ -37,19 +37,23 @@ func compare(t *testing.T, count int, generate func(seed uint64) map[string]stri
 	}
 	var outcomes []struct{ Node, Error string }
 	testkit.Must(t, json.Unmarshal([]byte(testkit.Run(t, ".", append([]string{"/usr/bin/python3", "referee.py"}, dirs...)...)), &outcomes))
-	tally, faults := map[string]int{}, 0
+	tally := map[string]int{}
+	faults := 0
 	for i, theirs := range outcomes {
 		var stderr strings.Builder
 		cmd := exec.Command(filepath.Join(testkit.Bin(t), "cfgdrive"), "model", "render", "n0")
-		cmd.Dir, cmd.Stderr = dirs[i], &stderr
+		cmd.Dir = dirs[i]
+		cmd.Stderr = &stderr
 		ours, _ := cmd.Output()
 		tally[theirs.Error]++
 		if theirs.Error == "" && canonical(t, string(ours)) == canonical(t, theirs.Node) ||
 			theirs.Error != "" && cmd.ProcessState.ExitCode() == 1 && strings.Contains(stderr.String(), reasons[theirs.Error]) {
 			continue
 		}
-		if faults++; faults <= 5 {
-			t.Errorf("model %d: %q\nreclass: %s%s\nours:    %s%s", i, generate(uint64(i)), canonical(t, theirs.Node), theirs.Error, canonical(t, string(ours)), &stderr)
+		faults++
+		if faults <= 5 {
+			t.Errorf("model %d: %q\nreclass: %s%s\nours:    %s%s",
+				i, generate(uint64(i)), canonical(t, theirs.Node), theirs.Error, canonical(t, string(ours)), &stderr)
 		}
 	}
 	t.Log(faults, "differ; reclass's outcomes:", tally)

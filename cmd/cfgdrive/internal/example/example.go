@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"encoding/pem"
-	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -57,12 +56,16 @@ func (e Example) Write(dir string, ownPlan bool) error {
 		return err
 	}
 	if e.generate != nil {
-		err = e.generate(all)
+		if err := e.generate(all); err != nil {
+			return err
+		}
 	}
 	if ownPlan {
-		err = errors.Join(err, all.copyPlan(e.Name))
+		if err := all.copyPlan(e.Name); err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(err, all.addSSHKey()); err != nil {
+	if err := all.addSSHKey(); err != nil {
 		return err
 	}
 	all.addIgnoreList(dir)
@@ -94,10 +97,12 @@ func emptyPipelines(all files) error {
 func (all files) copyPlan(name string) error {
 	text := plan.Builtin(name)
 	if text == nil {
-		return diag.Errorf(diag.Pos{File: "--plan"}, "the example %s uses no built-in plan", name).Fix("those of %s do", strings.Join(plan.Builtins(), " and "))
+		return diag.Errorf(diag.Pos{File: "--plan"}, "the example %s uses no built-in plan", name).
+			Fix("those of %s do", strings.Join(plan.Builtins(), " and "))
 	}
 	all["plan.yaml"] = file{data: text}
-	all[SpecName] = file{data: bytes.Replace(all[SpecName].data, []byte("\nplan: "+name), []byte("\nplan: plan.yaml"), 1)}
+	spec := bytes.Replace(all[SpecName].data, []byte("\nplan: "+name), []byte("\nplan: plan.yaml"), 1)
+	all[SpecName] = file{data: spec}
 	return nil
 }
 
@@ -118,7 +123,8 @@ func (all files) addSSHKey() error {
 	if err != nil {
 		return err
 	}
-	all["ops"], all["ops.pub"] = file{pem.EncodeToMemory(block), true}, file{data: ssh.MarshalAuthorizedKey(public)}
+	all["ops"] = file{data: pem.EncodeToMemory(block), secret: true}
+	all["ops.pub"] = file{data: ssh.MarshalAuthorizedKey(public)}
 	return nil
 }
 
@@ -137,14 +143,15 @@ func (all files) addIgnoreList(dir string) {
 	all[name] = file{data: []byte(list)}
 }
 
-func (all files) write(dir string) (err error) {
+func (all files) write(dir string) error {
 	var problems diag.List
 	var tops []string
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		top, _, _ := strings.Cut(path, "/")
 		tops = append(tops, filepath.Join(dir, top))
 	}
-	for _, top := range slices.Compact(slices.Clone(tops)) {
+	tops = slices.Compact(tops)
+	for _, top := range tops {
 		if _, err := os.Lstat(top); err == nil {
 			problems.Errorf(diag.Pos{File: top}, "it exists already").Fix("name an empty or new folder")
 		}

@@ -18,7 +18,7 @@ func clusterSecrets(all files) error {
 	all["bin/"] = file{}
 	all["secrets/join.env"] = file{fmt.Appendf(nil, "KUBE_JOIN_TOKEN=%s\n", token), true}
 	all["secrets/service-account.key"] = file{accountKey, true}
-	// etcd lets in whoever its CA has signed for, so that must not be the CA that signs for kubelets.
+	// etcd admits every certificate that its CA has signed, so kubelets get theirs from another CA.
 	for _, name := range []string{"cluster-ca", "etcd-ca"} {
 		key, err := pki.NewKey()
 		if err != nil {
@@ -28,7 +28,8 @@ func clusterSecrets(all files) error {
 		if err != nil {
 			return err
 		}
-		all["secrets/"+name+".crt"], all["secrets/"+name+".key"] = file{cert, true}, file{key, true}
+		all["secrets/"+name+".crt"] = file{cert, true}
+		all["secrets/"+name+".key"] = file{key, true}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package manual
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -25,8 +26,7 @@ func Completion(app *cli.App, shell string) (script string, known bool) {
 // bash offers commands and flags; for all else, -o default completes file names.
 func bash(program string, commands []command) string {
 	var cases strings.Builder
-	for i := range commands {
-		c := commands[len(commands)-1-i] // The longest match comes first.
+	for _, c := range slices.Backward(commands) { // The longest match comes first.
 		var names, flags []string
 		for _, child := range c.children {
 			names = append(names, child.Name)

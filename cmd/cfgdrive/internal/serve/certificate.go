@@ -16,18 +16,26 @@ import (
 
 // loadCertificate reads the user's certificate or, if none is named, signs one for host.
 func loadCertificate(certFile, keyFile, host string) (tls.Certificate, error) {
-	if certFile != "" {
-		chain, chainErr := textfile.Read(certFile)
-		key, keyErr := textfile.Read(cmp.Or(keyFile, certFile))
-		if err := cmp.Or(chainErr, keyErr); err != nil {
-			return tls.Certificate{}, err
-		}
-		certificate, err := tls.X509KeyPair(chain, key)
-		if err != nil {
-			err = diag.Errorf(diag.Pos{File: certFile}, "%v", err).Fix("--tls-cert and --tls-key take PEM files, and the key must have no passphrase")
-		}
-		return certificate, err
+	if certFile == "" {
+		return selfSigned(host)
 	}
+	chain, err := textfile.Read(certFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := textfile.Read(cmp.Or(keyFile, certFile))
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		err = diag.Errorf(diag.Pos{File: certFile}, "%v", err).
+			Fix("--tls-cert and --tls-key take PEM files, and the key must have no passphrase")
+	}
+	return certificate, err
+}
+
+func selfSigned(host string) (tls.Certificate, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048) // Older BMCs know no other kind.
 	if err != nil {
 		return tls.Certificate{}, err

@@ -15,6 +15,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/layout"
+	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/drive"
 )
@@ -35,10 +36,12 @@ type Offer struct {
 func openOffers(path string, problems *diag.List) (offers []*Offer) {
 	pos := diag.Pos{File: path}
 	if !isFolderOfImages(path) {
-		if offer, err := openOffer(path); !problems.Add(pos, err) {
-			offers = append(offers, offer)
+		offer, err := openOffer(path)
+		if err != nil {
+			problems.Add(pos, err)
+			return nil
 		}
-		return offers
+		return []*Offer{offer}
 	}
 	entries, err := os.ReadDir(path)
 	problems.Add(pos, err)
@@ -55,12 +58,14 @@ func openOffers(path string, problems *diag.List) (offers []*Offer) {
 		}
 	}
 	if len(offers) == 0 && err == nil {
-		problems.Errorf(pos, "this folder holds no drive").Fix("name an image, a folder of images, or what `build --layout nocloud --format dir` wrote")
+		problems.Errorf(pos, "this folder holds no drive").
+			Fix("name an image, a folder of images, or what `build --layout nocloud --format dir` wrote")
 	}
 	return offers
 }
 
-// isFolderOfImages does not take a folder for a drive because a drive's inputs lie in it.
+// isFolderOfImages tells such a folder from a drive that is a folder. A meta-data file beside
+// images is one of their inputs, and does not make the folder a drive.
 func isFolderOfImages(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return false
@@ -69,7 +74,7 @@ func isFolderOfImages(path string) bool {
 		found, _ := fs.Glob(os.DirFS(path), pattern) // The patterns are sound.
 		return len(found) > 0
 	}
-	isDrive := has("cfgdrive/manifest.json") || (has("meta-data") || has("openstack")) && !has("*.iso") && !has("*.img")
+	isDrive := has(manifest.Path) || (has("meta-data") || has("openstack")) && !has("*.iso") && !has("*.img")
 	return !isDrive
 }
 
@@ -94,11 +99,13 @@ func openOffer(path string) (*Offer, error) {
 	}
 	if d.Format == drive.Dir {
 		if len(offer.files) == 0 {
-			return nil, diag.Errorf(diag.Pos{}, "a folder can be served only as a NoCloud seed, and without a plan").Fix("build an image, and serve that")
+			return nil, diag.Errorf(diag.Pos{}, "a folder can be served only as a NoCloud seed, and without a plan").
+				Fix("build an image, and serve that")
 		}
 		return offer, nil
 	}
-	if offer.image, err = os.Open(path); err != nil {
+	offer.image, err = os.Open(path)
+	if err != nil {
 		return nil, err
 	}
 	size, err := offer.image.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
@@ -153,12 +160,18 @@ func loadToken(path string) (string, error) {
 	if err == nil {
 		_, err = file.WriteString(token + "\n")
 		return token, errors.Join(err, file.Close())
-	} else if !errors.Is(err, fs.ErrExist) {
+	}
+	if !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	text, err := textfile.Read(path)
-	if token = strings.TrimSpace(string(text)); err == nil && len(token) < shortest {
-		err = diag.Errorf(diag.Pos{File: path}, "a token of under %d characters could be guessed", shortest).Fix("remove the file, and a good one is made")
+	if err != nil {
+		return "", err
 	}
-	return token, err
+	token = strings.TrimSpace(string(text))
+	if len(token) < shortest {
+		return "", diag.Errorf(diag.Pos{File: path}, "a token of under %d characters could be guessed", shortest).
+			Fix("remove the file, and a good one is made")
+	}
+	return token, nil
 }

@@ -50,7 +50,10 @@ func Listen(options Options, problems *diag.List) *Server {
 	for _, path := range options.Paths {
 		s.Offers = append(s.Offers, openOffers(path, problems)...)
 	}
-	if problems.Failed() || problems.Add(diag.Pos{}, s.open(options, problems)) {
+	if !problems.Failed() {
+		problems.Add(diag.Pos{}, s.open(options, problems))
+	}
+	if problems.Failed() {
 		s.close()
 		return nil
 	}
@@ -58,7 +61,8 @@ func Listen(options Options, problems *diag.List) *Server {
 }
 
 func (s *Server) open(options Options, problems *diag.List) (err error) {
-	if s.listener, err = net.Listen("tcp", withPort(options.Listen)); err != nil {
+	s.listener, err = net.Listen("tcp", withPort(options.Listen))
+	if err != nil {
 		return diag.Errorf(diag.Pos{File: "--listen"}, "%v", err)
 	}
 	bound := netip.MustParseAddrPort(s.listener.Addr().String())
@@ -73,10 +77,12 @@ func (s *Server) open(options Options, problems *diag.List) (err error) {
 		if err != nil {
 			return err
 		}
-		base.Scheme, s.Fingerprint = "https", fmt.Sprintf("%x", sha256.Sum256(certificate.Certificate[0]))
+		base.Scheme = "https"
+		s.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(certificate.Certificate[0]))
 		s.listener = tls.NewListener(s.listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
 	} else if !bound.Addr().IsLoopback() {
-		problems.Warnf(diag.Pos{}, "anyone who can watch this network can read the drives as they are fetched").Fix("--tls prevents that")
+		problems.Warnf(diag.Pos{}, "anyone who can watch this network can read the drives as they are fetched").
+			Fix("--tls prevents that")
 	}
 	token, err := loadToken(options.TokenFile)
 	if err != nil {
@@ -88,7 +94,8 @@ func (s *Server) open(options Options, problems *diag.List) (err error) {
 		if other := s.byFolder[key]; other != nil {
 			return diag.Errorf(diag.Pos{File: offer.Path}, "%s has the same name", other.Path).Fix("rename one")
 		}
-		s.byFolder[key], base.Path = offer, "/"+folder+"/"
+		s.byFolder[key] = offer
+		base.Path = "/" + folder + "/"
 		if offer.files[layout.NoCloud.Paths().MetaData] != nil {
 			offer.SeedURL = base.String()
 		}
@@ -129,7 +136,10 @@ func reachableAt(bound netip.Addr) string {
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.close()
 	// No limit on writing: a BMC reads for as long as the node installs.
-	server := &http.Server{Handler: http.HandlerFunc(s.answer), ErrorLog: s.log, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Hour}
+	server := &http.Server{
+		Handler: http.HandlerFunc(s.answer), ErrorLog: s.log,
+		ReadHeaderTimeout: time.Minute, IdleTimeout: time.Hour,
+	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -146,10 +156,11 @@ func (s *Server) close() {
 	}
 }
 
-// answer logs no path as it was asked for, since a near miss holds the secret.
+// answer never logs the requested path, since even a mistyped one holds most of the secret.
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	folder, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	reply, what := &countedReply{ResponseWriter: w}, "(unknown path)"
+	reply := &countedReply{ResponseWriter: w}
+	what := "(unknown path)"
 	switch offer := s.byFolder[sha256.Sum256([]byte(folder))]; {
 	case offer == nil || offer.files[name] == nil:
 		http.NotFound(reply, r)
@@ -157,7 +168,8 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(reply, "only GET and HEAD", http.StatusMethodNotAllowed)
 	default:
-		if what = offer.Path; name != filepath.Base(offer.Path) {
+		what = offer.Path
+		if name != filepath.Base(offer.Path) {
 			what += "/" + name
 		}
 		if offer.isStale() {
@@ -172,8 +184,9 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		http.ServeContent(reply, r, "", modified, io.NewSectionReader(offer.files[name], 0, offer.files[name].Size()))
 	}
-	s.log.Println(strings.TrimSpace(fmt.Sprintf("%s %s %s %d %d bytes %s", r.RemoteAddr, r.Method, what, reply.status, reply.sent,
-		strings.TrimPrefix(w.Header().Get("Content-Range"), "bytes "))))
+	span := strings.TrimPrefix(w.Header().Get("Content-Range"), "bytes ")
+	line := fmt.Sprintf("%s %s %s %d %d bytes %s", r.RemoteAddr, r.Method, what, reply.status, reply.sent, span)
+	s.log.Println(strings.TrimSpace(line))
 }
 
 type countedReply struct {

@@ -21,8 +21,8 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-// serve returns a running server, and a function that stops it and gives its log.
-func serve(t *testing.T, options Options) (*Server, func() string) {
+// start returns a running server, and a function that stops it and gives its log.
+func start(t *testing.T, options Options) (*Server, func() string) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	testkit.Must(t, err)
@@ -61,11 +61,11 @@ func build(t *testing.T, dir, output string, flags ...string) string {
 	return filepath.Join(dir, output)
 }
 
-func TestServeAnImage(t *testing.T) {
+func TestOfferingAnImage(t *testing.T) {
 	dir := t.TempDir()
 	image := build(t, dir, "node #1.iso", "--layout", "nocloud")
 	content := testkit.ReadFile(t, image)
-	server, stop := serve(t, Options{Paths: []string{image}})
+	server, stop := start(t, Options{Paths: []string{image}})
 	url, seed := server.Offers[0].ImageURL, server.Offers[0].SeedURL
 	secret := path.Base(seed)
 	root := strings.TrimSuffix(seed, secret+"/")
@@ -95,12 +95,13 @@ func TestServeAnImage(t *testing.T) {
 	fetch(t, "HEAD", url) // A small reply is sent only after it is logged.
 
 	log := stop()
-	if strings.Contains(log, secret[:31]) || !strings.Contains(log, " 206 5 bytes 32769-32773/") || !strings.Contains(log, "restart") || strings.Count(log, " 404 ") != 6 {
+	if strings.Contains(log, secret[:31]) || !strings.Contains(log, " 206 5 bytes 32769-32773/") ||
+		!strings.Contains(log, "restart") || strings.Count(log, " 404 ") != 6 {
 		t.Errorf("the log is:\n%s", log)
 	}
 }
 
-func TestServeAFolderOfImages(t *testing.T) {
+func TestOfferingAFolderOfImages(t *testing.T) {
 	dir := t.TempDir()
 	testkit.WriteFiles(t, dir, map[string]string{
 		"plan.yaml": "format: 1\nsteps: [{name: a, run: [ls]}]\n", "pillar.asc": "secret", "meta-data": "an input",
@@ -109,12 +110,12 @@ func TestServeAFolderOfImages(t *testing.T) {
 	build(t, dir, "b-nocloud.img", "--layout", "nocloud", "--format", "vfat")
 	build(t, dir, "c-plan.iso", "--layout", "nocloud", "--plan", "plan.yaml")
 	options := Options{Paths: []string{dir}, TokenFile: filepath.Join(dir, "token")}
-	server, stop := serve(t, options)
+	server, stop := start(t, options)
 	defer stop()
 	if len(server.Offers) != 3 {
 		t.Fatalf("it serves %d files", len(server.Offers))
 	}
-	again, stopAgain := serve(t, options)
+	again, stopAgain := start(t, options)
 	defer stopAgain()
 	for i, offer := range server.Offers {
 		folder, _ := path.Split(offer.ImageURL)
@@ -131,9 +132,9 @@ func TestServeAFolderOfImages(t *testing.T) {
 	}
 }
 
-func TestServeAFolderOverTLS(t *testing.T) {
+func TestOfferingAFolderOverTLS(t *testing.T) {
 	options := Options{Paths: []string{build(t, t.TempDir(), "seed", "--layout", "nocloud", "--format", "dir")}, TLS: true}
-	server, stop := serve(t, options)
+	server, stop := start(t, options)
 	defer stop()
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	response, err := client.Get(server.Offers[0].SeedURL + "user-data")
@@ -144,15 +145,15 @@ func TestServeAFolderOverTLS(t *testing.T) {
 	if response.StatusCode != http.StatusOK || fmt.Sprintf("%x", sha256.Sum256(certificate.Raw)) != server.Fingerprint {
 		t.Errorf("got %s, or another certificate than %s", response.Status, server.Fingerprint)
 	}
-	other, stopOther := serve(t, options)
+	other, stopOther := start(t, options)
 	defer stopOther()
 	if path.Base(other.Offers[0].SeedURL) == path.Base(server.Offers[0].SeedURL) {
 		t.Error("two runs have the same secret")
 	}
 }
 
-func TestServeWithTheUsersCertificate(t *testing.T) {
-	made, err := loadCertificate("", "", "127.0.0.1")
+func TestOfferingWithTheUsersCertificate(t *testing.T) {
+	made, err := selfSigned("127.0.0.1")
 	testkit.Must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(made.PrivateKey)
 	testkit.Must(t, err)
@@ -162,7 +163,7 @@ func TestServeWithTheUsersCertificate(t *testing.T) {
 		"cert": "\ufeff" + strings.ReplaceAll(string(certificate), "\n", "\r\n"),
 		"key":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 	})
-	server, stop := serve(t, Options{Paths: []string{build(t, dir, "a.iso")}, TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key")})
+	server, stop := start(t, Options{Paths: []string{build(t, dir, "a.iso")}, TLSCert: filepath.Join(dir, "cert"), TLSKey: filepath.Join(dir, "key")})
 	defer stop()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)

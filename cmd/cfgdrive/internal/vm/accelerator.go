@@ -37,7 +37,7 @@ func (p *platform) tryAccelerator(ctx context.Context, accel string) error {
 	if err != nil { // Some builds of QEMU cannot emulate.
 		emulated, patience = time.Minute, time.Minute
 	}
-	// A cold cache can make the first run, and so our patience, long. CPU time is free of that.
+	// A cold cache slows the first run and so stretches our patience. CPU time is not affected, so compare that too.
 	cost, err := p.runFirmware(ctx, accel, patience)
 	if err == nil && cost > max(time.Second, slack*emulated) {
 		return errCrawls
@@ -47,7 +47,7 @@ func (p *platform) tryAccelerator(ctx context.Context, accel string) error {
 
 // runFirmware starts a machine with no disk, and waits for its firmware to get through.
 func (p *platform) runFirmware(ctx context.Context, accel string, patience time.Duration) (cpu time.Duration, err error) {
-	// Should we be killed, a PC with nothing to boot ends by itself.
+	// With these flags a PC that has nothing to boot exits, so it does not outlive us if we are killed.
 	args := append(p.machineArgs(accel), "-serial", "stdio", "-boot", "reboot-timeout=0", "-no-reboot")
 	if p.arch == "arm64" {
 		firmware, err := p.uefiArgs()
@@ -60,12 +60,13 @@ func (p *platform) runFirmware(ctx context.Context, accel string, patience time.
 	defer cancel()
 	var complaint strings.Builder
 	qemu := exec.CommandContext(ctx, p.program, args...)
-	qemu.Stderr, qemu.WaitDelay = &complaint, time.Second
+	qemu.Stderr = &complaint
+	qemu.WaitDelay = time.Second
 	serial, err := qemu.StdoutPipe()
-	if err == nil {
-		err = qemu.Start()
-	}
 	if err != nil {
+		return 0, err
+	}
+	if err := qemu.Start(); err != nil {
 		return 0, err
 	}
 	defer context.AfterFunc(ctx, func() { serial.Close() })()

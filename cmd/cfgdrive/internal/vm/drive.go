@@ -53,16 +53,20 @@ func (m *machine) build(ctx context.Context) error {
 	switch {
 	case job == nil:
 	case len(job.Drives) > 1:
-		problems.Errorf(diag.Pos{File: request.Spec}, "this spec has %d drives, and a guest takes one", len(job.Drives)).Fix("choose it with --drive HOSTNAME")
+		problems.Errorf(diag.Pos{File: request.Spec}, "this spec has %d drives, and a guest takes one", len(job.Drives)).
+			Fix("choose it with --drive HOSTNAME")
 	case sameFile(job.Drives[0].Output, m.Image):
-		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).Fix("name another file")
+		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).
+			Fix("name another file")
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
-	} else if err := m.Report(problems); err != nil {
+	}
+	if err := m.Report(problems); err != nil {
 		return err
 	}
-	m.Drive, m.inputs = job.Drives[0].Output, []string{request.Spec}
+	m.Drive = job.Drives[0].Output
+	m.inputs = []string{request.Spec}
 	if job.Drives[0].Has(spec.Arch) {
 		m.Arch = job.Drives[0].Choice(spec.Arch)
 	}
@@ -78,7 +82,8 @@ func (m *machine) build(ctx context.Context) error {
 func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) {
 	facts = &driveFacts{path: m.Drive, name: "cfgdrive"}
 	if info, err := os.Stat(facts.path); err == nil && info.IsDir() {
-		return nil, diag.Errorf(diag.Pos{File: facts.path}, "a folder cannot be attached to a machine").Fix("run an image, or a spec with --format iso")
+		return nil, diag.Errorf(diag.Pos{File: facts.path}, "a folder cannot be attached to a machine").
+			Fix("run an image, or a spec with --format iso")
 	}
 	d, err := drive.Open(facts.path)
 	if err != nil {
@@ -91,13 +96,16 @@ func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) 
 		}
 	}
 	if d.Format == drive.Ironic {
-		if facts.path, err = unpack(d, m.scratch); err != nil {
+		facts.path, err = unpack(d, m.scratch)
+		if err != nil {
 			return nil, err
 		}
 	}
-	// Whether another tool's files work is for the boot to show.
+	// Problems are ignored: the boot will show whether another tool's drive works.
 	content, config := d.Seed(new(diag.List))
-	facts.hasPlan, facts.logins, facts.network = d.HasPlan(), content.Logins(), config
+	facts.hasPlan = d.HasPlan()
+	facts.logins = content.Logins()
+	facts.network = config
 	if meta := content.MetaData; meta != nil {
 		facts.instanceID = meta.InstanceID
 		if name := cmp.Or(meta.Hostname, "."); name == filepath.Base(console.OneLine(name)) && name[0] != '.' {
@@ -112,6 +120,7 @@ func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) 
 	return facts, nil
 }
 
+// unpack writes out the image inside an Ironic drive, which is compressed and encoded.
 func unpack(d *drive.Drive, folder string) (string, error) {
 	path := filepath.Join(folder, "unpacked.img")
 	image, err := io.ReadAll(d.Raw())

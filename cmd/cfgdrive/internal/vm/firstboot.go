@@ -19,14 +19,14 @@ type firstBoot struct {
 
 	lines []console.Line // the agent's
 	fatal *console.Line  // ends first boot at once
-	fault string         // cloud-init's first; it carries on after one
+	fault string         // the first that cloud-init reported; it carries on after a fault
 
 	sawLogin, sawCloudInit bool
 	sawHostKeys, sawEnd    bool
 	dead                   bool
 }
 
-// An outlook is the verdict if the console says no more for as long as doubt.
+// An outlook is a provisional verdict. It becomes final if the console does not change it within doubt.
 type outlook struct {
 	console.Line
 	doubt time.Duration
@@ -65,19 +65,23 @@ func (b *firstBoot) read(text string) {
 	}
 	if match := patterns().end.FindStringSubmatch(text); match != nil {
 		b.sawEnd = true
-		if source := match[1]; source != "" && !strings.HasPrefix(source, "DataSourceNoCloud") && source != "DataSourceConfigDrive" {
+		source := match[1]
+		usedDrive := strings.HasPrefix(source, "DataSourceNoCloud") || source == "DataSourceConfigDrive"
+		if source != "" && !usedDrive {
 			b.fail(cloudInitStep, "it did not use the drive, but "+source)
 		}
 	}
 	if death := patterns().dead.FindString(text); death != "" {
-		if b.dead = true; !strings.HasPrefix(death, "Kernel") {
+		b.dead = true
+		if !strings.HasPrefix(death, "Kernel") {
 			death = "the firmware found nothing to boot; an image that is only for UEFI needs --uefi, and one for BIOS must not have it"
 		}
 		b.fail("", death)
 	}
 	b.sawHostKeys = b.sawHostKeys || strings.Contains(text, "-----END SSH HOST KEY")
 	if !b.sawLogin && strings.HasSuffix(text, " login:") {
-		if b.sawLogin = true; !b.sawCloudInit {
+		b.sawLogin = true
+		if !b.sawCloudInit {
 			b.say("the guest asks for a login, and cloud-init has said nothing so far")
 		}
 	}
@@ -122,7 +126,8 @@ func (b *firstBoot) outlook() outlook {
 	case b.hasPlan && len(b.lines) == 0 && ended:
 		return outlook{failed(cmp.Or(b.fault, "it ended without starting the agent")), 2 * time.Minute}
 	case b.hasPlan && ended && b.fault != "" && b.runningStep() != "":
-		return outlook{console.Line{State: console.Failed, Step: b.runningStep(), Detail: "the agent ended without a verdict"}, time.Minute}
+		line := console.Line{State: console.Failed, Step: b.runningStep(), Detail: "the agent ended without a verdict"}
+		return outlook{line, time.Minute}
 	case b.hasPlan && !planDone:
 	case b.sawEnd: // systemd reports a failed unit just after.
 		return outlook{verdict, 3 * time.Second}
@@ -134,7 +139,7 @@ func (b *firstBoot) outlook() outlook {
 	return outlook{Line: console.Line{State: console.Running}}
 }
 
-// cutShort gives the verdict of a machine that stops for some reason while its outlook is last.
+// cutShort gives the verdict of a machine that is stopping: the last outlook, or a failure if that was still open.
 func (b *firstBoot) cutShort(last outlook, reason string) console.Line {
 	if last.State == console.Done || last.State == console.Failed {
 		return last.Line

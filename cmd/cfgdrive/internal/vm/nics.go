@@ -38,7 +38,8 @@ func ParseNIC(text string) (NIC, error) {
 	text, mac, hasMAC := strings.Cut(text, ",mac=")
 	mode, bridge, _ := strings.Cut(strings.Replace(text, "=", ":", 1), ":")
 	nic := NIC{Mode: Mode(strings.ToLower(mode)), Bridge: bridge}
-	if !slices.Contains([]Mode{User, Isolated, Bridge, None}, nic.Mode) || (nic.Mode == Bridge) != (bridge != "") || strings.ContainsAny(bridge, ", \t\n/") {
+	known := slices.Contains([]Mode{User, Isolated, Bridge, None}, nic.Mode)
+	if !known || (nic.Mode == Bridge) != (bridge != "") || strings.ContainsAny(bridge, ", \t\n/") {
 		return nic, errors.New("write user, isolated, none or bridge:NAME, and then perhaps ,mac=MAC")
 	}
 	if hasMAC {
@@ -81,7 +82,7 @@ func (m *machine) arrangeCards() error {
 		if i < len(expected) {
 			c.expected = expected[i]
 		}
-		// The same for the same drive, and unlike that of another guest on a bridge.
+		// A MAC made from the instance id is stable, and differs between the guests on one bridge.
 		sum := sha256.Sum256(fmt.Append(nil, m.drive.instanceID, i))
 		c.MAC = cmp.Or(c.MAC, c.expected.MAC, "52:54:00:"+net.HardwareAddr(sum[:3]).String())
 		c.options = userIPv4(c.expected, gateway, nameservers, i) + userIPv6(c.expected, gateway)
@@ -110,7 +111,8 @@ func (m *machine) assignSlots() {
 	for i, c := range m.cards {
 		number, named := strings.CutPrefix(c.expected.Name, m.platform.nicPrefix)
 		if slot, _ := strconv.Atoi(number); named && slot >= firstSlot && slot <= lastSlot && !used[slot] {
-			m.cards[i].slot, used[slot] = slot, true
+			m.cards[i].slot = slot
+			used[slot] = true
 		}
 	}
 	slot := firstSlot
@@ -121,7 +123,8 @@ func (m *machine) assignSlots() {
 		for used[slot] {
 			slot++
 		}
-		m.cards[i].slot, used[slot] = slot, true
+		m.cards[i].slot = slot
+		used[slot] = true
 		if c.expected.Name != "" && c.expected.MAC == "" {
 			m.Progress(fmt.Sprintf("warning: the drive finds a NIC by the name %s, which most images will call %s%d here; a MAC finds it anywhere",
 				c.expected.Name, m.platform.nicPrefix, slot))
@@ -137,7 +140,8 @@ func (m *machine) forwardSSH() error {
 		return nil
 	}
 	first := &m.cards[0]
-	if _, static := firstOf(first.expected.Addresses, netip.Addr.Is4); m.drive.network != nil && !static && !first.expected.DHCP {
+	_, static := firstOf(first.expected.Addresses, netip.Addr.Is4)
+	if m.drive.network != nil && !static && !first.expected.DHCP {
 		m.Progress("warning: no SSH port is forwarded, since QEMU's own network needs the guest to have an IPv4 address outside any VLAN")
 		m.SSHPort = 0
 		return nil
@@ -147,7 +151,7 @@ func (m *machine) forwardSSH() error {
 		return diag.Errorf(diag.Pos{File: "--ssh-port"}, "%v", err).Fix("leave the flag out to take any free port")
 	}
 	m.SSHPort = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
-	// With no guest address named, QEMU takes dhcpstart.
+	// The rule names no guest address, so QEMU forwards to dhcpstart.
 	first.options += fmt.Sprintf(",hostfwd=tcp:127.0.0.1:%d-:22", m.SSHPort)
 	return listener.Close()
 }

@@ -34,9 +34,14 @@ func TestNICsSuitTheDrive(t *testing.T) {
 			"ens3: {dhcp4: true}", "bridge:br0 user,mac=52-54-00-00-00-0A",
 			[]string{"bridge,br=br0 addr=0x3", "net=10.0.3.0/24 mac=52:54:00:00:00:0a addr=0x4"},
 		},
+		"IPv6 beside DHCP": {
+			`ens3: {dhcp4: true, addresses: ["2001:db8::5/64"], gateway6: "2001:db8::1"}`, "user",
+			[]string{"ipv6=on,ipv6-net=2001:db8::/64,ipv6-host=2001:db8::1 hostfwd"},
+		},
 		"none": {"ens3: {dhcp4: true}, ens4: {dhcp4: true}", "none", nil},
 	} {
-		m := machine{Options: Options{Progress: func(line string) { t.Errorf("%s: %s", name, line) }}, drive: &driveFacts{}, platform: platformOf("amd64")}
+		warn := func(line string) { t.Errorf("%s: %s", name, line) }
+		m := machine{Options: Options{Progress: warn}, drive: &driveFacts{}, platform: platformOf("amd64")}
 		var problems diag.List
 		if c.ethernets != "" {
 			m.drive.network = network.Load("net", []byte("version: 2\nethernets: {"+c.ethernets+"}\n"), &problems)
@@ -46,7 +51,8 @@ func TestNICsSuitTheDrive(t *testing.T) {
 			problems.Add(diag.Pos{}, err)
 			m.NICs = append(m.NICs, nic)
 		}
-		if problems.Add(diag.Pos{}, m.arrangeCards()); problems.Failed() || len(m.cards) != len(c.want) {
+		problems.Add(diag.Pos{}, m.arrangeCards())
+		if problems.Failed() || len(m.cards) != len(c.want) {
 			t.Fatalf("%s: got %v\n%v", name, m.cards, problems)
 		}
 		for i, card := range m.cards {

@@ -14,7 +14,10 @@ import (
 // checkOutputs refuses, before a long boot, an output that cannot be written or would replace an input.
 func (m *machine) checkOutputs() error {
 	taken := slices.Concat(m.inputs, []string{m.Image, m.Drive})
-	for _, out := range []struct{ flag, path string }{{"--console-log", m.ConsoleLog}, {"--junit", m.JUnit}, {"--keep-disk", m.KeepDisk}} {
+	outputs := []struct{ flag, path string }{
+		{"--console-log", m.ConsoleLog}, {"--junit", m.JUnit}, {"--keep-disk", m.KeepDisk},
+	}
+	for _, out := range outputs {
 		if out.path == "" {
 			continue
 		}
@@ -53,7 +56,7 @@ func createPrivate(path string) (*os.File, error) {
 	return file, nil
 }
 
-// discardLog takes back the log of a machine that never started. It may be nil, or a device.
+// discardLog removes the log of a machine that never started. The log may be nil, or a device, which stays.
 func discardLog(log *os.File) {
 	if info, err := log.Stat(); err == nil && info.Mode().IsRegular() {
 		os.Remove(log.Name())

@@ -37,7 +37,8 @@ func platformOf(arch string) *platform {
 
 func findPlatform(arch string) (p *platform, err error) {
 	p = platformOf(arch)
-	if p.program, err = exec.LookPath("qemu-system-" + p.qemuArch); err != nil {
+	p.program, err = exec.LookPath("qemu-system-" + p.qemuArch)
+	if err != nil {
 		return nil, needQEMU("QEMU is not installed: qemu-system-"+p.qemuArch+" is not in PATH", arch)
 	}
 	return p, nil

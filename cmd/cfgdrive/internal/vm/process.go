@@ -31,7 +31,8 @@ type process struct {
 	logErr   error
 }
 
-// watchdogScript outlives us if we are killed, and wakes when its input ends. Only Linux has a way without one.
+// watchdogScript ends QEMU and removes the scratch folder if we are killed, which closes its input.
+// A parent-death signal would end QEMU too, but only on Linux.
 const watchdogScript = `read -r _; kill -9 "$1"; PATH=$PATH:/usr/bin:/bin rm -rf -- "$2"`
 
 // startProcess returns once QEMU has accepted its arguments. If we are killed, QEMU ends and scratch goes.
@@ -46,10 +47,13 @@ func startProcess(ctx context.Context, program string, args []string, scratch st
 	defer theirs.Close()
 	p := &process{lines: make(chan string), paused: make(chan struct{}, 1), monitor: os.NewFile(uintptr(pair[0]), "monitor")}
 
-	// In groups of their own, neither gets the terminal's Ctrl-C before we have shut the guest down.
+	// QEMU and the watchdog get process groups of their own, so that Ctrl-C leaves us time to shut the guest down.
 	apart := &syscall.SysProcAttr{Setpgid: true}
-	p.cmd = exec.Command(program, append(args, "-serial", "stdio", "-chardev", "socket,id=qmp,fd=3", "-mon", "chardev=qmp,mode=control")...)
-	p.cmd.ExtraFiles, p.cmd.Stderr, p.cmd.SysProcAttr = []*os.File{theirs}, &p.stderr, apart
+	args = append(args, "-serial", "stdio", "-chardev", "socket,id=qmp,fd=3", "-mon", "chardev=qmp,mode=control")
+	p.cmd = exec.Command(program, args...)
+	p.cmd.ExtraFiles = []*os.File{theirs}
+	p.cmd.Stderr = &p.stderr
+	p.cmd.SysProcAttr = apart
 	serial, err := p.cmd.StdoutPipe()
 	if err == nil {
 		err = p.cmd.Start()
@@ -62,7 +66,8 @@ func startProcess(ctx context.Context, program string, args []string, scratch st
 
 	p.watchdog = exec.Command("/bin/sh", "-c", watchdogScript, "cfgdrive-watchdog", strconv.Itoa(p.cmd.Process.Pid), scratch)
 	p.watchdog.SysProcAttr = apart
-	if _, err = p.watchdog.StdinPipe(); err == nil {
+	_, err = p.watchdog.StdinPipe()
+	if err == nil {
 		err = p.watchdog.Start()
 	}
 	if err != nil {
@@ -78,7 +83,8 @@ func startProcess(ctx context.Context, program string, args []string, scratch st
 	case ok := <-ready:
 		if !ok {
 			p.drain(10 * time.Second)
-			return nil, errors.Join(p.stop(), p.refusal())
+			stopErr := p.stop() // The reason is known only once QEMU has ended.
+			return nil, errors.Join(stopErr, p.refusal())
 		}
 	}
 	return p, nil
@@ -95,14 +101,15 @@ func (p *process) refusal() error {
 func (p *process) readConsole(serial io.Reader, log io.Writer) {
 	const longestLine = 16 << 10
 	var line []byte
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := serial.Read(buffer)
 		if p.logErr == nil {
 			_, p.logErr = log.Write(buffer[:n])
 		}
 		for _, c := range buffer[:n] {
-			// A login prompt has no line end.
-			if line = append(line, c); c == '\n' || len(line) == longestLine || bytes.HasSuffix(line, []byte(" login: ")) && !bytes.Contains(line, []byte(console.Prefix)) {
+			line = append(line, c)
+			if c == '\n' || len(line) == longestLine || isLoginPrompt(line) {
 				p.lines <- string(line)
 				line = line[:0]
 			}
@@ -115,16 +122,25 @@ func (p *process) readConsole(serial io.Reader, log io.Writer) {
 	close(p.lines)
 }
 
+// isLoginPrompt recognises the one line that comes without a line end.
+func isLoginPrompt(line []byte) bool {
+	return bytes.HasSuffix(line, []byte(" login: ")) && !bytes.Contains(line, []byte(console.Prefix))
+}
+
 // readMonitor reports on ready whether QEMU answered, which it does only once the machine is made.
 func (p *process) readMonitor(ready chan<- bool) {
 	defer close(ready)
-	for scanner, answered := bufio.NewScanner(p.monitor), false; scanner.Scan(); {
+	scanner := bufio.NewScanner(p.monitor)
+	answered := false
+	for scanner.Scan() {
 		var message struct {
 			Event  string
 			Return json.RawMessage
 		}
+		if err := json.Unmarshal(scanner.Bytes(), &message); err != nil {
+			continue
+		}
 		switch {
-		case json.Unmarshal(scanner.Bytes(), &message) != nil:
 		case message.Return != nil && !answered:
 			answered = true
 			ready <- true
@@ -134,12 +150,13 @@ func (p *process) readMonitor(ready chan<- bool) {
 	}
 }
 
-// send ignores a failure, which means that QEMU has ended: lines tells of that.
+// send ignores a failed write. It means that QEMU has ended, which shows when lines closes.
 func (p *process) send(command string) { fmt.Fprintf(p.monitor, "{\"execute\": %q}\n", command) }
 
 // drain passes over the console until QEMU ends, and reports whether it did so in time.
 func (p *process) drain(patience time.Duration) bool {
-	for timeUp := time.After(patience); ; {
+	timeUp := time.After(patience)
+	for {
 		select {
 		case _, open := <-p.lines:
 			if !open {
@@ -160,7 +177,8 @@ func (p *process) powerDown(say func(string)) {
 	say("shutting the guest down")
 	// A guest that is still booting misses a press.
 	for end := time.Now().Add(patience); time.Now().Before(end); {
-		if p.send("system_powerdown"); p.drain(15 * time.Second) {
+		p.send("system_powerdown")
+		if p.drain(15 * time.Second) {
 			return
 		}
 	}
@@ -169,20 +187,23 @@ func (p *process) powerDown(say func(string)) {
 
 // stop ends QEMU, and returns any failure to keep its console.
 func (p *process) stop() error {
-	if p.send("quit"); !p.drain(5 * time.Second) {
+	p.send("quit")
+	if !p.drain(5 * time.Second) {
 		_ = p.cmd.Process.Kill() // It may have ended just now.
 		for range p.lines {
 		}
 	}
 	if p.watchdog.Process != nil {
-		_, _ = p.watchdog.Process.Kill(), p.watchdog.Wait() // It ends by our signal.
+		_ = p.watchdog.Process.Kill()
+		_ = p.watchdog.Wait() // It ends by our signal.
 	}
 	return errors.Join(p.logErr, p.monitor.Close())
 }
 
 // whyEnded may be called once lines is closed.
 func (p *process) whyEnded() string {
-	if complaint := console.OneLine(p.stderr.String()); !p.cmd.ProcessState.Success() || strings.Contains(complaint, "terminating on signal") {
+	complaint := console.OneLine(p.stderr.String())
+	if !p.cmd.ProcessState.Success() || strings.Contains(complaint, "terminating on signal") {
 		return fmt.Sprintf("QEMU ended (%s): %s", p.cmd.ProcessState, complaint)
 	}
 	return "the guest powered off"

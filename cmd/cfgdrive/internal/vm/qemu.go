@@ -53,7 +53,7 @@ func (m *machine) qemuArgs(disk string) ([]string, error) {
 // optionPath keeps QEMU from reading a path's commas as further options.
 func optionPath(path string) string { return strings.ReplaceAll(absolute(path), ",", ",,") }
 
-// absolute also keeps QEMU from reading a path as a protocol, such as nbd:name.
+// absolute keeps QEMU from reading a path as a protocol, such as nbd:name.
 func absolute(path string) string {
 	if full, err := filepath.Abs(path); err == nil {
 		return full
@@ -71,10 +71,10 @@ func (m *machine) makeOverlay(ctx context.Context, path string) error {
 		Size   Size `json:"virtual-size"`
 	}
 	info, err := qemuImg(ctx, "info", "--output=json", absolute(m.Image))
-	if err == nil {
-		err = json.Unmarshal(info, &image)
-	}
 	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(info, &image); err != nil {
 		return err
 	}
 	if m.DiskSize != 0 && m.DiskSize < image.Size {
@@ -82,13 +82,16 @@ func (m *machine) makeOverlay(ctx context.Context, path string) error {
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return diag.Errorf(diag.Pos{File: "--keep-disk"}, "%s exists", path).Fix("remove it, or boot it again with --image %s", path)
-	} else if err != nil {
+		return diag.Errorf(diag.Pos{File: "--keep-disk"}, "%s exists", path).
+			Fix("remove it, or boot it again with --image %s", path)
+	}
+	if err != nil {
 		return err
 	}
 	file.Close()
 	size := fmt.Sprint(int64(max(m.DiskSize, image.Size)))
-	if _, err = qemuImg(ctx, "create", "-f", "qcow2", "-F", image.Format, "-b", absolute(m.Image), absolute(path), size); err != nil {
+	_, err = qemuImg(ctx, "create", "-f", "qcow2", "-F", image.Format, "-b", absolute(m.Image), absolute(path), size)
+	if err != nil {
 		os.Remove(path)
 	}
 	return err
@@ -105,7 +108,10 @@ func refusePacked(path string) error {
 	if _, err := file.Read(start); err != nil {
 		return diag.Errorf(diag.Pos{File: "--image"}, "%s is no disk image: it is empty, or a folder", path)
 	}
-	for magic, tool := range map[string]string{"\xfd7zXZ": "unxz", "\x1f\x8b": "gunzip", "\x28\xb5\x2f\xfd": "unzstd", "BZh": "bunzip2", "PK\x03\x04": "unzip"} {
+	unpackers := map[string]string{
+		"\xfd7zXZ": "unxz", "\x1f\x8b": "gunzip", "\x28\xb5\x2f\xfd": "unzstd", "BZh": "bunzip2", "PK\x03\x04": "unzip",
+	}
+	for magic, tool := range unpackers {
 		if bytes.HasPrefix(start, []byte(magic)) {
 			return diag.Errorf(diag.Pos{File: "--image"}, "%s is compressed", path).Fix("unpack it with %s", tool)
 		}

@@ -14,27 +14,32 @@ func userIPv4(nic network.NIC, gateway netip.Addr, nameservers []netip.Addr, ind
 	if !static {
 		return fmt.Sprintf(",ipv4=on,net=10.0.%d.0/24", 2+index)
 	}
-	// QEMU needs room for itself, and the gateway on its network even where the guest has it outside.
+	// QEMU's network must have room for QEMU's own addresses. It must also hold the gateway,
+	// so it is widened if the guest's network does not.
 	const widest, narrowest = 4, 28
 	subnet := netip.PrefixFrom(own.Addr(), max(widest, min(own.Bits(), narrowest))).Masked()
 	for index == 0 && gateway.Is4() && !subnet.Contains(gateway) && subnet.Bits() > widest {
 		subnet = netip.PrefixFrom(own.Addr(), subnet.Bits()-1).Masked()
 	}
 	taken := []netip.Addr{own.Addr()}
+	isFree := func(a netip.Addr) bool { return subnet.Contains(a) && !slices.Contains(taken, a) }
 	// take picks the first of the wishes that is free and on the network, or else a spare address.
 	take := func(wishes ...netip.Addr) netip.Addr {
 		for spare := subnet.Addr().Next(); ; spare = spare.Next() {
-			if i := slices.IndexFunc(wishes, func(a netip.Addr) bool { return subnet.Contains(a) && !slices.Contains(taken, a) }); i >= 0 {
+			if i := slices.IndexFunc(wishes, isFree); i >= 0 {
 				taken = append(taken, wishes[i])
 				return wishes[i]
-			} else if spare != gateway {
+			}
+			if spare != gateway {
 				wishes = []netip.Addr{spare}
 			}
 		}
 	}
-	// QEMU routes for both of its addresses, so the name server may be the gateway. It passes on queries for one elsewhere.
+	// The name server chooses first. It may take the gateway's address, since QEMU routes on both
+	// of its addresses. Queries for a name server outside the network are routed like other traffic.
 	dns := take(nameservers...)
-	return fmt.Sprintf(",ipv4=on,net=%s,host=%s,dns=%s,dhcpstart=%s", subnet, take(gateway), dns, own.Addr())
+	host := take(gateway)
+	return fmt.Sprintf(",ipv4=on,net=%s,host=%s,dns=%s,dhcpstart=%s", subnet, host, dns, own.Addr())
 }
 
 // userIPv6 offers IPv6 only to a NIC that asks for it: the guest would prefer it, and the host may have none.

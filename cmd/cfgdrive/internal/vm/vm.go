@@ -99,7 +99,10 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, err
 	}
 	defer log.Close()
-	result := &Result{State: console.Running, Accelerator: m.Accel, SSH: m.sshCommand(), ConsoleLog: m.ConsoleLog, Disk: m.KeepDisk}
+	result := &Result{
+		State: console.Running, Accelerator: m.Accel, SSH: m.sshCommand(),
+		ConsoleLog: m.ConsoleLog, Disk: m.KeepDisk,
+	}
 	options.Started(*result)
 
 	boot := firstBoot{hasPlan: m.drive.hasPlan, say: options.Progress}
@@ -108,8 +111,10 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		qemu.powerDown(options.Progress)
 	}
 	err = qemu.stop()
-	result.State, result.Step, result.Detail, result.Steps = verdict.State, verdict.Step, verdict.Detail, boot.steps()
-	return result, errors.Join(err, m.writeJUnit(boot.steps(), verdict))
+	result.State, result.Step, result.Detail = verdict.State, verdict.Step, verdict.Detail
+	result.Steps = boot.steps()
+	junitErr := m.writeJUnit(boot.steps(), verdict) // The report is wanted even if the log failed.
+	return result, errors.Join(err, junitErr)
 }
 
 // machine is a VM with its defaults settled.
@@ -128,10 +133,12 @@ func (m *machine) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if m.drive, err = m.readDrive(ctx); err != nil {
+	m.drive, err = m.readDrive(ctx)
+	if err != nil {
 		return err
 	}
-	if m.platform, err = findPlatform(cmp.Or(m.Arch, m.drive.arch)); err != nil {
+	m.platform, err = findPlatform(cmp.Or(m.Arch, m.drive.arch))
+	if err != nil {
 		return err
 	}
 	if m.drive.arch != "" && m.drive.arch != m.platform.arch {
@@ -168,10 +175,12 @@ func (m *machine) start(ctx context.Context) (qemu *process, log *os.File, err e
 	if err != nil {
 		return nil, nil, err
 	}
-	if log, err = createPrivate(m.ConsoleLog); err != nil {
+	log, err = createPrivate(m.ConsoleLog)
+	if err != nil {
 		return nil, nil, err
 	}
-	qemu, err = startProcess(ctx, m.platform.program, args, m.scratch, io.MultiWriter(log, cmp.Or(m.Console, io.Discard)))
+	serial := io.MultiWriter(log, cmp.Or(m.Console, io.Discard))
+	qemu, err = startProcess(ctx, m.platform.program, args, m.scratch, serial)
 	return qemu, log, err
 }
 
@@ -188,17 +197,21 @@ func (m *machine) follow(ctx context.Context, qemu *process, boot *firstBoot) co
 		case line, open := <-qemu.lines:
 			if !open {
 				return boot.cutShort(last, qemu.whyEnded())
-			} else if final {
+			}
+			if final {
 				continue
 			}
 			boot.read(line)
 			if now := boot.outlook(); now != last {
-				if last, settled = now, nil; now.State != console.Running {
+				last = now
+				settled = nil
+				if now.State != console.Running {
 					settled = time.After(now.doubt)
 				}
 			}
 		case <-settled:
-			if final = true; m.Wait {
+			final = true
+			if m.Wait {
 				return last.Line
 			}
 			m.Progress(unprefixed(last.Line) + "; the guest runs on until Ctrl-C")
