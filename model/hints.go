@@ -38,6 +38,7 @@ func (m *Model) classHint(name string) string {
 }
 
 // nearest is diag.Nearest for many long names: it first drops those that cannot be near.
+// Without that, checking the real model with its service classes missing takes 5.6 times the CPU time.
 func nearest(word string, known iter.Seq[string]) string {
 	var candidates []string
 	for name := range known {

@@ -42,6 +42,7 @@ func TestValues(t *testing.T) {
 		{"", `{l: [{x: [a, ~]}]}`, `{k: '${l:-1:x} \${l} \\${l:0:x}'}`, `"['a', None] ${l} \\['a', None]"`},
 		{"", `{k: "${gone}"}`, `{k: 1}`, `1`},
 		{"", `{d: 2019-02-14}`, `{k: "${d}/${_reclass_:name:short}"}`, `'2019-02-14/n'`},
+		{"", `{a: x}`, `{k: "ab\t${a}\n\tc"}`, `'ab      x\n        c'`},
 		{"allow_list_over_scalar: yes", `{k: 1}`, `{k: [2]}`, `[1, 2]`},
 		{"strict_constant_parameters: false", `{=k: 1}`, `{~k: 2}`, `1`},
 		{"{delimiter: ., reference_sentinels: ['<<', '>>']}", `{a: {b: 1}}`, `{k: "<<a.b>>${c}"}`, `'1${c}'`},

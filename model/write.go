@@ -30,7 +30,8 @@ func encode(buffer []byte, tree *pyyaml.Node, format Format) []byte {
 	return append(tree.AppendJSON(buffer, 0), '\n')
 }
 
-// WriteAll prints a map from each node's name to the node. Each core encodes a node, then waits its turn to write.
+// WriteAll prints a map from each node's name to the node. Each core encodes a node, then waits
+// its turn to write. With one core encoding, the real model as YAML takes 28% longer.
 func WriteAll(w io.Writer, nodes []*Node, format Format) (err error) {
 	if len(nodes) == 0 {
 		_, err = io.WriteString(w, "{}\n")

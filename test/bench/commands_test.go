@@ -51,7 +51,9 @@ func BenchmarkOtherCommands(b *testing.B) {
 		)
 	}
 	for _, r := range races {
-		r.dir, r.rounds, r.remove = dir, 5, []string{"out", "drive.lock"}
+		r.dir = dir
+		r.rounds = 5
+		r.remove = []string{"out", "drive.lock"}
 		r.run(b)
 	}
 }

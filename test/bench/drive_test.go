@@ -35,7 +35,9 @@ func raceReaders(b *testing.B, dir, what string, bareTarget float64, rounds int)
 			{"bsdtar into sha256sum", shell("bsdtar -xOf out.iso | sha256sum")},
 		}},
 	} {
-		r.dir, r.rounds, r.remove = dir, rounds, []string{"out"}
+		r.dir = dir
+		r.rounds = rounds
+		r.remove = []string{"out"}
 		r.run(b)
 	}
 }

@@ -46,16 +46,24 @@ func BenchmarkSmallSeed(b *testing.B) {
 }
 
 func BenchmarkCheckCloudConfig(b *testing.B) {
-	dir, large := b.TempDir(), smallCloudConfig
+	dir := b.TempDir()
+	large := smallCloudConfig
 	for i := range 10_000 {
 		large += fmt.Sprintf("  - [install, -m, '0644', /srv/file%d, /etc/file%[1]d]\n", i)
 	}
 	testkit.WriteFiles(b, dir, map[string]string{"small": smallCloudConfig, "large": large})
 	package22 := testkit.Cache("cloud-init-bookworm")
 	b.Setenv("PYTHONPATH", package22+"/usr/lib/python3/dist-packages")
-	for _, r := range []race{{work: "`check` of one cloud-config", dir: "small", target: 25}, {work: "`check` of a cloud-config of 10,000 commands", dir: "large", rounds: 3}} {
-		file := r.dir
-		r.dir, r.ours = dir, []string{"check", "--hostname", "a", "--user-data", file}
+	for _, c := range []struct {
+		file string
+		race race
+	}{
+		{"small", race{work: "`check` of one cloud-config", target: 25}},
+		{"large", race{work: "`check` of a cloud-config of 10,000 commands", rounds: 3}},
+	} {
+		file, r := c.file, c.race
+		r.dir = dir
+		r.ours = []string{"check", "--hostname", "a", "--user-data", file}
 		r.peers = []peer{{"cloud-init schema", []string{"/usr/bin/python3", package22 + "/usr/bin/cloud-init", "schema", "--config-file", file}}}
 		r.run(b)
 	}

@@ -62,7 +62,8 @@ func generatedModel() map[string]string {
 		}
 	}
 	for node := range 150 {
-		name, text := fmt.Sprint("node", node), fmt.Sprintf("parameters:\n  _param:\n    address: 192.0.2.%d\nclasses:\n", node)
+		name := fmt.Sprint("node", node)
+		text := fmt.Sprintf("parameters:\n  _param:\n    address: 192.0.2.%d\nclasses:\n", node)
 		for i := range 42 {
 			text += fmt.Sprintf("- system.s%d.server\n", (node*37+i*11)%600)
 		}
@@ -100,6 +101,13 @@ func BenchmarkModel(b *testing.B) {
 	}
 	many := race{work: fmt.Sprintf("%s, %d nodes", name, 10*len(nodes)), dir: dir, ours: render, rounds: 5}.run(b)
 	fmt.Printf("| %s, ten times the nodes | %.1f times the time | | at most 10 |\n", name, float64(many)/float64(few))
+}
+
+// BenchmarkModelWithMistakes times the search for suggestions.
+func BenchmarkModelWithMistakes(b *testing.B) {
+	dir, name := benchModel(b)
+	testkit.Must(b, os.RemoveAll(filepath.Join(dir, "classes/service")))
+	race{work: name + ", `check` with its service classes missing", dir: dir, ours: []string{"model", "check"}, fails: true}.run(b)
 }
 
 func BenchmarkModelAgainstRust(b *testing.B) {

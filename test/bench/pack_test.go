@@ -49,18 +49,24 @@ func BenchmarkPackCfg01(b *testing.B) {
 	cfg01Payload(b, dir)
 	ours := strings.Fields(`build -o out.iso --hostname cfg01.drivetrain-ha.local --ip 192.0.2.15/24 --interface ens3
 		--model payload/mcp/model --mk-pipelines payload/mcp/mk-pipelines --pipeline-library payload/mcp/pipeline-library`)
-	packing := race{work: "Real cfg01 payload, packing only", dir: dir, ours: ours, peers: isoPeers("payload"), target: 4, rounds: 21, remove: []string{"out.iso"}}
+	packing := race{
+		work: "Real cfg01 payload, packing only", dir: dir, ours: ours, peers: isoPeers("payload"),
+		target: 4, rounds: 21, remove: []string{"out.iso"},
+	}
 	packing.run(b)
 
 	testkit.Run(b, dir, "cp", filepath.Join(testkit.Bin(b), "cfgdrive-agent"), "payload")
-	packing.work, packing.ours, packing.target = "The same with the agent and the model check", append(ours, "--plan", "cfg01"), 3
+	packing.work = "The same with the agent and the model check"
+	packing.ours = append(ours, "--plan", "cfg01")
+	packing.target = 3
 	packing.run(b)
 }
 
 func smallFiles(b *testing.B, dir string, count, perFolder int) {
 	b.Helper()
 	source := rand.NewChaCha8([32]byte{})
-	random, files := rand.New(source), map[string]string{}
+	random := rand.New(source)
+	files := map[string]string{}
 	for i := range count {
 		data := make([]byte, 100+random.IntN(3000))
 		_, _ = source.Read(data)
@@ -101,7 +107,8 @@ func BenchmarkPackLargeFiles(b *testing.B) {
 
 func BenchmarkPackFleet(b *testing.B) {
 	for _, count := range []int{50, 500} {
-		dir, spec := b.TempDir(), "layout: nocloud\nuser-data: user-data\ninterface: ens3\noutput: out/\ndrives:\n"
+		dir := b.TempDir()
+		spec := "layout: nocloud\nuser-data: user-data\ninterface: ens3\noutput: out/\ndrives:\n"
 		for i := range count {
 			spec += fmt.Sprintf("- {hostname: node%d, ip: 198.18.%d.%d/16}\n", i, 1+i/250, 1+i%250)
 		}

@@ -30,6 +30,7 @@ type race struct {
 	peers  []peer
 	target float64  // times as fast as the fastest peer; 0 for none
 	rounds int      // 0 for 11
+	fails  bool     // the input is faulty, so exit status 1 is expected
 	remove []string // outputs under dir to remove, untimed, before each run
 }
 
@@ -47,7 +48,8 @@ func (r race) run(b *testing.B) time.Duration {
 	if r.rounds == 0 {
 		r.rounds = 11
 	}
-	times, cells := make([][]time.Duration, len(runners)), make([]string, len(runners))
+	times := make([][]time.Duration, len(runners))
+	cells := make([]string, len(runners))
 	for i, runner := range runners { // This run also warms the caches.
 		cells[i] = fmt.Sprintf("%d MiB", r.peakMemory(b, runner.argv)>>10)
 	}
@@ -101,7 +103,8 @@ func (r race) once(b *testing.B, argv []string) time.Duration {
 	cmd.Dir = r.dir
 	cmd.Stderr = &stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	err := cmd.Run()
+	if expected := r.fails && cmd.ProcessState.ExitCode() == 1; err != nil && !expected {
 		b.Fatalf("%s: %v\n%s", strings.Join(argv, " "), err, &stderr)
 	}
 	return time.Since(start)

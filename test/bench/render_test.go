@@ -30,11 +30,13 @@ func BenchmarkRender(b *testing.B) {
 	for _, count := range []int{10, 20_000} {
 		hosts := make([]string, count)
 		for i := range hosts {
-			hosts[i] = fmt.Sprintf(`{"name": "n%d.lab.example", "ip": "10.0.%d.%d", "rack": "r%d", "weight": %d, "tags": ["a", "b"]}`, i*7919%count, i>>8, i&255, i%40, i%9)
+			hosts[i] = fmt.Sprintf(`{"name": "n%d.lab.example", "ip": "10.0.%d.%d", "rack": "r%d", "weight": %d, "tags": ["a", "b"]}`,
+				i*7919%count, i>>8, i&255, i%40, i%9)
 		}
 		dir := b.TempDir()
 		testkit.WriteFiles(b, dir, map[string]string{"t.j2": backendsTemplate, "context.json": `{"hosts": [` + strings.Join(hosts, ",\n") + "]}"})
-		ours, theirs := []string{"render", "t.j2", "--context", "context.json"}, []string{filepath.Join(testkit.Cache("jinja-referee-1"), "bin/python"), "-c", jinja2Render}
+		ours := []string{"render", "t.j2", "--context", "context.json"}
+		theirs := []string{filepath.Join(testkit.Cache("jinja-referee-1"), "bin/python"), "-c", jinja2Render}
 		if testkit.Cfgdrive(b, dir, ours...) != testkit.Run(b, dir, theirs...) {
 			b.Fatal("Jinja2 gives other text")
 		}

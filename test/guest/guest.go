@@ -98,7 +98,9 @@ func Run(t testing.TB, boot Boot) Result {
 	live, err := os.Create(filepath.Join(scratch, "console.log")) // for whoever wonders why a test is slow
 	testkit.Must(t, err)
 	defer live.Close()
-	qemu.Dir, qemu.Stdout, qemu.Stderr = scratch, io.MultiWriter(console, live), &complaints
+	qemu.Dir = scratch
+	qemu.Stdout = io.MultiWriter(console, live)
+	qemu.Stderr = &complaints
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	err = qemu.Run()
 
@@ -145,9 +147,9 @@ func (w *watcher) Write(data []byte) (int, error) {
 
 var built sync.Map // suite to func() (string, error)
 
-// Dir builds a guest if need be, and returns its folder. That holds disk.raw,
-// which boots by BIOS and UEFI, and the vmlinuz, initrd.img and cmdline that
-// are on it, and packages/, its tree before this folder's root/ is laid over it.
+// Dir builds a guest if need be, and returns its folder. It holds disk.raw, which
+// boots by BIOS and UEFI, and copies of that disk's vmlinuz, initrd.img and cmdline.
+// Its packages/ is the guest's tree as Debian installs it, without our files from root/.
 // An empty suite is the default one.
 func Dir(t testing.TB, suite string) string {
 	t.Helper()
@@ -175,7 +177,7 @@ func Slot(t testing.TB) (release func()) {
 	queue := openLock(t, "guest-queue.lock")
 	defer queue.Close()
 	testkit.Must(t, syscall.Flock(int(queue.Fd()), syscall.LOCK_EX))
-	for ; ; time.Sleep(200 * time.Millisecond) {
+	for {
 		for _, name := range []string{"guest-slot1.lock", "guest-slot2.lock"} {
 			slot := openLock(t, name)
 			if syscall.Flock(int(slot.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
@@ -183,6 +185,7 @@ func Slot(t testing.TB) (release func()) {
 			}
 			slot.Close()
 		}
+		time.Sleep(200 * time.Millisecond)
 	}
 }
 

@@ -31,7 +31,7 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 	}
 	testkit.WriteFiles(t, scratch, map[string]string{checkLog: "", "files.tar": b.filesTar(t)})
 
-	// A killed QEMU loses what the guest has not flushed, as a power cut does, only if flushes count.
+	// A kept disk must honour flushes, so that killing QEMU loses only what a power cut would.
 	cache := "unsafe"
 	if b.Overlay != "" {
 		cache = "writeback"
@@ -58,9 +58,11 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 			"-drive", "if=pflash,format=raw,snapshot=on,file=/usr/share/OVMF/OVMF_VARS_4M.fd")
 	}
 	for i, drive := range b.Drives {
-		access, device := "readonly", fmt.Sprintf("ide-cd,bus=ide.%d", i/2)
+		access := "readonly"
+		device := fmt.Sprintf("ide-cd,bus=ide.%d", i/2)
 		if drive.Disk {
-			access, device = "snapshot", fmt.Sprintf("virtio-blk-pci,addr=%#x", 0x11+i)
+			access = "snapshot"
+			device = fmt.Sprintf("virtio-blk-pci,addr=%#x", 0x11+i)
 		}
 		// OVMF leaves an IDE port switched off unless its drive is in the boot order.
 		if b.FromDrive && i == 0 || b.UEFI && !drive.Disk {
@@ -88,7 +90,8 @@ func (n NIC) qemuArgs(index int) []string {
 		network = fmt.Sprintf("dgram,id=net%d,local.type=unix,local.path=%s,remote.type=unix,remote.path=%s", index, n.Wire[0], n.Wire[1])
 	}
 	mac := cmp.Or(n.MAC, fmt.Sprintf("52:54:00:12:34:%02x", 0x56+index))
-	return []string{"-netdev", network, "-device", fmt.Sprintf("virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", index, mac, 3+index)}
+	device := fmt.Sprintf("virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", index, mac, 3+index)
+	return []string{"-netdev", network, "-device", device}
 }
 
 func optionPath(t testing.TB, path string) string {

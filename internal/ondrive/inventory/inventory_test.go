@@ -1,6 +1,8 @@
 package inventory_test
 
 import (
+	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -30,5 +32,21 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	_, err := inventory.Read(fstest.MapFS{manifest.FleetPath: {Data: []byte(`{"format": 2, "hosts": {}}`)}})
 	if err == nil || !strings.Contains(err.Error(), "use a newer cfgdrive") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// The file was written by the first release, and must never be made anew.
+func TestFormat1OpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/format-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := inventory.Read(fstest.MapFS{manifest.FleetPath: {Data: stored}})
+	want := &inventory.Inventory{Format: 1, Self: "a.lab", Hosts: []inventory.Host{
+		{Hostname: "a.lab", Address: "192.0.2.10", Groups: []string{"web", "db"}},
+		{Hostname: "b.lab"},
+	}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

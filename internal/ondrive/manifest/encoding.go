@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -25,21 +26,22 @@ func (m *Manifest) Marshal() []byte {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = entry.appendLine(text)
+		text = append(text, '\n')
+		text = append(text, entry.line()...)
 	}
 	text = append(text, "\n],\n"...)
 	return fmt.Appendf(text, lastLine, sha256.Sum256(text))
 }
 
-func (e Entry) appendLine(text []byte) []byte {
-	text = fmt.Appendf(text, "\n"+`{"path":%s,"type":"%s","mode":"%04o"`, quote(e.Path), e.Type, e.Mode&permissions)
+func (e Entry) line() string {
+	var details string
 	switch e.Type {
 	case File:
-		text = fmt.Appendf(text, `,"size":%d,"sha256":"%s"`, e.Size, e.SHA256)
+		details = `,"size":` + strconv.FormatInt(e.Size, 10) + `,"sha256":"` + e.SHA256 + `"`
 	case Link:
-		text = fmt.Appendf(text, `,"target":%s`, quote(e.Target))
+		details = `,"target":` + quote(e.Target)
 	}
-	return append(text, '}')
+	return `{"path":` + quote(e.Path) + `,"type":"` + string(e.Type) + `","mode":"` + e.Mode.octal() + `"` + details + "}"
 }
 
 // quote leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.

@@ -4,7 +4,6 @@
 package manifest
 
 import (
-	"fmt"
 	"io/fs"
 	"strconv"
 )
@@ -69,10 +68,12 @@ type Entry struct {
 // Mode is permission bits, written in octal.
 type Mode fs.FileMode
 
-const permissions = Mode(fs.ModePerm)
-
 // MarshalText gives four octal digits.
-func (m Mode) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%04o", m&permissions), nil }
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.octal()), nil }
+
+func (m Mode) octal() string {
+	return string([]byte{'0', '0' + byte(m>>6&7), '0' + byte(m>>3&7), '0' + byte(m&7)})
+}
 
 // UnmarshalText reads what MarshalText writes.
 func (m *Mode) UnmarshalText(text []byte) error {

@@ -60,7 +60,8 @@ func (u user) sh(script string, args ...string) string {
 func buildsDrives(t *testing.T, builder, commit string, archs ...string) {
 	t.Helper()
 	u := newUser(t)
-	if version := u.sh(`ln -s "$1" cfgdrive; ./cfgdrive --version`, builder); !strings.Contains(version, "(commit "+commit+")") {
+	version := u.sh(`ln -s "$1" cfgdrive; ./cfgdrive --version`, builder)
+	if !strings.Contains(version, "(commit "+commit+")") {
 		t.Errorf("%q does not name commit %s", version, commit)
 	}
 	u.sh(`./cfgdrive init cfg01 site`)
@@ -75,7 +76,8 @@ func buildsDrives(t *testing.T, builder, commit string, archs ...string) {
 		agent.Close()
 	}
 	// In an empty root, a program that needs any library cannot start.
-	if version := testkit.Run(t, "", "unshare", "--net", "chroot", u.home, "/"+runtime.GOARCH, "version"); !strings.Contains(version, commit) {
+	version = testkit.Run(t, "", "unshare", "--net", "chroot", u.home, "/"+runtime.GOARCH, "version")
+	if !strings.Contains(version, commit) {
 		t.Errorf("the agent's version %q does not name commit %s", version, commit)
 	}
 }
@@ -142,7 +144,8 @@ func TestInstalling(t *testing.T) {
 		u.sh(`make -C cfgdrive install 'PREFIX=~/my tools'; cd cfgdrive; CGO_ENABLED=1 go install ./cmd/...; mv ../cfgdrive ../moved`)
 		isComplete(t, filepath.Join(u.home, "my tools"), commit)
 		buildsDrives(t, filepath.Join(u.home, "go/bin/cfgdrive"), commit, runtime.GOARCH)
-		if left := u.sh(`make -s -C moved uninstall 'PREFIX=~/my tools' >&2; find "my tools" -type f; git -C moved status --porcelain`); left != "" {
+		left := u.sh(`make -s -C moved uninstall 'PREFIX=~/my tools' >&2; find "my tools" -type f; git -C moved status --porcelain`)
+		if left != "" {
 			t.Errorf("left behind: %s", left)
 		}
 	})

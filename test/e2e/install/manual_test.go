@@ -43,7 +43,8 @@ func TestCompletions(t *testing.T) {
 func TestManPageHasNoRoffMistakes(t *testing.T) {
 	dir := t.TempDir()
 	testkit.WriteFiles(t, dir, map[string]string{"cfgdrive.1": testkit.Cfgdrive(t, "", "man")})
-	if warnings := testkit.Run(t, dir, "sh", "-c", `LC_ALL=C.UTF-8 man --warnings -l "$0" 2>&1 >/dev/null`, filepath.Join(dir, "cfgdrive.1")); warnings != "" {
+	warnings := testkit.Run(t, dir, "sh", "-c", `LC_ALL=C.UTF-8 man --warnings -l "$0" 2>&1 >/dev/null`, filepath.Join(dir, "cfgdrive.1"))
+	if warnings != "" {
 		t.Error(warnings)
 	}
 }

@@ -33,10 +33,12 @@ func start(t *testing.T, dir string, args ...string) *command {
 func startProgram(t *testing.T, dir string, env []string, argv ...string) *command {
 	t.Helper()
 	c := &command{Cmd: exec.CommandContext(t.Context(), argv[0], argv[1:]...), t: t, scratch: t.TempDir()}
-	c.Dir, c.Env = dir, append(append(os.Environ(), "TMPDIR="+c.scratch), env...)
+	c.Dir = dir
+	c.Env = append(append(os.Environ(), "TMPDIR="+c.scratch), env...)
 	output, err := c.StdoutPipe()
 	testkit.Must(t, err)
-	c.Stderr, c.lines = c.Stdout, bufio.NewScanner(output)
+	c.Stderr = c.Stdout
+	c.lines = bufio.NewScanner(output)
 	testkit.Must(t, c.Start())
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -69,7 +71,8 @@ func (c *command) finish(status int, texts ...string) string {
 	for c.lines.Scan() {
 		c.output.WriteString(c.lines.Text() + "\n")
 	}
-	if err := c.Wait(); c.ProcessState.ExitCode() != status {
+	err := c.Wait()
+	if c.ProcessState.ExitCode() != status {
 		c.t.Errorf("want status %d, got %v", status, err)
 	}
 	wantIn(c.t, c.output.String(), texts...)

@@ -19,7 +19,8 @@ import (
 
 // bareDisks makes blank.raw, which does not boot, and idle.raw, whose boot sector halts for ever.
 func bareDisks(t *testing.T) string {
-	dir, rest := t.TempDir(), strings.Repeat("\x00", 1<<20-512)
+	dir := t.TempDir()
+	rest := strings.Repeat("\x00", 1<<20-512)
 	testkit.WriteFiles(t, dir, map[string]string{
 		"blank.raw": strings.Repeat("\x00", 512) + rest,
 		"idle.raw":  "\xf4\xeb\xfd" + strings.Repeat("\x00", 507) + "\x55\xaa" + rest,
@@ -28,7 +29,10 @@ func bareDisks(t *testing.T) string {
 }
 
 func bareArgs(image string, more ...string) []string {
-	return append([]string{"run", "--image", image, "--hostname", "bare", "--network", "isolated", "--memory", "64M", "--cpus", "1", "--timeout", "10m"}, more...)
+	return append([]string{
+		"run", "--image", image, "--hostname", "bare", "--network", "isolated",
+		"--memory", "64M", "--cpus", "1", "--timeout", "10m",
+	}, more...)
 }
 
 func TestQEMUNeverOutlivesTheCommand(t *testing.T) {
@@ -102,7 +106,11 @@ func TestAccelerator(t *testing.T) {
 
 func TestRefusalsKeepTheUsersFiles(t *testing.T) {
 	dir := bareDisks(t)
-	testkit.WriteFiles(t, dir, map[string]string{"old.qcow2": "precious", "fleet.yaml": "drives: [{hostname: a}, {hostname: b}]\n", "user-data": "#cloud-config\n{}\n"})
+	testkit.WriteFiles(t, dir, map[string]string{
+		"old.qcow2":  "precious",
+		"fleet.yaml": "drives: [{hostname: a}, {hostname: b}]\n",
+		"user-data":  "#cloud-config\n{}\n",
+	})
 	testkit.Run(t, dir, "sh", "-ec", "gzip -k blank.raw; truncate -s 5M large.raw; ln -s blank.raw link")
 	list := func() string { return testkit.Run(t, dir, "sh", "-c", "sha256sum *") }
 	before := list()

@@ -15,7 +15,8 @@ type generator struct {
 	faults int // in a thousand choices
 
 	// With a query reclass merges each class several times, and a file that has both
-	// key and ~key then leaks values from one node into another. So it is one or the other.
+	// key and ~key then leaks values from one node into another. So a model has
+	// either queries or such files.
 	queries bool
 }
 
@@ -76,7 +77,8 @@ func (g generator) entity(name string, earlier []string, asks bool) string {
 	for range g.IntN(5) {
 		shape, rank := g.pick("s", "s", "l", "m", "m"), g.IntN(3)
 		if key := fmt.Sprint(shape, rank); !g.queries || !used[key] {
-			used[key], text = true, text+fmt.Sprintf("  %s%s: %s\n", g.prefix(), key, g.value(shape, rank, 0))
+			used[key] = true
+			text += fmt.Sprintf("  %s%s: %s\n", g.prefix(), key, g.value(shape, rank, 0))
 		}
 	}
 	if asks && g.queries {
@@ -136,7 +138,8 @@ func (g generator) value(shape string, rank, depth int) string {
 		if rank == 2 { // Nothing refers to these. In a map that is referred to, reclass's result depends on key order.
 			prefix = g.prefix()
 		}
-		pairs = append(pairs, fmt.Sprintf("%s%s: %s", prefix, g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner]), g.value(inner, rank, depth+1)))
+		key := g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner])
+		pairs = append(pairs, fmt.Sprintf("%s%s: %s", prefix, key, g.value(inner, rank, depth+1)))
 	}
 	return "{" + strings.Join(pairs, ", ") + "}"
 }
