@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
-	"sync/atomic"
 
 	"cfgdrive/internal/diag"
 )
@@ -18,10 +16,6 @@ type Pending struct {
 	*os.File
 	path, temporary string
 	named           bool
-
-	written atomic.Int64
-	opening sync.Once
-	direct  *os.File // the same file, past the page cache; nil if that cannot be had
 }
 
 // CheckFile refuses a path that File must not replace, such as a device.
@@ -78,34 +72,16 @@ func Failure(path string, err error) error {
 	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
 }
 
-// WriteAt sends a large write on its way to the disk, so that the final sync has
-// little left to wait for. Beyond the first cachedBytes it bypasses the page
-// cache, whose growth can cost a virtual machine more than the rest of a build.
+// WriteAt sends a large write on its way to the disk, so that the final sync has little left to wait for.
 func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
-	const cachedBytes = 32 << 20
-	page, large := os.Getpagesize(), len(data) >= 128<<10
-	head := int(-offset) & (page - 1)
-	tail := head + (len(data)-head)&^(page-1)
-	var err error
-	if large && p.written.Add(int64(len(data))) > cachedBytes && p.writeDirectly(data[head:tail], offset+int64(head)) {
-		_, err = p.File.WriteAt(data[:head], offset)
-		if err == nil {
-			_, err = p.File.WriteAt(data[tail:], offset+int64(tail))
-		}
-	} else if _, err = p.File.WriteAt(data, offset); large {
-		startWriteback(p.File, offset, int64(len(data)))
-	}
-	if err != nil {
+	const large = 128 << 10
+	if _, err := p.File.WriteAt(data, offset); err != nil {
 		return 0, Failure(p.path, err)
 	}
+	if len(data) >= large {
+		startWriteback(p.File, offset, int64(len(data)))
+	}
 	return len(data), nil
-}
-
-// writeDirectly gives up on any error: the ordinary write then succeeds, or reports the cause.
-func (p *Pending) writeDirectly(pages []byte, offset int64) bool {
-	p.opening.Do(func() { p.direct, _ = reopenDirect(p.File) })
-	_, err := p.direct.WriteAt(pages, offset)
-	return err == nil
 }
 
 func (p *Pending) commit() error {
@@ -133,7 +109,6 @@ func (p *Pending) name() error {
 // discard drops the file unless it was committed.
 func (p *Pending) discard() {
 	p.Close()
-	p.direct.Close()
 	if p.named {
 		os.Remove(p.temporary)
 	}

@@ -21,10 +21,6 @@ func giveName(file *os.File, path string) error {
 	return unix.Linkat(unix.AT_FDCWD, procPath(file), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
-func reopenDirect(file *os.File) (*os.File, error) {
-	return os.OpenFile(procPath(file), os.O_WRONLY|unix.O_DIRECT, 0)
-}
-
 func startWriteback(file *os.File, offset, size int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
 }

@@ -14,6 +14,4 @@ func giveName(*os.File, string) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}
 
-func reopenDirect(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }
-
 func syncFilesystem(string) error { return syscall.Sync() }

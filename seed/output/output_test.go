@@ -2,15 +2,18 @@ package output
 
 import (
 	"errors"
-	"math/rand/v2"
+	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
+	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/seed/tree"
 	"cfgdrive/test/testkit"
+	"cfgdrive/test/trees"
 )
 
 func TestFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
@@ -19,7 +22,8 @@ func TestFailedWriteLeavesTheOldFileAndNothingElse(t *testing.T) {
 	failure := errors.New("broken input")
 	err := File(filepath.Join(dir, "drive.iso"), func(p *Pending) error {
 		_, err := p.WriteString("partial")
-		return errors.Join(err, failure)
+		testkit.Must(t, err)
+		return failure
 	})
 	left, _ := os.ReadDir(dir)
 	if !errors.Is(err, failure) || len(left) != 1 || testkit.ReadFile(t, dir, "drive.iso") != "old" {
@@ -42,22 +46,86 @@ func TestFileWritesThroughALinkAndIsPrivate(t *testing.T) {
 	}
 }
 
-func TestLargeUnalignedWritesAllArrive(t *testing.T) {
-	path, want := filepath.Join(t.TempDir(), "drive.iso"), make([]byte, 48<<20+2048)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+func TestWritesOfAnySizeArriveInAnyOrder(t *testing.T) {
+	path, want := filepath.Join(t.TempDir(), "drive.iso"), trees.Noise(1, 1<<20)
+	const cut = 2041
 	testkit.Must(t, File(path, func(p *Pending) error {
-		var writers errgroup.Group
-		for at, size := 0, 0; at < len(want); at += size {
-			size = min(len(want)-at, []int{200<<10 + 2048, 2048, 1 << 20, 300<<10 + 7, 2041}[at/2048%5])
-			part, offset := slices.Clone(want[at:at+size]), int64(at)
-			writers.Go(func() error {
-				_, err := p.WriteAt(part, offset)
-				return err
-			})
+		if _, err := p.WriteAt(want[cut:], cut); err != nil {
+			return err
 		}
-		return writers.Wait()
+		_, err := p.WriteAt(want[:cut], 0)
+		return err
 	}))
 	if testkit.ReadFile(t, path) != string(want) {
 		t.Error("the file differs from what was written")
 	}
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+func TestFileErrorsNameTheOutput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	testkit.Must(t, os.Mkdir("folder", 0o755))
+	nothing := func(*Pending) error { return nil }
+	wantError(t, File("folder", nothing), "folder: error: the output exists and is not a regular file")
+	wantError(t, File("missing/a.iso", nothing), "missing/a.iso: error: cannot write it: no such file")
+	wantError(t, File("a.iso", func(p *Pending) error {
+		_, err := p.WriteAt([]byte("x"), -1)
+		return err
+	}), "a.iso: error: cannot write it: negative offset")
+	wantError(t, File("a.iso", func(p *Pending) error {
+		_, err := p.Seek(-1, io.SeekStart)
+		return err
+	}), "a.iso: error: cannot write it")
+	// A folder takes the name while the file is being written.
+	wantError(t, File("a.iso", func(*Pending) error { return os.Mkdir("a.iso", 0o755) }), "a.iso: error: cannot write it")
+	if left, _ := os.ReadDir("."); len(left) != 2 {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func TestFailedBatchTakesBackOnlyNewEmptyFolders(t *testing.T) {
+	t.Chdir(t.TempDir())
+	testkit.Must(t, os.Mkdir("old", 0o755))
+	failure := errors.New("broken input")
+	err := Batch([]string{"old", "old/a/b", "new/empty", "new/used"}, func() error {
+		testkit.WriteFiles(t, ".", map[string]string{"new/used/a.iso": ""})
+		return failure
+	})
+	left := slices.Sorted(maps.Keys(trees.ListFolder(t, ".")))
+	if !errors.Is(err, failure) || !slices.Equal(left, []string{"new", "new/used", "new/used/a.iso", "old"}) {
+		t.Errorf("got %v, and %q left", err, left)
+	}
+	wantError(t, Batch([]string{"new/used/a.iso/below"}, nil), "below: error: cannot write it: not a directory")
+}
+
+func TestDirReplacesAnEarlierDriveWholeOrNotAtAll(t *testing.T) {
+	t.Chdir(t.TempDir())
+	testkit.Must(t, CheckDir("out"))
+	listing := manifest.Manifest{Entries: []manifest.Entry{
+		{Path: "cfgdrive", Type: manifest.Dir, Mode: 0o755},
+		{Path: "link", Type: manifest.Link, Mode: 0o777, Target: "cfgdrive"},
+	}}
+	earlier := trees.Of(t, map[string]string{manifest.Path: string(listing.Marshal()), "link": "-> cfgdrive"})
+	testkit.Must(t, Dir(t.Context(), "out", earlier, tree.DefaultEpoch))
+	testkit.Must(t, CheckDir("out"))
+
+	unwritable := trees.Of(t, map[string]string{strings.Repeat("n", 300): ""})
+	wantError(t, Dir(t.Context(), "out", unwritable, tree.DefaultEpoch), "out: error: cannot write it: file name too long")
+	wantError(t, Dir(t.Context(), "missing/out", earlier, tree.DefaultEpoch), "missing/out: error: cannot write it")
+	trees.Same(t, trees.ListFolder(t, "out"), trees.List(t, earlier))
+
+	later := trees.Of(t, map[string]string{"a/b": "text"})
+	testkit.Must(t, Dir(t.Context(), "out", later, tree.DefaultEpoch))
+	trees.Same(t, trees.ListFolder(t, "out"), trees.List(t, later))
+	if left, _ := os.ReadDir("."); len(left) != 1 {
+		t.Errorf("%v are left", left)
+	}
+	wantError(t, CheckDir("out"), "holds a, which is no part of a drive")
+	wantError(t, CheckDir("out/a/b"), "not a directory")
 }

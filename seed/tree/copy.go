@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/internal/parallel"
 )
 
@@ -45,23 +43,15 @@ func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
 	})
 }
 
-// stream copies a file of any size. Its buffer holds two chunks, so one is written while the next is hashed.
+// stream copies a file of any size.
 func (r *reader) stream(ctx context.Context, image io.WriterAt, place Placement, buffer []byte) error {
-	var writing errgroup.Group
-	next := place.Offset
-	err := r.read(place.File, buffer, func(chunk []byte) error {
-		if err := cmp.Or(writing.Wait(), ctx.Err()); err != nil {
+	to := io.NewOffsetWriter(image, place.Offset)
+	return r.read(place.File, buffer, func(chunk []byte) error {
+		if _, err := to.Write(chunk); err != nil {
 			return err
 		}
-		offset := next
-		next += int64(len(chunk))
-		writing.Go(func() error {
-			_, err := image.WriteAt(chunk, offset)
-			return err
-		})
-		return nil
+		return ctx.Err()
 	})
-	return cmp.Or(err, writing.Wait())
 }
 
 // Load sets the sums of files, and keeps up to keep bytes of them in memory so
@@ -120,7 +110,7 @@ type batchJob func(ctx context.Context, r *reader, buffer []byte, batch []Placem
 func inParallel(ctx context.Context, batches [][]Placement, do batchJob) error {
 	var bufferSize int64
 	for _, batch := range batches {
-		bufferSize = max(bufferSize, min(span(batch), 2*chunkSize))
+		bufferSize = max(bufferSize, min(span(batch), chunkSize))
 	}
 	workers := parallel.Cores()
 	if len(batches) >= 64 { // In a large copy, workers also wait for the disk.

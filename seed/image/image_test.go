@@ -1,0 +1,61 @@
+package image
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cfgdrive/seed/drive"
+	"cfgdrive/seed/tree"
+	"cfgdrive/test/testkit"
+	"cfgdrive/test/trees"
+)
+
+func TestEveryFormatReadsBackWithItsLateFile(t *testing.T) {
+	for _, name := range Names() {
+		root, err := trees.Of(t, map[string]string{"early": "text"}).With("late", tree.NewLateFile(0o644))
+		testkit.Must(t, err)
+		content := Content{Root: root, Label: "config-2", Epoch: tree.DefaultEpoch, FillLate: func() error {
+			root.Lookup("late").SetData(root.Lookup("early").Sum[:])
+			return nil
+		}}
+		opened, err := drive.Open(store(t, Named(name), content))
+		testkit.Must(t, err)
+		defer opened.Close()
+		late, err := opened.ReadFile("late")
+		testkit.Must(t, err)
+		if want := tree.NewFile(0o644, []byte("text")).Sum; string(opened.Format) != name || string(late) != string(want[:]) {
+			t.Errorf("%s opens as %s, and its late file holds %x", name, opened.Format, late)
+		}
+	}
+}
+
+func store(t *testing.T, format Format, content Content) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "drive"+format.Extension)
+	if HasExtension(path) == format.IsFolder() {
+		t.Errorf("%s is taken for the wrong kind of output", path)
+	}
+	if format.IsFolder() {
+		testkit.Must(t, content.Complete(t.Context()))
+		testkit.Must(t, format.WriteFolder(t.Context(), path, content))
+		return path
+	}
+	file, err := os.Create(path)
+	testkit.Must(t, err)
+	defer file.Close()
+	_, err = format.Write(t.Context(), file, content)
+	testkit.Must(t, err)
+	return path
+}
+
+func TestIronicLimitIsExact(t *testing.T) {
+	var image ironicImage
+	if _, err := image.WriteAt([]byte{1}, IronicLimit-1); err != nil {
+		t.Error(err)
+	}
+	if _, err := image.WriteAt([]byte{1}, IronicLimit); err == nil || !strings.Contains(err.Error(), "64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
