@@ -18,18 +18,21 @@ type Repository struct {
 	Name  string   `plan:"name,required"`
 	Lines []string `plan:"lines,required"` // empty ones are dropped
 	Key   Source   `plan:"key"`
-	// Trust "all" is for a repository that others list too: apt refuses one that has signed-by on only some of its lines.
+	// Trust "all" leaves out signed-by. It is for a repository that another file lists
+	// too, since apt refuses one that has signed-by on only some of its lines.
 	Trust string `plan:"trust,oneof=own|all"`
 }
 
 // sourceLine captures a line's type, options, URL and the rest.
 func sourceLine(line string) []string {
-	return regexp.MustCompile(`^(deb|deb-src)[ \t]+(?:\[([^]\n]*)\][ \t]*)?([^\s[]\S*:\S+)([ \t]+\S.*)$`).FindStringSubmatch(line)
+	const pattern = `^(deb|deb-src)[ \t]+(?:\[([^]\n]*)\][ \t]*)?([^\s[]\S*:\S+)([ \t]+\S.*)$`
+	return regexp.MustCompile(pattern).FindStringSubmatch(line)
 }
 
 func (r *Repository) sources() (lines []string) {
 	for line := range strings.Lines(strings.Join(r.Lines, "\n")) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}
@@ -58,37 +61,47 @@ func (r *Repository) Run(ctx context.Context, h *Host) error {
 			return err
 		}
 	}
-	var list string
-	var addresses []string
-	mode := fs.FileMode(0o644)
-	for _, line := range r.sources() {
-		part := sourceLine(line)
-		if r.Key.URL != "" && r.Trust != "all" && !strings.Contains(part[2], "signed-by=") {
-			line = fmt.Sprintf("%s [%s] %s%s", part[1], strings.TrimSpace(part[2]+" signed-by="+keyring), part[3], part[4])
-		}
-		if strings.Contains(part[3], "@") {
-			mode = 0o600
-		}
-		list, addresses = list+line+"\n", append(addresses, strings.TrimRight(publicURL(part[3]), "/"))
-	}
-	if err := WriteFile("/etc/apt/sources.list.d/"+r.Name+".list", []byte(list), mode); err != nil {
+	if err := r.writeList(h, keyring); err != nil {
 		return err
 	}
-	// apt-get exits with 0 when a server cannot be reached.
 	logged := sizeOf(h.Log)
 	if err := aptGet(ctx, h, "update"); err != nil {
 		return err
 	}
+	// When a server cannot be reached, apt-get only warns.
 	for line := range strings.Lines(tail(h.Log, logged)) {
-		ours := slices.ContainsFunc(addresses, func(address string) bool {
-			_, place, _ := strings.Cut(address, "://")
-			return place != "" && strings.Contains(line, place+"/")
-		})
-		if ours && strings.HasPrefix(line, "W: Failed to fetch") {
+		if strings.HasPrefix(line, "W: Failed to fetch") && r.isNamedIn(line) {
 			return errors.New("apt-get update: " + strings.TrimSpace(line))
 		}
 	}
 	return nil
+}
+
+func (r *Repository) writeList(h *Host, keyring string) error {
+	var list strings.Builder
+	mode := fs.FileMode(0o644)
+	for _, line := range r.sources() {
+		part := sourceLine(line)
+		kind, options, address, suite := part[1], part[2], part[3], part[4]
+		if r.Key.URL != "" && r.Trust != "all" && !strings.Contains(options, "signed-by=") {
+			options = strings.TrimSpace(options + " signed-by=" + keyring)
+			line = fmt.Sprintf("%s [%s] %s%s", kind, options, address, suite)
+		}
+		if strings.Contains(address, "@") { // It holds a password.
+			mode = 0o600
+		}
+		list.WriteString(line + "\n")
+	}
+	return WriteFile(h.Path("/etc/apt/sources.list.d/"+r.Name+".list"), []byte(list.String()), mode)
+}
+
+// isNamedIn reports whether a message of apt's is about one of this repository's addresses.
+func (r *Repository) isNamedIn(message string) bool {
+	return slices.ContainsFunc(r.sources(), func(line string) bool {
+		address := strings.TrimRight(publicURL(sourceLine(line)[3]), "/")
+		_, place, _ := strings.Cut(address, "://")
+		return place != "" && strings.Contains(message, place+"/")
+	})
 }
 
 func (r *Repository) installKey(ctx context.Context, h *Host, keyring string) error {
@@ -106,7 +119,7 @@ func (r *Repository) installKey(ctx context.Context, h *Host, keyring string) er
 	if len(key) == 0 || key[0]&0xfc != 0x98 && key[0] != 0xc6 {
 		return fmt.Errorf("%s is not an OpenPGP public key", publicURL(r.Key.URL))
 	}
-	return WriteFile(keyring, key, 0o644)
+	return WriteFile(h.Path(keyring), key, 0o644)
 }
 
 // dearmor gives the binary form that every apt reads, without needing gpg, which cloud images may lack.
@@ -119,7 +132,9 @@ func dearmor(data []byte) (key []byte) {
 		body, _, whole := strings.Cut(block, "-----END")
 		var encoded strings.Builder
 		for line := range strings.Lines(body) {
-			if isHeader, isChecksum := strings.Contains(line, ":"), line[0] == '=' && len(strings.TrimSpace(line)) == 5; !isHeader && !isChecksum {
+			isHeader := strings.Contains(line, ":")
+			isChecksum := line[0] == '=' && len(strings.TrimSpace(line)) == 5
+			if !isHeader && !isChecksum {
 				encoded.WriteString(strings.TrimSpace(line))
 			}
 		}
@@ -142,7 +157,8 @@ func (p *Packages) names() []string { return strings.Fields(strings.Join(p.Names
 
 // Check implements Checker.
 func (p *Packages) Check() error {
-	if names := p.names(); len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return name[0] == '-' }) {
+	names := p.names()
+	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return name[0] == '-' }) {
 		return BadField("names", "must be one or more package names or patterns")
 	}
 	return nil
@@ -151,8 +167,10 @@ func (p *Packages) Check() error {
 // Run implements Action.
 func (p *Packages) Run(ctx context.Context, h *Host) error {
 	// After a power cut during an installation, apt refuses to work until dpkg has caught up.
-	if unfinished, _ := filepath.Glob("/var/lib/dpkg/updates/[0-9]*"); len(unfinished) > 0 {
-		if _, err := h.Run(ctx, Command{Argv: []string{"dpkg", "--force-confold", "--configure", "-a"}, Env: aptEnv}); err != nil {
+	unfinished, _ := filepath.Glob(h.Path("/var/lib/dpkg/updates/[0-9]*"))
+	if len(unfinished) > 0 {
+		configure := Command{Argv: []string{"dpkg", "--force-confold", "--configure", "-a"}, Env: aptEnv}
+		if _, err := h.Run(ctx, configure); err != nil {
 			h.Logf("%v; apt-get may still mend that", err)
 		}
 	}
@@ -161,7 +179,8 @@ func (p *Packages) Run(ctx context.Context, h *Host) error {
 			return err
 		}
 	}
-	return aptGet(ctx, h, append([]string{"install", "-y", "-o", "Dpkg::Options::=--force-confold"}, p.names()...)...)
+	install := []string{"install", "-y", "-o", "Dpkg::Options::=--force-confold"}
+	return aptGet(ctx, h, append(install, p.names()...)...)
 }
 
 var aptEnv = []string{"DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8", "LANGUAGE="}

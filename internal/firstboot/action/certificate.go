@@ -2,7 +2,6 @@ package action
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,11 +33,17 @@ func (p *KeyPair) Check() error {
 	return nil
 }
 
-func (p *KeyPair) days(usual int) int { return *cmp.Or(p.Days, &usual) }
+func (p *KeyPair) days(usual int) int {
+	if p.Days == nil {
+		return usual
+	}
+	return *p.Days
+}
 
-// create writes the key first, and takes up one that is there, so that no certificate is ever left without its key.
-func (p *KeyPair) create(sign func(key []byte) ([]byte, error)) error {
-	key, err := os.ReadFile(p.Key)
+// create writes the key before the certificate, so that a certificate always has its key.
+// A key that is there already is used.
+func (p *KeyPair) create(h *Host, sign func(key []byte) ([]byte, error)) error {
+	key, err := os.ReadFile(h.Path(p.Key))
 	isNew := errors.Is(err, fs.ErrNotExist)
 	if isNew {
 		key, err = pki.NewKey()
@@ -47,31 +52,36 @@ func (p *KeyPair) create(sign func(key []byte) ([]byte, error)) error {
 		return err
 	}
 	cert, err := sign(key)
-	if err == nil && isNew {
-		err = writeOwned(p.Key, key, private(Mode{}), p.Owner)
-	}
 	if err != nil {
 		return err
 	}
-	return writeOwned(p.Cert, cert, private(p.Mode), p.Owner)
+	if isNew {
+		if err := h.writeOwned(p.Key, key, private(Mode{}), p.Owner); err != nil {
+			return err
+		}
+	}
+	return h.writeOwned(p.Cert, cert, private(p.Mode), p.Owner)
 }
 
 // private makes 0600 the default.
 func private(mode Mode) Mode { return Mode{mode.Or(0o600), true} }
 
-func writeOwned(path string, data []byte, mode Mode, ownerName string) error {
-	to, err := lookUpOwner(ownerName)
+// writeOwned writes a file of the node, and gives it to the owner that the plan names.
+func (h *Host) writeOwned(onNode string, data []byte, mode Mode, ownerName string) error {
+	to, err := h.lookUpOwner(ownerName)
 	if err != nil {
 		return err
 	}
-	return writeFile(path, bytes.NewReader(data), mode, to)
+	return writeFile(h.Path(onNode), bytes.NewReader(data), mode, to)
 }
 
-func readPair(cert, key string) (pair pki.Pair, err error) {
-	if pair.Cert, err = os.ReadFile(cert); err == nil {
-		pair.Key, err = os.ReadFile(key)
+func (h *Host) readPair(certFile, keyFile string) (pki.Pair, error) {
+	cert, err := os.ReadFile(h.Path(certFile))
+	if err != nil {
+		return pki.Pair{}, err
 	}
-	return pair, err
+	key, err := os.ReadFile(h.Path(keyFile))
+	return pki.Pair{Cert: cert, Key: key}, err
 }
 
 // CA makes a certificate authority.
@@ -79,11 +89,13 @@ type CA struct{ KeyPair }
 
 // Run implements Action.
 func (c *CA) Run(_ context.Context, h *Host) error {
-	if exists(c.Cert) {
+	if exists(h.Path(c.Cert)) {
 		h.Logf("keeping %s", c.Cert)
 		return nil
 	}
-	return c.create(func(key []byte) ([]byte, error) { return pki.NewAuthority(c.Name, c.days(pki.AuthorityDays), key) })
+	return c.create(h, func(key []byte) ([]byte, error) {
+		return pki.NewAuthority(c.Name, c.days(pki.AuthorityDays), key)
+	})
 }
 
 // Certificate makes a certificate that a CA signs.
@@ -110,29 +122,34 @@ func (c *Certificate) Check() error {
 // Run implements Action.
 func (c *Certificate) Run(_ context.Context, h *Host) error {
 	request := pki.Request{
-		Name: c.Name, Groups: c.Groups, Hosts: c.Hosts, Days: c.days(pki.CertificateDays),
-		Server: len(c.Hosts) > 0 && c.Usage != "client", Client: len(c.Hosts) == 0 || c.Usage == "client" || c.Usage == "both",
+		Name:   c.Name,
+		Groups: c.Groups,
+		Hosts:  c.Hosts,
+		Days:   c.days(pki.CertificateDays),
+		Server: len(c.Hosts) > 0 && c.Usage != "client",
+		Client: len(c.Hosts) == 0 || c.Usage == "client" || c.Usage == "both",
 	}
-	if exists(c.Cert) {
+	if exists(h.Path(c.Cert)) {
 		h.Logf("keeping %s", c.Cert)
-		if err := c.checkKept(request); err != nil {
-			h.Warn(fmt.Sprintf("%s is kept, but is not what the plan asks for (%v); remove it to have it made again", c.Cert, err))
+		if err := c.checkKept(h, request); err != nil {
+			const kept = "%s is kept, but is not what the plan asks for (%v); remove it to have it made again"
+			h.Warn(fmt.Sprintf(kept, c.Cert, err))
 		}
 		return nil
 	}
-	authority, err := readPair(c.CA, c.CAKey)
+	authority, err := h.readPair(c.CA, c.CAKey)
 	if err != nil {
 		return err
 	}
-	return c.create(func(key []byte) ([]byte, error) { return authority.Issue(request, key) })
+	return c.create(h, func(key []byte) ([]byte, error) { return authority.Issue(request, key) })
 }
 
-func (c *Certificate) checkKept(request pki.Request) error {
-	kept, err := readPair(c.Cert, c.Key)
+func (c *Certificate) checkKept(h *Host, request pki.Request) error {
+	kept, err := h.readPair(c.Cert, c.Key)
 	if err != nil {
 		return err
 	}
-	ca, err := os.ReadFile(c.CA)
+	ca, err := os.ReadFile(h.Path(c.CA))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,17 +32,30 @@ func (g *Git) Check() error {
 
 // Run implements Action.
 func (g *Git) Run(ctx context.Context, h *Host) error {
-	to, err := lookUpOwner(g.Owner)
+	to, err := h.lookUpOwner(g.Owner)
 	if err != nil {
 		return err
 	}
-	path := filepath.Clean(g.Path)
-	if entries, _ := os.ReadDir(path); len(entries) > 0 { // Clone reports why it cannot be read.
-		return cmp.Or(g.update(ctx, h, path), to.giveTree(path))
+	path := filepath.Clean(h.Path(g.Path))
+	entries, _ := os.ReadDir(path) // If it cannot be read, cloning says why.
+	if len(entries) == 0 {
+		return g.create(ctx, h, path, to)
 	}
-	// A clone takes its place only when it is whole.
+	if !exists(filepath.Join(path, g.gitDir(), "HEAD")) {
+		return Permanent(fmt.Errorf("%s holds files, but no such clone", g.Path))
+	}
+	// Even an update that fails may have written files, which the owner must get.
+	updateErr := g.update(ctx, h, path)
+	return errors.Join(updateErr, to.giveTree(path))
+}
+
+// create clones beside path, so that only a whole clone takes its place.
+func (g *Git) create(ctx context.Context, h *Host, path string, to owner) error {
 	temp := beside(path)
-	if err := errors.Join(os.RemoveAll(temp), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	if err := os.RemoveAll(temp); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	defer os.RemoveAll(temp)
@@ -62,45 +74,96 @@ func (g *Git) clone(ctx context.Context, h *Host, path string) error {
 	if g.Mirror {
 		args = append(args, "--mirror")
 	}
-	if err := git(ctx, h, "", append(args, "--", g.URL, path)...); err != nil {
+	args = append(args, "--", g.source(h), path)
+	if _, err := h.Run(ctx, gitCommand(args...)); err != nil {
 		return fmt.Errorf("%s: %w", publicURL(g.URL), err)
 	}
-	// Others can read the clone's config.
-	if parsed, err := url.Parse(g.URL); err == nil && parsed.User != nil && strings.HasPrefix(parsed.Scheme, "http") {
-		if err := git(ctx, h, path, g.gitDir(), "config", "remote.origin.url", publicURL(g.URL)); err != nil {
+	// Others can read the clone's config, so a password must not stay in it.
+	parsed, err := url.Parse(g.URL)
+	if err == nil && parsed.User != nil && strings.HasPrefix(parsed.Scheme, "http") {
+		if _, err := g.git(ctx, h, path, "config", "remote.origin.url", publicURL(g.URL)); err != nil {
 			return err
 		}
 	}
 	if g.Ref == "" {
 		return nil
 	}
-	return Permanent(git(ctx, h, path, g.gitDir(), "checkout", "--quiet", g.Ref, "--"))
+	_, err = g.git(ctx, h, path, "checkout", "--quiet", g.Ref, "--")
+	return Permanent(err)
 }
 
 func (g *Git) update(ctx context.Context, h *Host, path string) error {
-	if !exists(filepath.Join(path, strings.TrimPrefix(g.gitDir(), "--git-dir="), "HEAD")) {
-		return Permanent(fmt.Errorf("%s holds files, but no such clone", path))
-	}
 	if g.Mirror {
-		return git(ctx, h, path, g.gitDir(), "fetch", "--quiet", "--prune", "--", g.URL, "+refs/*:refs/*")
-	}
-	if err := git(ctx, h, path, g.gitDir(), "fetch", "--quiet", "--", g.URL, cmp.Or(g.Ref, "HEAD")); err != nil {
+		_, err := g.git(ctx, h, path, "fetch", "--quiet", "--prune", "--", g.source(h), "+refs/*:refs/*")
 		return err
 	}
-	return Permanent(git(ctx, h, path, g.gitDir(), "reset", "--quiet", "--keep", "FETCH_HEAD"))
+	commit, err := g.fetch(ctx, h, path)
+	if err != nil {
+		return err
+	}
+	_, err = g.git(ctx, h, path, "reset", "--quiet", "--keep", commit)
+	return Permanent(err)
 }
 
-// gitDir names the repository outright: git does not look for one that another user owns.
+// fetch brings what a new clone would have, and names the commit that it would check out.
+func (g *Git) fetch(ctx context.Context, h *Host, path string) (commit string, err error) {
+	fetchOne := func(ref string) (string, error) {
+		_, err := g.git(ctx, h, path, "fetch", "--quiet", "--", g.source(h), ref)
+		return "FETCH_HEAD", err
+	}
+	if g.Ref == "" || g.Ref == "HEAD" {
+		return fetchOne("HEAD")
+	}
+	const branches = "+refs/heads/*:refs/remotes/origin/*"
+	_, err = g.git(ctx, h, path, "fetch", "--quiet", "--force", "--prune", "--tags", "--", g.source(h), branches)
+	if err != nil {
+		return "", err
+	}
+	resolve := func(name string) string {
+		out, _ := g.git(ctx, h, path, "rev-parse", "--quiet", "--verify", name+"^{commit}") // It fails if there is none.
+		return strings.TrimSpace(out)
+	}
+	// A tag, or a branch as origin has it.
+	branch := strings.TrimPrefix(g.Ref, "refs/heads/")
+	for _, name := range []string{"refs/tags/" + g.Ref, "refs/remotes/origin/" + branch} {
+		if commit := resolve(name); commit != "" {
+			return commit, nil
+		}
+	}
+	// A commit, or a name such as origin/dev. The clone's own branch does not count, as origin has dropped it.
+	if commit := resolve(g.Ref); commit != "" && resolve("refs/heads/"+branch) == "" {
+		return commit, nil
+	}
+	// Origin may have it outside its branches and tags, as Gerrit has refs/changes.
+	return fetchOne(g.Ref)
+}
+
+// source is the URL for git, which may be a path on the node.
+func (g *Git) source(h *Host) string {
+	if filepath.IsAbs(g.URL) {
+		return h.Path(g.URL)
+	}
+	return g.URL
+}
+
 func (g *Git) gitDir() string {
 	if g.Mirror {
-		return "--git-dir=."
+		return "."
 	}
-	return "--git-dir=.git"
+	return ".git"
 }
 
-func git(ctx context.Context, h *Host, dir string, args ...string) error {
-	_, err := h.Run(ctx, Command{Argv: append([]string{"git"}, args...), Dir: dir, Env: []string{
-		"GIT_TERMINAL_PROMPT=0", "GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=300",
-	}})
-	return err
+// git runs git in the clone at path. It passes --git-dir, since git does not look for a clone that another user owns.
+func (g *Git) git(ctx context.Context, h *Host, path string, args ...string) (string, error) {
+	command := gitCommand(append([]string{"--git-dir=" + g.gitDir()}, args...)...)
+	command.Dir = path
+	return h.Run(ctx, command)
+}
+
+func gitCommand(args ...string) Command {
+	return Command{
+		Argv:    append([]string{"git"}, args...),
+		Env:     []string{"GIT_TERMINAL_PROMPT=0", "GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=300"},
+		Capture: true,
+	}
 }

@@ -37,14 +37,15 @@ func (k *Kubeconfig) Check() error {
 
 // Run implements Action.
 func (k *Kubeconfig) Run(_ context.Context, h *Host) error {
-	if exists(k.Path) {
+	path := h.Path(k.Path)
+	if exists(path) {
 		h.Logf("keeping %s", k.Path)
-		if old, err := os.ReadFile(k.Path); err == nil && !k.isCurrent(old) {
+		if old, err := os.ReadFile(path); err == nil && !k.isCurrent(h, old) {
 			h.Warn(k.Path + " is kept, but is not what the plan asks for; remove it to have it made again")
 		}
 		return nil
 	}
-	config, err := k.config()
+	config, err := k.config(h)
 	if err != nil {
 		return err
 	}
@@ -52,22 +53,25 @@ func (k *Kubeconfig) Run(_ context.Context, h *Host) error {
 	if err != nil {
 		return err
 	}
-	return writeOwned(k.Path, data, private(Mode{}), k.Owner)
+	return h.writeOwned(k.Path, data, private(Mode{}), k.Owner)
 }
 
-func (k *Kubeconfig) isCurrent(data []byte) bool {
-	old, parseErr := pyyaml.Parse(k.Path, data)
-	config, err := k.config()
-	return parseErr == nil && err == nil && config.Equal(old.Root)
+func (k *Kubeconfig) isCurrent(h *Host, data []byte) bool {
+	old, err := pyyaml.Parse(k.Path, data)
+	if err != nil {
+		return false
+	}
+	config, err := k.config(h)
+	return err == nil && config.Equal(old.Root)
 }
 
-func (k *Kubeconfig) config() (*pyyaml.Node, error) {
+func (k *Kubeconfig) config(h *Host) (*pyyaml.Node, error) {
 	text := pyyaml.NewString
 	embedded := func(data []byte) *pyyaml.Node { return text(base64.StdEncoding.EncodeToString(data)) }
 	only := func(kind string, value *pyyaml.Node) *pyyaml.Node {
 		return pyyaml.NewList(pyyaml.NewMap().Set("name", text("default")).Set(kind, value))
 	}
-	ca, err := os.ReadFile(k.CA)
+	ca, err := os.ReadFile(h.Path(k.CA))
 	if err != nil {
 		return nil, err
 	}
@@ -76,18 +80,24 @@ func (k *Kubeconfig) config() (*pyyaml.Node, error) {
 	}
 	user := pyyaml.NewMap().Set("token", text(k.Token))
 	if k.Cert != "" {
-		pair, err := readPair(k.Cert, k.Key)
+		pair, err := h.readPair(k.Cert, k.Key)
 		if err != nil {
 			return nil, err
 		}
 		if _, err := tls.X509KeyPair(pair.Cert, pair.Key); err != nil {
 			return nil, fmt.Errorf("%s and %s: %w", k.Cert, k.Key, err)
 		}
-		user = pyyaml.NewMap().Set("client-certificate-data", embedded(pair.Cert)).Set("client-key-data", embedded(pair.Key))
+		user = pyyaml.NewMap().
+			Set("client-certificate-data", embedded(pair.Cert)).
+			Set("client-key-data", embedded(pair.Key))
 	}
-	return pyyaml.NewMap().Set("apiVersion", text("v1")).Set("kind", text("Config")).
-		Set("clusters", only("cluster", pyyaml.NewMap().Set("server", text(k.Server)).Set("certificate-authority-data", embedded(ca)))).
+	cluster := pyyaml.NewMap().Set("server", text(k.Server)).Set("certificate-authority-data", embedded(ca))
+	userOnCluster := pyyaml.NewMap().Set("cluster", text("default")).Set("user", text("default"))
+	return pyyaml.NewMap().
+		Set("apiVersion", text("v1")).
+		Set("kind", text("Config")).
+		Set("clusters", only("cluster", cluster)).
 		Set("users", only("user", user)).
-		Set("contexts", only("context", pyyaml.NewMap().Set("cluster", text("default")).Set("user", text("default")))).
+		Set("contexts", only("context", userOnCluster)).
 		Set("current-context", text("default")), nil
 }

@@ -19,23 +19,17 @@ type MAAS struct {
 
 // Run implements Action.
 func (m *MAAS) Run(ctx context.Context, h *Host) error {
-	if _, err := os.Stat(m.Login); err != nil {
+	login := h.Path(m.Login)
+	if _, err := os.Stat(login); err != nil {
 		return Permanent(err)
 	}
-	out, err := h.Output(ctx, "bash", "-ec", `. "$1"; printf '\n%s' "${PROFILE:?}"`, "login", m.Login)
+	out, err := h.Output(ctx, "bash", "-ec", `. "$1"; printf '\n%s' "${PROFILE:?}"`, "login", login)
 	if err != nil {
 		return fmt.Errorf("cannot log in with %s: %w", m.Login, err)
 	}
 	session := maasSession{h, lastLine(out)}
 	if m.Repository != "" {
-		repositories := session.list(ctx, "package-repositories")
-		if i := slices.IndexFunc(repositories, func(r maasObject) bool { return r.Name == m.Repository }); i < 0 {
-			h.Warn("MAAS has no package repository " + m.Repository)
-		} else {
-			for _, setting := range m.Settings {
-				session.try(ctx, "package-repository", "update", repositories[i].ID.String(), setting)
-			}
-		}
+		session.updateRepository(ctx, m.Repository, m.Settings)
 	}
 	if m.ClearNotifications {
 		for _, notification := range session.list(ctx, "notifications") {
@@ -55,6 +49,19 @@ type maasObject struct {
 	Name string
 }
 
+func (s maasSession) updateRepository(ctx context.Context, name string, settings []string) {
+	repositories := s.list(ctx, "package-repositories")
+	i := slices.IndexFunc(repositories, func(r maasObject) bool { return r.Name == name })
+	if i < 0 {
+		s.host.Warn("MAAS has no package repository " + name)
+		return
+	}
+	for _, setting := range settings {
+		s.try(ctx, "package-repository", "update", repositories[i].ID.String(), setting)
+	}
+}
+
+// try runs a maas command, and turns its failure into a warning.
 func (s maasSession) try(ctx context.Context, args ...string) (string, bool) {
 	out, err := s.host.Output(ctx, append([]string{"maas", s.profile}, args...)...)
 	if err != nil {
@@ -64,7 +71,11 @@ func (s maasSession) try(ctx context.Context, args ...string) (string, bool) {
 }
 
 func (s maasSession) list(ctx context.Context, kind string) (objects []maasObject) {
-	if out, ok := s.try(ctx, kind, "read"); ok && json.Unmarshal([]byte(out), &objects) != nil {
+	out, ok := s.try(ctx, kind, "read")
+	if !ok {
+		return nil
+	}
+	if err := json.Unmarshal([]byte(out), &objects); err != nil {
 		s.host.Warn(kind + " read: the answer is not a list")
 	}
 	return objects

@@ -30,28 +30,37 @@ func (p *Patch) Check() error {
 	if p.Original == p.Path {
 		return BadField("original", "must be another file than `path`")
 	}
-	// Values may still be templates here. If more than values are, the check waits for them.
-	isTemplate := func(n *pyyaml.Node) bool {
-		return n != nil && (strings.Contains(n.Text, "{{") || strings.Contains(n.Text, "{%"))
-	}
 	_, err := jsonpatch.Parse(p.Operations)
-	if err != nil && (isTemplate(p.Operations) || slices.ContainsFunc(p.Operations.Items, func(op *pyyaml.Node) bool {
-		return slices.ContainsFunc([]*pyyaml.Node{op, op.Get("op"), op.Get("path"), op.Get("from")}, isTemplate)
-	})) {
+	if err != nil && p.isUnrendered() {
+		// As a FieldError, this is passed over until the templates have been rendered.
 		return BadField("operations", "are not valid JSON Patch")
 	}
 	return err
 }
 
+// isUnrendered reports whether a template stands anywhere but in an operation's value.
+func (p *Patch) isUnrendered() bool {
+	parts := []*pyyaml.Node{p.Operations}
+	for _, op := range p.Operations.Items {
+		parts = append(parts, op, op.Get("op"), op.Get("path"), op.Get("from"))
+	}
+	return slices.ContainsFunc(parts, func(part *pyyaml.Node) bool {
+		return part != nil && (strings.Contains(part.Text, "{{") || strings.Contains(part.Text, "{%"))
+	})
+}
+
 // Run implements Action.
 func (p *Patch) Run(_ context.Context, h *Host) error {
-	before, err := textfile.ReadBytes(p.Path)
+	path := h.Path(p.Path)
+	before, err := textfile.ReadBytes(path)
 	if err != nil {
 		return err
 	}
-	// Adding to a list twice is not adding once, so each result has a record of the patches that made it.
+	// A patch that adds to a list must not be applied twice.
+	// So each version of the file has a record of the patches that led to it.
 	record := func(content []byte) string {
-		return filepath.Join(h.Dir, "patched", fmt.Sprintf("%x", sha256.Sum256(append([]byte(p.Path+"\x00"), content...))))
+		version := sha256.Sum256(append([]byte(p.Path+"\x00"), content...))
+		return filepath.Join(h.Dir, "patched", fmt.Sprintf("%x", version))
 	}
 	applied, err := os.ReadFile(record(before))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -70,18 +79,18 @@ func (p *Patch) Run(_ context.Context, h *Host) error {
 	if err != nil {
 		return err
 	}
-	if err := p.keepOriginal(before); err != nil {
+	if err := p.keepOriginal(h, before); err != nil {
 		return err
 	}
 	if err := WriteFile(record(after), append(applied, this...), 0o600); err != nil {
 		return err
 	}
-	return writeFile(p.Path, bytes.NewReader(after), Mode{}, sameOwner)
+	return writeFile(path, bytes.NewReader(after), Mode{}, sameOwner)
 }
 
-func (p *Patch) keepOriginal(content []byte) error {
-	original := cmp.Or(p.Original, p.Path+".orig")
-	info, err := os.Stat(p.Path)
+func (p *Patch) keepOriginal(h *Host, content []byte) error {
+	original := h.Path(cmp.Or(p.Original, p.Path+".orig"))
+	info, err := os.Stat(h.Path(p.Path))
 	if err != nil || exists(original) {
 		return err
 	}

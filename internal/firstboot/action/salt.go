@@ -25,9 +25,10 @@ type Salt struct {
 
 const (
 	minionUnit = "salt-minion"
-	// restartState is how salt-formula-salt restarts the minion: by a background loop, after salt-call has exited.
+	// restartState is the state of salt-formula-salt that restarts the minion, once salt-call has exited.
 	restartState = "salt_minion_service_restart"
-	blindPause   = 15 * time.Second
+	// blindPause is the wait for that restart if systemd knows of no minion to watch.
+	blindPause = 15 * time.Second
 )
 
 // Check implements Checker.
@@ -56,33 +57,49 @@ func (s *Salt) Run(ctx context.Context, h *Host) error {
 	if len(s.Exclude) > 0 {
 		args = append(args, "exclude="+strings.Join(s.Exclude, ","))
 	}
-	if h.Note != "" {
+	if h.Note != "" { // An earlier attempt was waiting for the minion of this process id to go.
 		if err := s.awaitRestart(ctx, h, h.Note); err != nil {
 			return err
 		}
 	}
 	before, _ := h.Unit(ctx, minionUnit) // Without an answer, the restart cannot be observed.
-	var results map[string]stateResult
-	// Only another state run, such as the minion's own at its start, is worth waiting out.
-	err := h.Retry(ctx, time.Hour, func(ctx context.Context) (err error) {
-		if results, err = applyStates(ctx, h, append(s.options(), args...)); errors.Is(err, errSaltBusy) {
-			return err
-		}
-		return Permanent(err)
-	})
-	for _, result := range results {
-		if result.ID == restartState && result.changed() {
-			pid := cmp.Or(before.PID, "0")
-			return cmp.Or(err, h.SetNote(pid), s.awaitRestart(ctx, h, pid))
-		}
+	results, statesErr := applyWhenFree(ctx, h, append(s.options(), args...))
+	if !restartsMinion(results) {
+		return statesErr
 	}
-	if plain, ok := err.(permanentError); ok { //nolint:errorlint // The step's own `retry` may still apply.
-		return plain.error
-	}
-	return err
+	// The restart comes even if other states failed, and would disturb whatever runs next.
+	restartErr := s.noteAndAwaitRestart(ctx, h, cmp.Or(before.PID, "0"))
+	return cmp.Or(statesErr, restartErr)
 }
 
-// options drops those that would send the results elsewhere, and adds the one that makes the exit status tell.
+// applyWhenFree waits out another state run, such as the minion's own at its start.
+// Any other failure is left to the step's `retry`.
+func applyWhenFree(ctx context.Context, h *Host, args []string) (map[string]stateResult, error) {
+	var results map[string]stateResult
+	var failure error
+	err := h.Retry(ctx, time.Hour, func(ctx context.Context) error {
+		results, failure = applyStates(ctx, h, args)
+		if errors.Is(failure, errSaltBusy) {
+			return failure
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, errors.Unwrap(err) // Retry marks giving up as permanent, which it is not for the step.
+	}
+	return results, failure
+}
+
+func restartsMinion(results map[string]stateResult) bool {
+	for _, result := range results {
+		if result.ID == restartState && result.changed() {
+			return true
+		}
+	}
+	return false
+}
+
+// options drops those that would send the results elsewhere, and makes a failed state show in the exit status.
 func (s *Salt) options() []string {
 	kept := regexp.MustCompile(`(^|\s)--(out|output)(-file)?[=\s]+\S+`).ReplaceAllString(s.Options, "")
 	return append(strings.Fields(kept), "--retcode-passthrough")
@@ -98,7 +115,8 @@ type stateResult struct {
 
 func (r stateResult) changed() bool {
 	var changes map[string]json.RawMessage
-	return json.Unmarshal(r.Changes, &changes) == nil && len(changes) > 0
+	err := json.Unmarshal(r.Changes, &changes)
+	return err == nil && len(changes) > 0
 }
 
 var errSaltBusy = errors.New("another state run is in progress")
@@ -110,7 +128,8 @@ func applyStates(ctx context.Context, h *Host, args []string) (map[string]stateR
 	}
 	var results map[string]stateResult
 	// Fields of an unexpected type, such as an ID that is a number, are left empty.
-	if _ = json.Unmarshal(answer, &results); results == nil {
+	_ = json.Unmarshal(answer, &results)
+	if results == nil {
 		return nil, whyNoStates(string(answer))
 	}
 	var failed []stateResult
@@ -130,16 +149,26 @@ func applyStates(ctx context.Context, h *Host, args []string) (map[string]stateR
 	if !regexp.MustCompile(`^[\w./-]+$`).MatchString(first.ID) { // An ID can be a whole command line.
 		first.ID = "number " + fmt.Sprint(first.Order+1)
 	}
-	return results, fmt.Errorf("%d of %d states failed, first %s in %s", len(failed), len(results), first.ID, cmp.Or(first.SLS, "this run"))
+	where := cmp.Or(first.SLS, "this run")
+	return results, fmt.Errorf("%d of %d states failed, first %s in %s", len(failed), len(results), first.ID, where)
 }
 
+// whyNoStates quotes only those of Salt's messages that cannot hold a pillar value.
 func whyNoStates(messages string) error {
 	if strings.Contains(messages, "is running as PID") {
 		return errSaltBusy
 	}
-	harmless := regexp.MustCompile(`Rendering SLS (?:'[\w:./-]+' )?failed|Pillar failed to render|No matching sls found for '[\w./-]+'` +
+	harmless := regexp.MustCompile(`Rendering SLS (?:'[\w:./-]+' )?failed|Pillar failed to render` +
+		`|No matching sls found for '[\w./-]+'` +
 		`|Specified SLS [\w./-]+ in saltenv \w+ is not available|Detected conflicting IDs`)
 	return errors.New("no state ran: " + cmp.Or(harmless.FindString(messages), "Salt refused them"))
+}
+
+func (s *Salt) noteAndAwaitRestart(ctx context.Context, h *Host, oldPID string) error {
+	if err := h.SetNote(oldPID); err != nil {
+		return err
+	}
+	return s.awaitRestart(ctx, h, oldPID)
 }
 
 // awaitRestart watches systemd, not Salt: each salt-call is a job, and jobs hold the restart back.
@@ -156,11 +185,15 @@ func (s *Salt) awaitRestart(ctx context.Context, h *Host, oldPID string) error {
 		return err
 	}
 	limit := cmp.Or(s.RestartWait, 2*time.Minute)
-	if h.Retry(ctx, limit, restarted) == nil {
-		return nil
+	err := h.Retry(ctx, limit, restarted)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if err := h.Exec(ctx, "systemctl", "restart", minionUnit); err != nil {
+		return fmt.Errorf("the postponed restart of %s did not come, and the agent's own failed: %w", minionUnit, err)
 	}
 	h.Warn("the postponed restart of " + minionUnit + " did not come, so the agent restarted it")
-	return cmp.Or(h.Exec(ctx, "systemctl", "restart", minionUnit), h.Retry(ctx, limit, restarted))
+	return h.Retry(ctx, limit, restarted)
 }
 
 // saltCall returns the function's answer, if there is one, even beside an error.
@@ -176,7 +209,8 @@ func (h *Host) saltCall(ctx context.Context, args ...string) (json.RawMessage, e
 	findJSON(out, &answer, func() bool { return answer.Local != nil })
 	if failure, ok := errors.AsType[*CommandError](err); ok {
 		failure.Output = saltTrouble(out + failure.Output)
-	} else if err == nil && answer.Local == nil {
+	}
+	if err == nil && answer.Local == nil {
 		err = errors.New("salt-call gave no answer in JSON")
 	}
 	return answer.Local, err
@@ -184,16 +218,22 @@ func (h *Host) saltCall(ctx context.Context, args ...string) (json.RawMessage, e
 
 // saltTrouble picks what is known to be harmless from output that may hold pillar values.
 func saltTrouble(output string) string {
-	return regexp.MustCompile(`(?i)has cached the public key[^,.\n]*|has rejected this minion's public key|Unable to sign_in to master` +
-		`|Minion failed to authenticate[^.\n]*|Message timed out|master key has changed|'[\w.]+' is not available|Master address: '[\w.:-]+' not found`).FindString(output)
+	harmless := regexp.MustCompile(`(?i)has cached the public key[^,.\n]*|has rejected this minion's public key` +
+		`|Unable to sign_in to master|Minion failed to authenticate[^.\n]*|Message timed out|master key has changed` +
+		`|'[\w.]+' is not available|Master address: '[\w.:-]+' not found`)
+	return harmless.FindString(output)
 }
 
-// findJSON decodes the first object that starts a line and is found good. Modules may print before it.
+// findJSON decodes each object that starts a line, until good accepts one. Salt's modules may print before the answer.
 func findJSON[T any](output string, into *T, good func() bool) bool {
-	for rest, more := output, true; more; _, rest, more = strings.Cut(rest, "\n") {
-		if strings.HasPrefix(rest, "{") && json.NewDecoder(strings.NewReader(rest)).Decode(into) == nil && good() {
-			return true
+	for output != "" {
+		if strings.HasPrefix(output, "{") {
+			err := json.NewDecoder(strings.NewReader(output)).Decode(into)
+			if err == nil && good() {
+				return true
+			}
 		}
+		_, output, _ = strings.Cut(output, "\n")
 	}
 	return false
 }

@@ -1,7 +1,6 @@
 package action
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,20 +20,40 @@ func (s *SaltReady) Run(ctx context.Context, h *Host) error {
 	answered := false
 	return h.Poll(ctx, 150*time.Second, func(ctx context.Context) error {
 		// The key comes first: with one that is not accepted, a ping takes long to fail.
-		if s.Key != "" {
-			if err := s.keyAccepted(ctx, h); err != nil {
-				return cmp.Or(permanentOnly(err), s.serviceActive(ctx, h), err)
-			}
+		if err := s.keyReady(ctx, h); err != nil {
+			return err
 		}
 		if !answered {
-			if answer, err := h.saltCall(ctx, "test.ping"); err != nil {
+			if err := ping(ctx, h); err != nil {
 				return err
-			} else if answered = string(answer) == "true"; !answered {
-				return errors.New("test.ping did not answer true")
 			}
+			answered = true
 		}
 		return s.serviceActive(ctx, h)
 	})
+}
+
+func ping(ctx context.Context, h *Host) error {
+	answer, err := h.saltCall(ctx, "test.ping")
+	if err == nil && string(answer) != "true" {
+		return errors.New("test.ping did not answer true")
+	}
+	return err
+}
+
+// keyReady blames a missing key on the service, if that is not running.
+func (s *SaltReady) keyReady(ctx context.Context, h *Host) error {
+	if s.Key == "" {
+		return nil
+	}
+	keyErr := s.keyAccepted(ctx, h)
+	if keyErr == nil || permanentOnly(keyErr) != nil {
+		return keyErr
+	}
+	if err := s.serviceActive(ctx, h); err != nil {
+		return err
+	}
+	return keyErr
 }
 
 func permanentOnly(err error) error {
@@ -61,12 +80,14 @@ func (s *SaltReady) keyAccepted(ctx context.Context, h *Host) error {
 		return err
 	}
 	var keys map[string][]string
-	if !findJSON(out, &keys, func() bool { return true }) {
+	found := findJSON(out, &keys, func() bool { return true })
+	if !found {
 		return errors.New("salt-key gave no answer in JSON")
 	}
 	for _, verdict := range []string{"rejected", "denied"} {
 		if slices.Contains(keys["minions_"+verdict], s.Key) {
-			return Permanent(fmt.Errorf("the master has %s the key of %s; remove it with `salt-key -d %[2]s`", verdict, s.Key))
+			const refused = "the master has %s the key of %s; remove it with `salt-key -d %[2]s`"
+			return Permanent(fmt.Errorf(refused, verdict, s.Key))
 		}
 	}
 	switch {

@@ -49,7 +49,7 @@ func (t *Template) Check() error {
 // errOnTheNode stops a rehearsal at something that only the node has.
 var errOnTheNode = errors.New("known only on the node")
 
-// driveReader names the drive's files as the node will, and knows no others.
+// driveReader reads the drive's files by the paths that they will have on the node.
 func driveReader(drive fs.FS) jinja.Reader {
 	return func(file string) ([]byte, error) {
 		name, onDrive := OnDrive(file)
@@ -70,7 +70,8 @@ func isOffDrive(file string) bool {
 	return !onDrive
 }
 
-// loader keeps the search for an included file on the drive, if it starts there. That of `content` starts at the drive's top.
+// loader finds included files. A relative name in a file of the drive is looked for on the drive only.
+// `content` counts as a file at the drive's top.
 func (t *Template) loader(read jinja.Reader) jinja.Loader {
 	return func(from, name string) (string, string, error) {
 		if t.Content != nil && from == t.Content.Pos.File {
@@ -88,17 +89,27 @@ func (t *Template) loader(read jinja.Reader) jinja.Loader {
 // CheckDrive implements DriveChecker. It parses the template and the files that it names.
 func (t *Template) CheckDrive(drive fs.FS) error {
 	read := driveReader(drive)
-	vars, err := read.Vars(slices.DeleteFunc(slices.Clone(t.Context), isOffDrive)...)
-	var template *jinja.Template
-	if err == nil && (t.Content != nil || !isOffDrive(t.From)) {
-		if template, _, err = t.parse(read, jinja.Overlay(vars, t.Vars)); err == nil {
-			return namedAsOnDrive(template.CheckFiles(t.loader(read)))
-		}
-	}
-	if errors.Is(err, fs.ErrNotExist) { // The plan's own check knows whether the step is sure to run.
+	template, err := t.parseOnDrive(read)
+	if errors.Is(err, fs.ErrNotExist) { // The plan's own check reports that, if the step is sure to run.
 		return nil
 	}
-	return namedAsOnDrive(err)
+	if err != nil || template == nil {
+		return namedAsOnDrive(err)
+	}
+	return namedAsOnDrive(template.CheckFiles(t.loader(read)))
+}
+
+// parseOnDrive gives no template if only the node has it.
+func (t *Template) parseOnDrive(read jinja.Reader) (*jinja.Template, error) {
+	vars, err := read.Vars(slices.DeleteFunc(slices.Clone(t.Context), isOffDrive)...)
+	if err != nil {
+		return nil, err
+	}
+	if t.Content == nil && isOffDrive(t.From) {
+		return nil, nil
+	}
+	template, _, err := t.parse(read, jinja.Overlay(vars, t.Vars))
+	return template, err
 }
 
 // Rehearse renders the template at build time, as far as it does not depend on the node.
@@ -116,40 +127,50 @@ func namedAsOnDrive(err error) error {
 	if problem, ok := errors.AsType[*diag.Problem](err); ok {
 		problems = append(problems, problem)
 	}
+	shorten := strings.NewReplacer(DriveDir+"/", "", DriveDir, "the drive's top")
 	for _, problem := range problems {
-		problem.File, problem.Message = strings.TrimPrefix(problem.File, DriveDir+"/"), strings.NewReplacer(DriveDir+"/", "", DriveDir, "the drive's top").Replace(problem.Message)
+		problem.File = strings.TrimPrefix(problem.File, DriveDir+"/")
+		problem.Message = shorten.Replace(problem.Message)
 	}
 	return err
 }
 
 // Run implements Action.
 func (t *Template) Run(ctx context.Context, h *Host) error {
-	text, err := t.render(textfile.ReadBytes, h.Scope, func(name string) (*pyyaml.Node, error) {
+	read := func(file string) ([]byte, error) { return textfile.ReadBytes(h.Path(file)) }
+	text, err := t.render(read, h.Scope, func(name string) (*pyyaml.Node, error) {
 		if name == "pillar" {
 			return h.ReadPillar(ctx)
 		}
-		return gather(h.Scope, name)
+		return gather(h, name)
 	})
 	if err != nil {
 		return err
 	}
 	mode := t.Mode
-	if _, err := os.Stat(t.To); err != nil {
+	if _, err := os.Stat(h.Path(t.To)); err != nil {
 		mode = private(mode) // What a template is given may be secret.
 	}
-	return writeOwned(t.To, []byte(text), mode, t.Owner)
+	return h.writeOwned(t.To, []byte(text), mode, t.Owner)
+}
+
+// source gives the template's text, and where it starts.
+func (t *Template) source(read jinja.Reader) (string, diag.Pos, error) {
+	if t.Content == nil {
+		data, err := read(t.From)
+		return string(textfile.Clean(data)), diag.Pos{File: t.From}, err
+	}
+	pos := t.Content.Pos
+	if strings.HasSuffix(t.Content.Text, "\n") {
+		pos = diag.Pos{File: pos.File, Line: pos.Line + 1} // A block's text starts below its |.
+	}
+	return t.Content.Text, pos, nil
 }
 
 func (t *Template) parse(read jinja.Reader, vars *pyyaml.Node) (*jinja.Template, jinja.Dialect, error) {
-	pos, text := diag.Pos{File: t.From}, ""
-	if t.Content != nil {
-		if pos, text = t.Content.Pos, t.Content.Text; strings.HasSuffix(text, "\n") {
-			pos = diag.Pos{File: pos.File, Line: pos.Line + 1} // A block's text starts below its |.
-		}
-	} else if data, err := read(t.From); err != nil {
+	text, pos, err := t.source(read)
+	if err != nil {
 		return nil, 0, err
-	} else {
-		text = string(textfile.Clean(data))
 	}
 	dialect, err := jinja.ChooseDialect(t.Dialect, text, vars)
 	if err != nil {
@@ -159,8 +180,11 @@ func (t *Template) parse(read jinja.Reader, vars *pyyaml.Node) (*jinja.Template,
 	return template, dialect, err
 }
 
-// render asks node for grains, facts and Salt's pillar, if and when the template uses them.
-func (t *Template) render(read jinja.Reader, scope jinja.Context, node func(name string) (*pyyaml.Node, error)) (string, error) {
+// nodeLookup gives what only the node knows: its grains, one of its facts, or Salt's pillar.
+type nodeLookup func(name string) (*pyyaml.Node, error)
+
+// render asks node only for what the template uses.
+func (t *Template) render(read jinja.Reader, scope jinja.Context, node nodeLookup) (string, error) {
 	given, err := read.Vars(t.Context...)
 	if err != nil {
 		return "", err
@@ -170,31 +194,45 @@ func (t *Template) render(read jinja.Reader, scope jinja.Context, node func(name
 	if err != nil {
 		return "", err
 	}
+	// The step's own grains and pillar are laid over the node's, instead of hiding them.
 	isLayered := func(name string) bool {
 		return dialect == jinja.Salt && (name == "grains" || name == "pillar" && t.SaltPillar)
 	}
 	vars := jinja.Overlay(scope.Vars, given)
 	vars.Pairs = slices.DeleteFunc(vars.Pairs, func(pair pyyaml.Pair) bool { return isLayered(pair.Key.Text) })
-	return template.Render(jinja.Context{Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: t.loader(read), Lookup: func(name string) (*pyyaml.Node, error) {
+	lookup := func(name string) (*pyyaml.Node, error) {
 		if isLayered(name) {
 			found, err := node(name)
 			return jinja.Overlay(found, given.Get(name)), err
 		}
-		if found, err := scope.Lookup(name); found != nil || err != nil || dialect != jinja.Ansible || !strings.HasPrefix(name, "ansible_") {
-			return found, err
+		found, err := scope.Lookup(name)
+		isFact := dialect == jinja.Ansible && strings.HasPrefix(name, "ansible_")
+		if found == nil && err == nil && isFact {
+			return node(name)
 		}
-		return node(name)
-	}})
+		return found, err
+	}
+	return template.Render(jinja.Context{
+		Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: t.loader(read), Lookup: lookup,
+	})
 }
 
-// gather gives the grains, or one of Ansible's facts. The spec has the last word on the node's name and address.
-func gather(scope jinja.Context, name string) (*pyyaml.Node, error) {
-	machine, err := facts.Gather()
+// gather gives the grains, or one of Ansible's facts.
+// The node's name, roles and address are those of the inventory, if it is in one.
+func gather(h *Host, name string) (*pyyaml.Node, error) {
+	interfaces, err := facts.Interfaces()
 	if err != nil {
 		return nil, err
 	}
-	self, selfErr := scope.Lookup("inventory_hostname")
-	hosts, hostsErr := scope.Lookup("hostvars")
+	machine := facts.New(os.DirFS(h.Path("/")), interfaces)
+	self, err := h.Scope.Lookup("inventory_hostname")
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := h.Scope.Lookup("hostvars")
+	if err != nil {
+		return nil, err
+	}
 	if self != nil && hosts.Get(self.Text) != nil {
 		own := hosts.Get(self.Text)
 		machine.FQDN = self.Text
@@ -204,10 +242,11 @@ func gather(scope jinja.Context, name string) (*pyyaml.Node, error) {
 			}
 		}
 		if address := own.Get("ansible_host"); address != nil {
-			if machine.Address = address.Text; name == "ansible_host" {
+			if name == "ansible_host" {
 				return address, nil
 			}
+			machine.Address = address.Text
 		}
 	}
-	return machine.Ansible().Set("grains", machine.Grains()).Get(name), errors.Join(selfErr, hostsErr)
+	return machine.Ansible().Set("grains", machine.Grains()).Get(name), nil
 }

@@ -32,7 +32,8 @@ func (w *Wait) Check() error {
 	if count(w.URL != "", w.TCP != "", len(w.Command) > 0) != 1 {
 		return errors.New("needs one of `http`, `tcp` and `command`")
 	}
-	if host, port, err := net.SplitHostPort(w.TCP); w.TCP != "" && (err != nil || host == "" || port == "") {
+	host, port, err := net.SplitHostPort(w.TCP)
+	if w.TCP != "" && (err != nil || host == "" || port == "") {
 		return BadField("tcp", "must be HOST:PORT")
 	}
 	if err := checkProgram(w.Command); err != nil {
@@ -46,25 +47,31 @@ const ProbeLimit = 30 * time.Second
 
 // Run implements Action.
 func (w *Wait) Run(ctx context.Context, h *Host) error {
-	switch limit := cmp.Or(w.ProbeTimeout, ProbeLimit); {
+	limit := cmp.Or(w.ProbeTimeout, ProbeLimit)
+	switch {
 	case w.URL != "":
-		return h.Poll(ctx, limit, w.Probe)
+		return h.Poll(ctx, limit, func(ctx context.Context) error { return w.probeHTTP(ctx, h) })
 	case w.TCP != "":
-		return h.Poll(ctx, limit, func(ctx context.Context) error {
-			connection, err := new(net.Dialer).DialContext(ctx, "tcp", w.TCP)
-			if err != nil {
-				return err
-			}
-			return connection.Close()
-		})
+		return h.Poll(ctx, limit, w.probeTCP)
 	}
-	return h.Poll(ctx, cmp.Or(w.ProbeTimeout, 4*ProbeLimit), func(ctx context.Context) error {
-		out, err := h.Output(ctx, w.Command...)
-		if err == nil && !strings.Contains(out, w.Contains) {
-			return fmt.Errorf("%s does not print %q, but: %s", w.Command[0], w.Contains, lastLine(out))
-		}
+	limit = cmp.Or(w.ProbeTimeout, 4*ProbeLimit)
+	return h.Poll(ctx, limit, func(ctx context.Context) error { return w.probeCommand(ctx, h) })
+}
+
+func (w *Wait) probeTCP(ctx context.Context) error {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", w.TCP)
+	if err != nil {
 		return err
-	})
+	}
+	return connection.Close()
+}
+
+func (w *Wait) probeCommand(ctx context.Context, h *Host) error {
+	out, err := h.Output(ctx, w.Command...)
+	if err == nil && !strings.Contains(out, w.Contains) {
+		return fmt.Errorf("%s does not print %q, but: %s", w.Command[0], w.Contains, lastLine(out))
+	}
+	return err
 }
 
 // HTTP is a health check. It uses no proxy, as it is meant for the node's own services.
@@ -80,7 +87,9 @@ type HTTP struct {
 
 // Check implements Checker.
 func (p *HTTP) Check() error {
-	if parsed, err := url.Parse(p.URL); p.URL != "" && (err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
+	parsed, err := url.Parse(p.URL)
+	isWeb := err == nil && parsed.Hostname() != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+	if p.URL != "" && !isWeb {
 		return BadField("http", "must be a URL that starts with http:// or https://")
 	}
 	if (p.Cert == "") != (p.Key == "") {
@@ -89,16 +98,16 @@ func (p *HTTP) Check() error {
 	return nil
 }
 
-// Probe makes one request. Its error never quotes the body.
-func (p *HTTP) Probe(ctx context.Context) error {
-	if err := p.request(ctx); err != nil {
+// probeHTTP makes one request. Its error never quotes the body.
+func (p *HTTP) probeHTTP(ctx context.Context, h *Host) error {
+	if err := p.request(ctx, h); err != nil {
 		return fmt.Errorf("%s: %w", publicURL(p.URL), withoutURL(err))
 	}
 	return nil
 }
 
-func (p *HTTP) request(ctx context.Context) error {
-	config, err := p.tls()
+func (p *HTTP) request(ctx context.Context, h *Host) error {
+	config, err := p.tls(h)
 	if err != nil {
 		return err
 	}
@@ -107,7 +116,7 @@ func (p *HTTP) request(ctx context.Context) error {
 		return err
 	}
 	if p.TokenFile != "" {
-		token, err := os.ReadFile(p.TokenFile)
+		token, err := os.ReadFile(h.Path(p.TokenFile))
 		if err != nil {
 			return err
 		}
@@ -122,9 +131,14 @@ func (p *HTTP) request(ctx context.Context) error {
 		return err
 	}
 	defer response.Body.Close()
-	if !slices.Contains(p.Status, response.StatusCode) && (len(p.Status) > 0 || response.StatusCode != http.StatusOK) {
+	wanted := p.Status
+	if len(wanted) == 0 {
+		wanted = []int{http.StatusOK}
+	}
+	if !slices.Contains(wanted, response.StatusCode) {
 		return fmt.Errorf("HTTP %d", response.StatusCode)
-	} else if p.Contains == "" {
+	}
+	if p.Contains == "" {
 		return nil
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, 4<<20))
@@ -135,19 +149,20 @@ func (p *HTTP) request(ctx context.Context) error {
 }
 
 // tls reads the files at each probe, since the service that is awaited may be the one to write them.
-func (p *HTTP) tls() (*tls.Config, error) {
+func (p *HTTP) tls(h *Host) (*tls.Config, error) {
 	config := new(tls.Config)
 	if p.CA != "" {
-		pem, err := os.ReadFile(p.CA)
+		pem, err := os.ReadFile(h.Path(p.CA))
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no certificate", p.CA)
 		}
 	}
 	if p.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(p.Cert, p.Key)
+		pair, err := tls.LoadX509KeyPair(h.Path(p.Cert), h.Path(p.Key))
 		if err != nil {
 			return nil, err
 		}

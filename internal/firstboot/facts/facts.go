@@ -32,13 +32,20 @@ type Interface struct {
 
 // Gather looks at this machine.
 func Gather() (*Machine, error) {
+	interfaces, err := Interfaces()
+	return New(os.DirFS("/"), interfaces), err
+}
+
+// Interfaces lists this machine's network interfaces.
+func Interfaces() ([]Interface, error) {
 	found, err := net.Interfaces()
 	if err != nil {
 		return nil, err
 	}
 	interfaces := make([]Interface, len(found))
 	for i, nic := range found {
-		interfaces[i] = Interface{Name: nic.Name, MAC: cmp.Or(nic.HardwareAddr.String(), "00:00:00:00:00:00"), MTU: nic.MTU}
+		mac := cmp.Or(nic.HardwareAddr.String(), "00:00:00:00:00:00")
+		interfaces[i] = Interface{Name: nic.Name, MAC: mac, MTU: nic.MTU}
 		addresses, err := nic.Addrs()
 		if err != nil {
 			return nil, err
@@ -49,7 +56,7 @@ func Gather() (*Machine, error) {
 			}
 		}
 	}
-	return New(os.DirFS("/"), interfaces), nil
+	return interfaces, nil
 }
 
 // New describes the machine whose files, /proc included, are in root.
@@ -103,13 +110,20 @@ type distribution struct{ salt, ansible, family, version, major, codename string
 
 func (m *Machine) distribution() distribution {
 	d := map[string]distribution{
-		"debian": {salt: "Debian", family: "Debian"}, "ubuntu": {salt: "Ubuntu", family: "Debian"},
-		"rhel": {salt: "RedHat", family: "RedHat"}, "centos": {salt: "CentOS", family: "RedHat"}, "fedora": {salt: "Fedora", family: "RedHat"},
-		"rocky": {salt: "Rocky", family: "RedHat"}, "almalinux": {salt: "AlmaLinux", family: "RedHat"}, "amzn": {salt: "Amazon", family: "RedHat"},
-		"ol":   {salt: "OEL", ansible: "OracleLinux", family: "RedHat"},
-		"sles": {salt: "SUSE", ansible: "SLES", family: "Suse"}, "opensuse-leap": {salt: "SUSE", ansible: "openSUSE Leap", family: "Suse"},
+		"debian":        {salt: "Debian", family: "Debian"},
+		"ubuntu":        {salt: "Ubuntu", family: "Debian"},
+		"rhel":          {salt: "RedHat", family: "RedHat"},
+		"centos":        {salt: "CentOS", family: "RedHat"},
+		"fedora":        {salt: "Fedora", family: "RedHat"},
+		"rocky":         {salt: "Rocky", family: "RedHat"},
+		"almalinux":     {salt: "AlmaLinux", family: "RedHat"},
+		"amzn":          {salt: "Amazon", family: "RedHat"},
+		"ol":            {salt: "OEL", ansible: "OracleLinux", family: "RedHat"},
+		"sles":          {salt: "SUSE", ansible: "SLES", family: "Suse"},
+		"opensuse-leap": {salt: "SUSE", ansible: "openSUSE Leap", family: "Suse"},
 	}[m.release("ID")]
-	d.ansible, d.version = cmp.Or(d.ansible, d.salt), m.release("VERSION_ID")
+	d.ansible = cmp.Or(d.ansible, d.salt)
+	d.version = m.release("VERSION_ID")
 	d.major, _, _ = strings.Cut(d.version, ".")
 	d.codename = cmp.Or(m.release("VERSION_CODENAME"), m.release("UBUNTU_CODENAME"))
 	return d
@@ -123,16 +137,20 @@ func (m *Machine) defaultRoute() (name, gateway string) {
 		if len(fields) < 8 || fields[1] != "00000000" || fields[7] != "00000000" {
 			continue
 		}
-		via, _ := strconv.ParseUint(fields[2], 16, 32)
-		if metric, _ := strconv.Atoi(fields[6]); best < 0 || metric < best {
-			best, name, gateway = metric, fields[0], netip.AddrFrom4([4]byte{byte(via), byte(via >> 8), byte(via >> 16), byte(via >> 24)}).String()
+		metric, _ := strconv.Atoi(fields[6])
+		if best >= 0 && metric >= best {
+			continue
 		}
+		best = metric
+		name = fields[0]
+		via, _ := strconv.ParseUint(fields[2], 16, 32) // in little-endian order
+		gateway = netip.AddrFrom4([4]byte{byte(via), byte(via >> 8), byte(via >> 16), byte(via >> 24)}).String()
 	}
 	return name, gateway
 }
 
 // primary gives the preferred IPv4 address if the machine has it, or else the one that
-// the default route uses, or else any. It is not valid if there is none.
+// the default route uses, or else any. If there is none, address is not valid.
 func (m *Machine) primary(preferred string) (nic Interface, address netip.Prefix) {
 	routed, _ := m.defaultRoute()
 	best := 0
@@ -145,7 +163,8 @@ func (m *Machine) primary(preferred string) (nic Interface, address netip.Prefix
 				rank = 2
 			}
 			if prefix.Addr().Is4() && prefix.Addr().IsGlobalUnicast() && rank > best {
-				best, nic, address = rank, candidate, prefix
+				best = rank
+				nic, address = candidate, prefix
 			}
 		}
 	}

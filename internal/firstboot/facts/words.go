@@ -26,37 +26,62 @@ func texts(pairs ...string) *pyyaml.Node {
 func (m *Machine) Grains() *pyyaml.Node {
 	d := m.distribution()
 	host, domain, _ := strings.Cut(m.FQDN, ".")
-	grains := texts("id", m.FQDN, "fqdn", m.FQDN, "host", host, "nodename", m.nodeName(), "localhost", m.nodeName(),
-		"os", d.salt, "os_family", d.family, "osrelease", d.version, "oscodename", d.codename,
-		"kernel", "Linux", "kernelrelease", m.read("proc/sys/kernel/osrelease"), "cpuarch", architecture(),
-		"osarch", map[string]string{"Debian": runtime.GOARCH, "RedHat": architecture(), "Suse": architecture()}[d.family],
-		"init", m.initSystem(), "machine_id", m.read("etc/machine-id"))
+	packageArch := map[string]string{"Debian": runtime.GOARCH, "RedHat": architecture(), "Suse": architecture()}
+	grains := texts(
+		"id", m.FQDN,
+		"fqdn", m.FQDN,
+		"host", host,
+		"nodename", m.nodeName(),
+		"localhost", m.nodeName(),
+		"os", d.salt,
+		"os_family", d.family,
+		"osrelease", d.version,
+		"oscodename", d.codename,
+		"kernel", "Linux",
+		"kernelrelease", m.read("proc/sys/kernel/osrelease"),
+		"cpuarch", architecture(),
+		"osarch", packageArch[d.family],
+		"init", m.initSystem(),
+		"machine_id", m.read("etc/machine-id"),
+	)
 	if major, err := strconv.Atoi(d.major); err == nil {
 		grains.Set("osmajorrelease", pyyaml.NewInt(major))
-	}
-	byInterface := func(value func(Interface) *pyyaml.Node) *pyyaml.Node {
-		node := pyyaml.NewMap()
-		for _, nic := range m.Interfaces {
-			node.Set(nic.Name, value(nic))
-		}
-		return node
-	}
-	for version, wanted := range map[string]func(netip.Addr) bool{"4": netip.Addr.Is4, "6": netip.Addr.Is6, "": netip.Addr.IsValid} {
-		grains.Set("ip"+version+"_interfaces", byInterface(func(nic Interface) *pyyaml.Node { return pyyaml.NewStrings(addresses(wanted, nic)...) }))
-		if all := addresses(wanted, m.Interfaces...); version != "" {
-			slices.SortFunc(all, func(a, b string) int { return netip.MustParseAddr(a).Compare(netip.MustParseAddr(b)) })
-			grains.Set("ipv"+version, pyyaml.NewStrings(slices.Compact(all)...))
-		}
 	}
 	own := pyyaml.NewList()
 	if _, address := m.primary(m.Address); address.IsValid() {
 		own = pyyaml.NewStrings(address.Addr().String())
 	}
-	grains.Set("domain", pyyaml.NewString(domain)).Set("fqdn_ip4", own).Set("roles", pyyaml.NewStrings(m.Roles...)).
-		Set("hwaddr_interfaces", byInterface(func(nic Interface) *pyyaml.Node { return pyyaml.NewString(nic.MAC) })).
-		Set("num_cpus", pyyaml.NewInt(m.processors())).Set("mem_total", pyyaml.NewInt(m.memoryMiB()))
+	macs := pyyaml.NewMap()
+	for _, nic := range m.Interfaces {
+		macs.Set(nic.Name, pyyaml.NewString(nic.MAC))
+	}
+	grains.Set("domain", pyyaml.NewString(domain)).
+		Set("fqdn_ip4", own).
+		Set("ipv4", m.sortedAddresses(netip.Addr.Is4)).
+		Set("ipv6", m.sortedAddresses(netip.Addr.Is6)).
+		Set("ip_interfaces", m.addressesByInterface(netip.Addr.IsValid)).
+		Set("ip4_interfaces", m.addressesByInterface(netip.Addr.Is4)).
+		Set("ip6_interfaces", m.addressesByInterface(netip.Addr.Is6)).
+		Set("hwaddr_interfaces", macs).
+		Set("roles", pyyaml.NewStrings(m.Roles...)).
+		Set("num_cpus", pyyaml.NewInt(m.processors())).
+		Set("mem_total", pyyaml.NewInt(m.memoryMiB()))
 	slices.SortFunc(grains.Pairs, func(a, b pyyaml.Pair) int { return strings.Compare(a.Key.Text, b.Key.Text) })
 	return grains
+}
+
+func (m *Machine) sortedAddresses(wanted func(netip.Addr) bool) *pyyaml.Node {
+	all := addresses(wanted, m.Interfaces...)
+	slices.SortFunc(all, func(a, b string) int { return netip.MustParseAddr(a).Compare(netip.MustParseAddr(b)) })
+	return pyyaml.NewStrings(slices.Compact(all)...)
+}
+
+func (m *Machine) addressesByInterface(wanted func(netip.Addr) bool) *pyyaml.Node {
+	node := pyyaml.NewMap()
+	for _, nic := range m.Interfaces {
+		node.Set(nic.Name, pyyaml.NewStrings(addresses(wanted, nic)...))
+	}
+	return node
 }
 
 // Ansible gives Ansible's facts: each as ansible_NAME, and all in ansible_facts.
@@ -67,10 +92,22 @@ func (m *Machine) Ansible() *pyyaml.Node {
 	}
 	host, _, _ := strings.Cut(m.nodeName(), ".")
 	_, domain, _ := strings.Cut(m.FQDN, ".")
-	facts := texts("hostname", host, "nodename", m.nodeName(), "fqdn", m.FQDN,
-		"distribution", d.ansible, "os_family", d.family, "distribution_version", d.version, "distribution_major_version", d.major,
-		"distribution_release", d.codename, "system", "Linux", "kernel", m.read("proc/sys/kernel/osrelease"),
-		"architecture", architecture(), "machine", architecture(), "service_mgr", m.initSystem(), "machine_id", m.read("etc/machine-id"))
+	facts := texts(
+		"hostname", host,
+		"nodename", m.nodeName(),
+		"fqdn", m.FQDN,
+		"distribution", d.ansible,
+		"os_family", d.family,
+		"distribution_version", d.version,
+		"distribution_major_version", d.major,
+		"distribution_release", d.codename,
+		"system", "Linux",
+		"kernel", m.read("proc/sys/kernel/osrelease"),
+		"architecture", architecture(),
+		"machine", architecture(),
+		"service_mgr", m.initSystem(),
+		"machine_id", m.read("etc/machine-id"),
+	)
 	var names []string
 	for _, nic := range m.Interfaces {
 		names = append(names, nic.Name)
@@ -80,22 +117,34 @@ func (m *Machine) Ansible() *pyyaml.Node {
 		}
 		facts.Set(strings.ReplaceAll(nic.Name, "-", "_"), about)
 	}
-	usual := pyyaml.NewMap()
-	if nic, address := m.primary(""); address.IsValid() {
-		usual = describe(address).Set("interface", pyyaml.NewString(nic.Name)).Set("macaddress", pyyaml.NewString(nic.MAC)).Set("mtu", pyyaml.NewInt(nic.MTU))
-		if routed, gateway := m.defaultRoute(); routed == nic.Name {
-			usual.Set("gateway", pyyaml.NewString(gateway))
-		}
-	}
-	facts.Set("domain", pyyaml.NewString(domain)).Set("interfaces", pyyaml.NewStrings(names...)).Set("default_ipv4", usual).
-		Set("all_ipv4_addresses", pyyaml.NewStrings(addresses(func(a netip.Addr) bool { return a.Is4() && !a.IsLoopback() }, m.Interfaces...)...)).
-		Set("processor_vcpus", pyyaml.NewInt(m.processors())).Set("memtotal_mb", pyyaml.NewInt(m.memoryMiB()))
+	isOutward := func(a netip.Addr) bool { return a.Is4() && !a.IsLoopback() }
+	facts.Set("domain", pyyaml.NewString(domain)).
+		Set("interfaces", pyyaml.NewStrings(names...)).
+		Set("default_ipv4", m.defaultIPv4()).
+		Set("all_ipv4_addresses", pyyaml.NewStrings(addresses(isOutward, m.Interfaces...)...)).
+		Set("processor_vcpus", pyyaml.NewInt(m.processors())).
+		Set("memtotal_mb", pyyaml.NewInt(m.memoryMiB()))
 
 	vars := pyyaml.NewMap().Set("ansible_facts", facts)
 	for _, pair := range facts.Pairs {
 		vars.Set("ansible_"+pair.Key.Text, pair.Value)
 	}
 	return vars
+}
+
+func (m *Machine) defaultIPv4() *pyyaml.Node {
+	nic, address := m.primary("")
+	if !address.IsValid() {
+		return pyyaml.NewMap()
+	}
+	about := describe(address).
+		Set("interface", pyyaml.NewString(nic.Name)).
+		Set("macaddress", pyyaml.NewString(nic.MAC)).
+		Set("mtu", pyyaml.NewInt(nic.MTU))
+	if routed, gateway := m.defaultRoute(); routed == nic.Name {
+		about.Set("gateway", pyyaml.NewString(gateway))
+	}
+	return about
 }
 
 func describe(p netip.Prefix) *pyyaml.Node {

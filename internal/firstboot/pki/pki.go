@@ -76,9 +76,11 @@ func (p Pair) parse() (*x509.Certificate, error) {
 func (r Request) template() *x509.Certificate {
 	now := time.Now()
 	return &x509.Certificate{
-		Subject:   pkix.Name{CommonName: r.Name, Organization: r.Groups},
-		NotBefore: now.Add(-backdating), NotAfter: now.AddDate(0, 0, r.Days),
-		KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: r.Name, Organization: r.Groups},
+		NotBefore:             now.Add(-backdating),
+		NotAfter:              now.AddDate(0, 0, r.Days),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		BasicConstraintsValid: true,
 	}
 }
 
@@ -98,7 +100,8 @@ func sign(cert, issuer *x509.Certificate, key, issuerKey []byte) ([]byte, error)
 // NewAuthority makes a self-signed CA certificate for key.
 func NewAuthority(name string, days int, key []byte) ([]byte, error) {
 	cert := Request{Name: name, Days: days}.template()
-	cert.IsCA, cert.KeyUsage = true, cert.KeyUsage|x509.KeyUsageCertSign|x509.KeyUsageCRLSign
+	cert.IsCA = true
+	cert.KeyUsage |= x509.KeyUsageCertSign | x509.KeyUsageCRLSign
 	return sign(cert, cert, key, key)
 }
 
@@ -119,11 +122,12 @@ func (p Pair) Issue(r Request, key []byte) ([]byte, error) {
 	}
 	cert.ExtKeyUsage = r.usages()
 	for i, host := range r.Hosts {
-		switch ip := net.ParseIP(host); {
-		case slices.Contains(r.Hosts[:i], host):
-		case ip != nil:
+		if slices.Contains(r.Hosts[:i], host) {
+			continue
+		}
+		if ip := net.ParseIP(host); ip != nil {
 			cert.IPAddresses = append(cert.IPAddresses, ip)
-		default:
+		} else {
 			cert.DNSNames = append(cert.DNSNames, host)
 		}
 	}
@@ -140,13 +144,14 @@ func (r Request) usages() (usages []x509.ExtKeyUsage) {
 	return usages
 }
 
-// Meets says how p falls short of a request that the CA certificate ca would have signed, or gives nil.
+// Meets checks that p is what r asks for, and that ca has signed it. The error says how it falls short.
 func (p Pair) Meets(r Request, ca []byte) error {
 	cert, err := p.parse()
 	if err != nil {
 		return err
 	}
-	if cert.Subject.CommonName != r.Name || slices.ContainsFunc(r.Groups, func(group string) bool { return !slices.Contains(cert.Subject.Organization, group) }) {
+	isMissing := func(group string) bool { return !slices.Contains(cert.Subject.Organization, group) }
+	if cert.Subject.CommonName != r.Name || slices.ContainsFunc(r.Groups, isMissing) {
 		return fmt.Errorf("it is for %s", cert.Subject)
 	}
 	roots := x509.NewCertPool()
@@ -166,8 +171,14 @@ func (p Pair) Meets(r Request, ca []byte) error {
 
 // IsHost reports whether a certificate can name host: an address, or a DNS name that may start with "*.".
 func IsHost(host string) bool {
-	const letters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+	if net.ParseIP(host) != nil {
+		return true
+	}
 	name := strings.ToLower(strings.TrimPrefix(host, "*."))
-	return net.ParseIP(host) != nil || strings.Trim(name, "0123456789.") != "" &&
-		!slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return label == "" || strings.Trim(label, letters) != "" })
+	if strings.Trim(name, "0123456789.") == "" { // Digits alone are a mistyped address.
+		return false
+	}
+	const letters = "abcdefghijklmnopqrstuvwxyz0123456789-_"
+	isBad := func(label string) bool { return label == "" || strings.Trim(label, letters) != "" }
+	return !slices.ContainsFunc(strings.Split(name, "."), isBad)
 }
