@@ -1,91 +1,70 @@
 // Package secret finds credentials, and hides them in what is shown.
+//
+// A secret is known by its name (DB_PASSWORD, ?token=), by its look (a private key, a password hash),
+// or by its place (before the @ of a URL, under a key of cloud-config). What to call depends on what is in hand:
+//
+//   - A name and its value: [Credentials] lists the secrets in it, and [Holds] says whether there are any.
+//   - A message that may quote known secrets: [Redactor] hides them.
+//   - A script or any other text: a [Scanner] searches it. A caller that knows a format's own secret
+//     places, as cloudinit does, hands their values to the same Scanner.
+//   - An address: [PublicURL] is for messages, [StripURLs] leaves it usable, and [SplitURL] gives its parts.
+//
+// The names are one table in names.go, and the looks are one table in looks.go. A drive in which a secret
+// is found derives its instance id another way, so a new row changes the ids of the drives that it matches.
 package secret
 
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode"
 )
 
 // Hidden stands in for a secret.
 const Hidden = "[hidden]"
 
-// IsName reports whether a name alone marks its value as secret.
-func IsName(name string) bool { return secretName(name, "x") }
+// Credentials returns what is secret in a named value: all of it, or the passwords and tokens in its URLs.
+// The name is empty for a value that has none.
+func Credentials(name, value string) []string {
+	if strings.Contains(value, privateKey) || isSecretSetting(name, value) {
+		return []string{value}
+	}
+	return inURLs(value)
+}
+
+// Holds reports whether a named value has credentials in it.
+func Holds(name, value string) bool { return len(Credentials(name, value)) > 0 }
 
 // Redactor hides the given secrets in text, as they are and as a URL or a shell trace would show them.
-func Redactor(secrets []string) *strings.Replacer {
+// Each line of a long secret is hidden by itself too, so text may be given a line at a time.
+func Redactor(secrets []string) *strings.Replacer { return RedactorWith(Hidden, secrets) }
+
+// RedactorWith is a [Redactor] that writes mark in place of [Hidden].
+func RedactorWith(mark string, secrets []string) *strings.Replacer {
 	var forms []string
 	for _, secret := range secrets {
-		forms = append(forms, secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "'", `'\''`))
-		if decoded, err := url.PathUnescape(secret); err == nil {
-			forms = append(forms, decoded)
-		}
-		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) > 3 {
-				forms = append(forms, line)
-			}
-		}
+		forms = append(forms, formsOf(secret)...)
 	}
+	// The longest goes first, since it may begin with a shorter one.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var pairs []string
 	for _, form := range slices.Compact(forms) {
 		if form != "" {
-			pairs = append(pairs, form, Hidden)
+			pairs = append(pairs, form, mark)
 		}
 	}
 	return strings.NewReplacer(pairs...)
 }
 
-// Credentials returns what is secret in a named value: all of it, or the passwords and tokens in its URLs.
-func Credentials(name, value string) (secrets []string) {
-	if strings.Contains(value, "PRIVATE KEY") || secretName(name, value) {
-		return []string{value}
+func formsOf(secret string) []string {
+	forms := []string{secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "'", `'\''`)}
+	if decoded, err := url.PathUnescape(secret); err == nil {
+		forms = append(forms, decoded)
 	}
-	if !strings.ContainsAny(value, "@?") {
-		return nil
-	}
-	for _, match := range urlSecret().FindAllStringSubmatch(value, -1) {
-		secrets = append(secrets, cmp.Or(match[1:]...))
-	}
-	return secrets
-}
-
-var urlSecret = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`://[^\s/:]*:([^\s/]+)@` + // scheme://user:password@
-		`|https?://([\w-]{20,})@` + // a token in place of the user
-		`|^[\w.-]+:([^\s/]+)@[\w.-]+:\d+/?$` + // a proxy without its scheme
-		`|[?&][\w-]*(?i:token|password|secret|signature|sig|api_?key)=([^\s&"']+)`)
-})
-
-func secretName(name, value string) bool {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
-	if len(words) == 0 || slices.Contains([]string{"", "true", "false", "yes", "no"}, strings.ToLower(value)) {
-		return false
-	}
-	last := words[len(words)-1]
-	switch last {
-	case "file", "path", "dir", "url", "ttl", "id", "name", "user", "type", "length", "days", "hint":
-		return false
-	case "key": // Often the address of a public key, or one itself.
-		public := slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "pub") || word == "repo" })
-		return !public && !strings.Contains(value, "://") && !isPath(value) && !strings.Contains(value, " AAAA") && !strings.Contains(value, "PUBLIC KEY")
-	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		for _, ending := range []string{"password", "passwd", "passphrase", "secret", "token", "apikey", "credential", "credentials", "creds"} {
-			if strings.HasSuffix(word, ending) && word != "nopasswd" { // as in a sudo rule
-				return true
-			}
+	for line := range strings.Lines(secret) {
+		if trimmed := strings.TrimSpace(line); len(trimmed) > 3 {
+			forms = append(forms, trimmed)
 		}
-		return word == "pass" || len(words) > 1 && (word == "pw" || word == "pwd" || word == "psk")
-	})
-}
-
-func isPath(value string) bool {
-	return slices.ContainsFunc([]string{"/etc/", "/root/", "/home/", "/srv/", "/var/", "/opt/", "/usr/", "/run/"},
-		func(top string) bool { return strings.HasPrefix(value, top) })
+	}
+	return forms
 }
