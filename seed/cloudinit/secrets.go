@@ -7,55 +7,45 @@ import (
 	"cfgdrive/internal/secret"
 )
 
-func isSecretKey(path string) bool {
-	key := path[strings.LastIndexByte(path, '.')+1:]
-	return key != "lock_passwd" && key != "key" && secret.IsName(key)
-}
-
-// A hider replaces secrets, and notes whether one was in plain text and not just a hash.
-type hider struct{ plain bool }
-
 func (u *UserData) holdsSecrets() bool {
 	u.scan.Do(func() {
-		var h hider
+		var scanner secret.Scanner
 		for _, p := range u.parts {
 			if p.kind == cloudConfig && p.config != nil {
-				h.node("", p.config)
+				hideConfig(&scanner, "", p.config)
 			} else {
-				h.text(string(p.body))
+				scanner.Text(string(p.body))
 			}
 		}
-		u.secret = h.plain
+		u.secret = scanner.FoundPlain()
 	})
 	return u.secret
 }
 
-// redacted writes a cloud-config that has secrets anew, since a secret may be folded or escaped in its text.
+// redacted is the part's text with its secrets hidden. A cloud-config that has
+// any is written anew, since YAML may fold or escape a secret past finding.
 func (p *part) redacted() string {
-	var h hider
+	var scanner secret.Scanner
 	if p.kind == cloudConfig && p.config != nil {
-		if hidden := h.node("", p.config); !equal(hidden, p.config) {
+		if hidden := hideConfig(&scanner, "", p.config); !equal(hidden, p.config) {
 			text, _ := marshalConfig(hidden) // A failure shows nothing, which is safe.
 			return string(text)
 		}
 	}
-	return h.text(string(p.body))
+	return scanner.Text(string(p.body))
 }
 
-func (h *hider) hide(value string) string {
-	h.plain = h.plain || !isHash(value)
-	return secret.Hidden
-}
-
-func (h *hider) node(path string, n *pyyaml.Node) *pyyaml.Node {
+// hideConfig copies a cloud-config's node with its secrets hidden. path is the keys that lead to it, as in .users.passwd.
+func hideConfig(scanner *secret.Scanner, path string, n *pyyaml.Node) *pyyaml.Node {
 	out := &pyyaml.Node{Kind: n.Kind, Text: n.Text}
 	for _, item := range n.Items {
-		out.Items = append(out.Items, h.node(path, item))
+		out.Items = append(out.Items, hideConfig(scanner, path, item))
 	}
 	for _, pair := range n.Pairs {
-		value := h.node(path+"."+pair.Key.Text, pair.Value)
-		if path == ".write_files" && pair.Key.Text == "content" && n.Get("encoding") != nil {
-			if content, _ := fileContent(n); h.text(string(content)) != string(content) {
+		below := path + "." + pair.Key.Text
+		value := hideConfig(scanner, below, pair.Value)
+		if below == ".write_files.content" && n.Get("encoding") != nil {
+			if content, _ := fileContent(n); scanner.Text(string(content)) != string(content) {
 				value = pyyaml.NewString(secret.Hidden)
 			}
 		}
@@ -64,19 +54,37 @@ func (h *hider) node(path string, n *pyyaml.Node) *pyyaml.Node {
 	switch {
 	case !n.IsScalar() || n.Kind == pyyaml.Null || n.Text == "":
 	case path == ".chpasswd.list":
-		var lines strings.Builder
-		for line := range strings.Lines(n.Text) {
-			name, password, found := strings.Cut(line, ":")
-			if !found {
-				name, password = "", line
-			}
-			lines.WriteString(name + ":" + h.hide(strings.TrimSpace(password)) + line[len(strings.TrimRight(line, "\n")):])
-		}
-		return pyyaml.NewString(lines.String())
-	case n.Kind != pyyaml.Bool && (isSecretKey(path) || path == ".random_seed.data" || strings.Contains(path, ".headers.")):
-		return pyyaml.NewString(h.hide(n.Text))
+		return pyyaml.NewString(hidePasswordList(scanner, n.Text))
+	case n.Kind != pyyaml.Bool && isSecretPlace(path):
+		return pyyaml.NewString(scanner.Value(n.Text))
 	case n.Kind == pyyaml.String:
-		out.Text = h.text(n.Text)
+		out.Text = scanner.Text(n.Text)
 	}
 	return out
+}
+
+func isSecretPlace(path string) bool {
+	return isSecretKey(path) || path == ".random_seed.data" || strings.Contains(path, ".headers.")
+}
+
+// isSecretKey goes by the last key of a path. lock_passwd is only a switch, and a bare key is a public one, as in apt.
+func isSecretKey(path string) bool {
+	key := path[strings.LastIndexByte(path, '.')+1:]
+	return key != "lock_passwd" && key != "key" && secret.IsName(key)
+}
+
+// hidePasswordList takes lines of USER:PASSWORD, and leaves the users.
+func hidePasswordList(scanner *secret.Scanner, list string) string {
+	var out strings.Builder
+	for line := range strings.Lines(list) {
+		user, password, found := strings.Cut(line, ":")
+		if !found {
+			user, password = "", line
+		}
+		out.WriteString(user + ":" + scanner.Value(strings.TrimSpace(password)))
+		if strings.HasSuffix(line, "\n") {
+			out.WriteString("\n")
+		}
+	}
+	return out.String()
 }

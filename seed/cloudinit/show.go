@@ -2,9 +2,6 @@ package cloudinit
 
 import "unicode/utf8"
 
-// Redact hides what looks like a password, hash, token or private key in any text.
-func Redact(text string) string { return new(hider).text(text) }
-
 // PartText is the content of the part that Parts lists at index i, or "" if that is not text.
 func (u *UserData) PartText(i int, showSecrets bool) string {
 	switch p := u.parts[i]; {

@@ -4,11 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -24,7 +21,7 @@ const maxDiffed = 4 << 20
 // compareText says how a file's content changed, with a unified diff if it is text.
 func compareText(before, after *Drive, at string, showSecrets bool) (detail, unified string, err error) {
 	detail = fmt.Sprintf("%d -> %d bytes", before.volume.Find(at).Size, after.volume.Find(at).Size)
-	var open, shown [2]string
+	var open, shown [2]string // the two texts with their secrets, and as they may be printed
 	for i, d := range []*Drive{before, after} {
 		if d.volume.Find(at).Size > maxDiffed {
 			return detail, "", nil
@@ -33,10 +30,11 @@ func compareText(before, after *Drive, at string, showSecrets bool) (detail, uni
 		if err != nil {
 			return "", "", d.failure(err)
 		}
-		var isText bool
-		if open[i], isText = d.text(at, data, true); !isText {
+		text, isText := d.text(at, data, true)
+		if !isText {
 			return detail, "", nil
 		}
+		open[i] = text
 		shown[i], _ = d.text(at, data, showSecrets)
 	}
 	switch {
@@ -45,7 +43,8 @@ func compareText(before, after *Drive, at string, showSecrets bool) (detail, uni
 	case shown[0] == shown[1]:
 		return "only hidden values differ; --show-secrets shows them", "", nil
 	}
-	if unified = unify(at, shown); shown != open && countChanged(unify(at, open)) > countChanged(unified) {
+	unified = unify(at, shown)
+	if shown != open && countChanged(unify(at, open)) > countChanged(unified) {
 		detail += ", hidden values too"
 	}
 	return detail, unified, nil
@@ -76,10 +75,8 @@ func (d *Drive) text(at string, data []byte, showSecrets bool) (text string, isT
 		return "", false
 	case showSecrets:
 		return string(data), true
-	case namesSecret(strings.TrimSuffix(path.Base(at), ".txt")):
-		return secret.Hidden, true
 	}
-	return cloudinit.Redact(hideBlocks(string(data))), true
+	return new(secret.Scanner).File(at, string(data)), true
 }
 
 func partsText(userData *cloudinit.UserData, showSecrets bool) string {
@@ -97,32 +94,4 @@ func partsText(userData *cloudinit.UserData, showSecrets bool) string {
 		fmt.Fprintf(&text, "[env] %s=%s\n", name, env[name])
 	}
 	return text.String()
-}
-
-func namesSecret(name string) bool { return secret.IsName(name) }
-
-var blockKey = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\s-]*["']?([\w.-]+)["']?:\s*([|>][\d+-]*)?\s*$`)
-})
-
-// hideBlocks hides the YAML under a key such as `password:`, which a search line by line would miss.
-func hideBlocks(text string) string {
-	var shown strings.Builder
-	hideDeeperThan := -1
-	for line := range strings.Lines(text) {
-		content := strings.TrimLeft(line, " -")
-		indent := len(line) - len(content)
-		switch {
-		case strings.TrimSpace(line) == "":
-		case hideDeeperThan >= 0 && indent > hideDeeperThan:
-			line = line[:indent] + secret.Hidden + "\n"
-		default:
-			hideDeeperThan = -1
-			if match := blockKey().FindStringSubmatch(line); match != nil && namesSecret(match[1]) {
-				hideDeeperThan = indent
-			}
-		}
-		shown.WriteString(line)
-	}
-	return shown.String()
 }

@@ -13,6 +13,7 @@ import (
 	"cfgdrive/internal/ondrive/envfile"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/image/volume"
@@ -36,7 +37,7 @@ type Summary struct {
 	Plan       string            `json:"plan"`
 	Manifest   bool              `json:"manifest"`
 	Sources    []manifest.Source `json:"sources"`
-	Size       int64             `json:"size"` // of the image, decoded; of a folder's files
+	Size       int64             `json:"size"` // of the decoded image, or of a folder's files
 	Contents   []Usage           `json:"contents"`
 	Problems   diag.List         `json:"problems"`
 }
@@ -44,7 +45,7 @@ type Summary struct {
 // Part is one part of user-data or vendor-data.
 type Part struct {
 	cloudinit.Part
-	Text string `json:"text,omitempty"` // none for binary data, and for our boothook, whose news is Env
+	Text string `json:"text,omitempty"` // empty for binary data, and for our boothook, which Summary.Env describes
 }
 
 // Usage is the size of a file or tree near the top of the drive.
@@ -61,13 +62,17 @@ func (d *Drive) Inspect(showSecrets bool) Summary {
 		Network: []string{}, UserData: []Part{}, VendorData: []Part{}, Env: map[string]string{},
 		Sources: []manifest.Source{}, Contents: d.usage(), Problems: diag.List{},
 	}
-	if _, s.Size = d.count(); d.raw != nil {
+	_, s.Size = d.count()
+	if d.raw != nil {
 		s.Size = d.raw.Size()
 	}
 	if d.Manifest != nil {
-		s.Manifest, s.Plan, s.Sources = true, d.Manifest.Plan, append(s.Sources, d.Manifest.Sources...)
+		s.Manifest = true
+		s.Plan = d.Manifest.Plan
+		s.Sources = append(s.Sources, d.Manifest.Sources...)
 	}
-	if d.checkLayout(&s.Problems); d.Layout != "" {
+	d.checkLayout(&s.Problems)
+	if d.Layout != "" {
 		d.inspectSeed(&s, showSecrets)
 	}
 	return s
@@ -92,7 +97,8 @@ func (d *Drive) inspectSeed(s *Summary, showSecrets bool) {
 
 // Seed reads and checks each file that cloud-init would. What the drive lacks is nil.
 func (d *Drive) Seed(problems *diag.List) (seed cloudinit.Seed, config *network.Config) {
-	paths, hashes := d.seedFiles(), d.checkListing(problems)
+	paths := d.seedFiles()
+	hashes := d.checkListing(problems)
 	read := func(at string) (name string, data []byte, found bool) {
 		i, found := d.volume.Index(d.resolve(at))
 		if !found {
@@ -144,14 +150,23 @@ func describeParts(userData *cloudinit.UserData, showSecrets bool) ([]Part, map[
 		parts = append(parts, Part{Part: about})
 		env := new(envfile.Env)
 		env.Parse("env", text, new(diag.List))
-		hide := env.Redactor()
+		var secrets []string
+		if !showSecrets {
+			secrets = credentialsIn(env)
+		}
+		hide := secret.Redactor(secrets)
 		for _, v := range env.Vars() {
-			if values[v.Name] = v.Value; !showSecrets {
-				values[v.Name] = hide.Replace(v.Value)
-			}
+			values[v.Name] = hide.Replace(v.Value)
 		}
 	}
 	return parts, values
+}
+
+func credentialsIn(env *envfile.Env) (secrets []string) {
+	for _, v := range env.Vars() {
+		secrets = append(secrets, secret.Credentials(v.Name, v.Value)...)
+	}
+	return secrets
 }
 
 // usage adds up files by their top folder, and one level further down where the sources lie.

@@ -1,19 +1,21 @@
 package action
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"cfgdrive/internal/download"
+	"cfgdrive/internal/secret"
 )
 
 // Source is something to fetch. Proxies come from the environment.
@@ -25,10 +27,11 @@ type Source struct {
 
 // Check implements Checker.
 func (s *Source) Check() error {
-	if sum, err := hex.DecodeString(s.SHA256); err != nil || len(sum) != 0 && len(sum) != sha256.Size {
+	sum, err := hex.DecodeString(s.SHA256)
+	if err != nil || len(sum) != 0 && len(sum) != sha256.Size {
 		return BadField("sha256", "must be 64 hexadecimal digits")
 	}
-	if _, err := url.Parse(withScheme(s.URL)); err != nil && !filepath.IsAbs(s.URL) {
+	if _, err := url.Parse(s.address()); err != nil && !filepath.IsAbs(s.URL) {
 		return BadField("url", "is not a URL; in a password, write special characters as %%XX")
 	}
 	return nil
@@ -38,6 +41,7 @@ func (s *Source) Check() error {
 const stallLimit = 2 * time.Minute
 
 // Fetch writes the content to a new file of mode 0600, which a failure removes.
+// path is for this process: it has been through [Host.Path].
 func (s *Source) Fetch(ctx context.Context, h *Host, path string) error {
 	os.Remove(path)
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -45,22 +49,39 @@ func (s *Source) Fetch(ctx context.Context, h *Host, path string) error {
 		return err
 	}
 	defer file.Close()
-	switch local := strings.TrimPrefix(s.URL, "file://"); {
-	case filepath.IsAbs(local):
-		err = Permanent(copyFrom(local, file))
-	case s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://"):
-		err = h.Exec(ctx, append(append([]string{"wget"}, strings.Fields(s.WgetOptions)...), "-O", path, withScheme(s.URL))...)
-	default:
-		err = get(ctx, withScheme(s.URL), file, max(h.capped(stallLimit), shortestProbe))
-	}
+	err = s.fill(ctx, h, file)
 	if err == nil && s.SHA256 != "" {
 		err = s.verify(path)
 	}
 	if err != nil {
 		os.Remove(path)
-		return fmt.Errorf("%s: %w", publicURL(s.URL), err)
+		return fmt.Errorf("%s: %w", secret.PublicURL(s.address()), err)
 	}
 	return nil
+}
+
+// address is a path on the node, or a URL with its scheme.
+func (s *Source) address() string {
+	if filepath.IsAbs(s.URL) || strings.Contains(s.URL, "://") {
+		return s.URL
+	}
+	return "http://" + s.URL
+}
+
+func (s *Source) fill(ctx context.Context, h *Host, file *os.File) error {
+	if onNode := strings.TrimPrefix(s.URL, "file://"); filepath.IsAbs(onNode) {
+		return Permanent(copyFrom(h.Path(onNode), file))
+	}
+	if s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://") {
+		wget := slices.Concat([]string{"wget"}, strings.Fields(s.WgetOptions), []string{"-O", file.Name(), s.address()})
+		return h.Exec(ctx, wget...)
+	}
+	silence := max(h.capped(stallLimit), shortestProbe)
+	err := download.Get(ctx, download.Guard{HasChecksum: s.SHA256 != ""}, s.address(), file, silence)
+	if errors.Is(err, download.ErrDowngrade) {
+		return Permanent(fmt.Errorf("%w; give its `sha256`, so that the file can be trusted", err))
+	}
+	return err
 }
 
 func (s *Source) verify(path string) error {
@@ -81,60 +102,9 @@ func copyFrom(path string, w io.Writer) error {
 	return err
 }
 
-func get(ctx context.Context, address string, w io.Writer, silence time.Duration) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(silence, func() { cancel(fmt.Errorf("silent for %s: %w", silence, context.DeadlineExceeded)) })
-	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return Permanent(withoutURL(err))
-	}
-	request.Header.Set("Accept-Encoding", "identity") // A .gz must arrive as it is.
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return withoutURL(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("HTTP %d", response.StatusCode)
-	}
-	for err == nil {
-		watchdog.Reset(silence)
-		_, err = io.CopyN(w, response.Body, 32<<10)
-	}
-	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a cut connection.
-		return nil
-	}
-	return err
-}
+func publicURL(address string) string { return secret.PublicURL(address) }
 
-func withScheme(address string) string {
-	if strings.Contains(address, "://") {
-		return address
-	}
-	return "http://" + address
-}
-
-// publicURL drops the parts of a URL that can hold credentials.
-func publicURL(address string) string {
-	if !strings.Contains(address, "://") {
-		return address
-	}
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return "the URL"
-	}
-	parsed.User, parsed.RawQuery = nil, ""
-	return parsed.String()
-}
-
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
-}
+func withoutURL(err error) error { return download.WithoutURL(err) }
 
 // Download fetches a file.
 type Download struct {
@@ -154,17 +124,24 @@ func (d *Download) Check() error {
 
 // Run implements Action.
 func (d *Download) Run(ctx context.Context, h *Host) error {
-	to, err := lookUpOwner(d.Owner)
-	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(d.Path), 0o755)); err != nil {
+	to, err := h.lookUpOwner(d.Owner)
+	if err != nil {
 		return err
 	}
-	temp := beside(d.Path)
+	path := h.Path(d.Path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temp := beside(path)
 	if err := d.Fetch(ctx, h, temp); err != nil {
 		return err
 	}
 	defer os.Remove(temp)
-	if err := errors.Join(to.give(temp), os.Chmod(temp, d.Mode.Or(0o644))); err != nil {
+	if err := to.give(temp); err != nil {
 		return err
 	}
-	return os.Rename(temp, d.Path)
+	if err := os.Chmod(temp, d.Mode.Or(0o644)); err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
 }

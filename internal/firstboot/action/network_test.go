@@ -1,7 +1,6 @@
 package action
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -10,36 +9,11 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
 	"cfgdrive/test/testkit"
 )
-
-func TestDownload(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, password, _ := r.BasicAuth(); {
-		case r.URL.Path == "/cut":
-			w.Header().Set("Content-Length", "100")
-		case password != "s3cret" || r.URL.Path != "/file":
-			w.WriteHeader(http.StatusNotFound)
-		}
-		fmt.Fprint(w, "content")
-	}))
-	defer server.Close()
-	h, dir, base := scratchHost(t), t.TempDir(), strings.Replace(server.URL, "//", "//me:s3cret@", 1)
-	download := func(name, sum string) *Download {
-		return &Download{Source: Source{URL: base + name, SHA256: sum}, Path: dir + "/file"}
-	}
-	twice(t, h, download("/file", fmt.Sprintf("%X", sha256.Sum256([]byte("content")))))
-	wantError(t, download("/none?token=s3cret", "").Run(t.Context(), h), server.URL+"/none: HTTP 404")
-	wantError(t, download("/cut", "").Run(t.Context(), h), "unexpected EOF")
-	wantError(t, download("/file", strings.Repeat("0", 64)).Run(t.Context(), h), "wrong checksum")
-	if got := listing(t, dir) + " " + testkit.ReadFile(t, dir, "file"); got != "file:600 content" {
-		t.Error(got)
-	}
-}
 
 func TestWait(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,7 +22,8 @@ func TestWait(t *testing.T) {
 		}
 		fmt.Fprint(w, "ready")
 	}))
-	server.TLS, server.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequestClientCert}, log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)

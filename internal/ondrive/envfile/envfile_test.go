@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/secret"
 	"cfgdrive/test/testkit"
 )
 
@@ -118,7 +117,8 @@ func TestLaterWins(t *testing.T) {
 		"[{A 12 more.env:2:1} {B $(x)=y --env} {FROM_CI token --env}] [{A 1 site.env:1:1} {B 1 site.env:2:1}] 0"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if env.Assign("NOT_IN_CI", diag.Pos{}, &problems); !problems.Failed() {
+	env.Assign("NOT_IN_CI", diag.Pos{}, &problems)
+	if !problems.Failed() {
 		t.Error("a name that is set nowhere was accepted")
 	}
 }
@@ -137,7 +137,8 @@ func TestSourceFollowsTheOverride(t *testing.T) {
 	if got := string(env.Marshal()); got != "export A='mine'\nexport B='mine/'\n" || len(problems) > 0 {
 		t.Errorf("got %q, %v", got, problems)
 	}
-	if env.Source(filepath.Join(dir, "loop"), &problems); !strings.Contains(problems.Error(), "deeper than") {
+	env.Source(filepath.Join(dir, "loop"), &problems)
+	if !strings.Contains(problems.Error(), "deeper than") {
 		t.Errorf("got %v", problems)
 	}
 }
@@ -163,34 +164,6 @@ func TestValuesStayText(t *testing.T) {
 	}
 	if again, problems := parse(string(env.Marshal())); string(again.Marshal()) != string(env.Marshal()) {
 		t.Errorf("we read other values: %v", problems)
-	}
-}
-
-func TestSecrets(t *testing.T) {
-	for setting, want := range map[string]string{
-		"DB_PASSWORD=s3cret":                          secret.Hidden,
-		"PGPASSWORD=s3cret":                           secret.Hidden,
-		"api_token2=s3cret":                           secret.Hidden,
-		"AWS_SECRET_ACCESS_KEY=/s3cret":               secret.Hidden,
-		"http_proxy=http://me:s3@cret@proxy:3128":     "http://me:[hidden]@proxy:3128",
-		"http_proxy=me:s3cret@proxy:3128":             "me:[hidden]@proxy:3128",
-		"REPO=deb https://me:s3cret@h/x main":         "deb https://me:[hidden]@h/x main",
-		"URL=https://h/d.iso?a=1&temp_url_sig=s3cret": "https://h/d.iso?a=1&temp_url_sig=[hidden]",
-		"URL=ssh://git@h:29418/x":                     "",
-		"URL=http://h:80/a@b":                         "",
-		"MCP_SALT_REPO_KEY=http://h/archive.key":      "",
-		"SALT_OPTS=--retcode-passthrough":             "",
-		"PASSWORD_FILE=/etc/x":                        "",
-		"USE_TOKEN=true":                              "",
-		"DB_PASSWORD=":                                "",
-	} {
-		var env Env
-		env.Assign(setting, diag.Pos{}, new(diag.List))
-		if len(env.Secrets()) == 0 != (want == "") {
-			t.Errorf("%s: secrets are %v", setting, env.Secrets())
-		} else if got := env.Redactor().Replace(env.Vars()[0].Value); want != "" && got != want {
-			t.Errorf("%s: got %q, want %q", setting, got, want)
-		}
 	}
 }
 

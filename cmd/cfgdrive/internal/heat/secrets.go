@@ -1,11 +1,10 @@
 package heat
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 )
 
 // shortestSecret is the length below which a secret cannot be told from other text that happens to hold it.
@@ -20,27 +19,23 @@ func (p *pass) hide(value *node) {
 	})
 }
 
-// redact blanks the secrets in text.
+// redact blanks the secrets in text, with the mark that Heat shows for a hidden parameter.
 func (p *pass) redact(text string) string {
 	var held []string
-	for secret := range p.secrets {
-		if strings.Contains(text, secret) && !p.isCommonWord(secret) {
-			held = append(held, secret)
+	for value := range p.secrets {
+		if strings.Contains(text, value) && !p.isCommonWord(value) {
+			held = append(held, value)
 		}
 	}
-	slices.SortFunc(held, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	for _, secret := range held {
-		text = strings.ReplaceAll(text, secret, "******")
-	}
-	return text
+	return secret.RedactorWith("******", held).Replace(text)
 }
 
 // isCommonWord reports whether a secret such as "admin" is also written openly
 // in a template. Blanking it in the names there would give it away.
-func (p *pass) isCommonWord(secret string) bool {
+func (p *pass) isCommonWord(value string) bool {
 	for _, t := range p.templates {
 		open := pyyaml.NewList(orNull(t.root.Get("resources")), pyyaml.NewStrings(keysOf(t.root.Get("parameters"))...))
-		if strings.Contains(open.Repr(), secret) {
+		if strings.Contains(open.Repr(), value) {
 			return true
 		}
 	}
