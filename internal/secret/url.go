@@ -93,7 +93,10 @@ func PublicURL(address string) string {
 
 var urlInText = lazily(`[A-Za-z][A-Za-z0-9+]*://[^\s"]+`)
 
-// ReplaceURLs passes each URL in text through replace. A URL runs up to a space or a double quote.
+// FindURLs lists the URLs in text. Each runs up to a space or a double quote.
+func FindURLs(text string) []string { return urlInText().FindAllString(text, -1) }
+
+// ReplaceURLs passes each URL in text through replace.
 func ReplaceURLs(text string, replace func(address string) string) string {
 	return urlInText().ReplaceAllStringFunc(text, replace)
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"cfgdrive/internal/secret"
 )
 
 // checksumEnd matches where a colon would belong to the checksum option: before
@@ -32,10 +34,10 @@ func pathStart(address string) int {
 	forced, rest := cutForced(address)
 	start := len(address) - len(rest)
 	switch {
-	case scheme(rest) != "":
+	case secret.Scheme(rest) != "":
 		start += strings.Index(rest, "://") + len("://")
 		// A password may hold a slash by mistake, and must not end up in a message about DEST.
-		if !parsesAsURL(address[len(address)-len(rest):]) {
+		if isMalformedURL(rest) {
 			start = max(start, strings.LastIndex(address, "@"))
 		}
 		if slash := strings.Index(address[start:], "/"); slash >= 0 {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-getter/v2"
+
+	"cfgdrive/internal/secret"
 )
 
 type kind int
@@ -17,7 +19,7 @@ type kind int
 const (
 	local kind = iota
 	repository
-	download
+	singleFile // downloaded, or copied if it is on this machine; it may be an archive
 )
 
 // address is a parsed Request.Address.
@@ -39,7 +41,8 @@ type address struct {
 func IsRemote(address string) bool {
 	forced, rest := cutForced(address)
 	_, shorthand := detector(rest)
-	return forced != "" || scheme(rest) != "" || shorthand || isSCP(rest) && strings.Contains(rest[:strings.Index(rest, ":")], "@")
+	host, _, _ := strings.Cut(rest, ":")
+	return forced != "" || secret.Scheme(rest) != "" || shorthand || isSCP(rest) && strings.Contains(host, "@")
 }
 
 // cutForced splits git::REST.
@@ -50,11 +53,9 @@ func cutForced(address string) (forced, rest string) {
 	return "", address
 }
 
-func scheme(address string) string {
-	if scheme, _, ok := strings.Cut(address, "://"); ok && isWord(strings.ReplaceAll(scheme, "+", "")) {
-		return strings.ToLower(scheme)
-	}
-	return ""
+func isMalformedURL(address string) bool {
+	_, ok := secret.ParseURL(address)
+	return !ok && secret.Scheme(address) != ""
 }
 
 func isWord(text string) bool {
@@ -64,7 +65,7 @@ func isWord(text string) bool {
 // isSCP applies git's rule for [user@]host:path: a colon before any slash.
 func isSCP(address string) bool {
 	host, _, ok := strings.Cut(address, ":")
-	return ok && host != "" && scheme(address) == "" && !strings.ContainsAny(host, "/?")
+	return ok && host != "" && secret.Scheme(address) == "" && !strings.ContainsAny(host, "/?")
 }
 
 func detector(address string) (getter.Detector, bool) {
@@ -84,7 +85,7 @@ func parse(request Request) (address, error) {
 	written := strings.TrimSpace(request.Address)
 	a := address{use: request.Use, public: Redact(written)}
 	forced, rest := cutForced(written)
-	if scheme(rest) != "" && !parsesAsURL(rest) {
+	if isMalformedURL(rest) {
 		return a, a.malformed()
 	}
 	rest, a.secrets.query, _ = strings.Cut(rest, "?")
@@ -100,7 +101,8 @@ func parse(request Request) (address, error) {
 	if err != nil {
 		return a, err
 	}
-	if a.subdir = strings.TrimPrefix(path.Clean("/"+subdir), "/"); slices.Contains(strings.Split(subdir, "/"), "..") {
+	a.subdir = strings.TrimPrefix(path.Clean("/"+subdir), "/")
+	if slices.Contains(strings.Split(subdir, "/"), "..") {
 		return a, failf("%s: the folder after // must be inside the source", a.public)
 	}
 	options, err := url.ParseQuery(strings.ReplaceAll(a.secrets.query, "+", "%2B"))
@@ -134,7 +136,8 @@ func from(dir, path string) string {
 
 // locate sets url and takes the credentials out of it. It returns the protocol and the path on the server.
 func (a *address) locate(text, dir string) (protocol, location string, err error) {
-	switch protocol = scheme(text); {
+	protocol = secret.Scheme(text)
+	switch {
 	case text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }):
 		return "", "", failf("%q is not an address", a.public)
 	case isSCP(text):
@@ -145,8 +148,8 @@ func (a *address) locate(text, dir string) (protocol, location string, err error
 		a.url, err = filepath.Abs(from(dir, text))
 		return "file", a.url, err
 	}
-	u, err := url.Parse(text)
-	if err != nil || !plausible(u) {
+	u, ok := secret.ParseURL(text)
+	if !ok {
 		return "", "", a.malformed()
 	}
 	if protocol == "file" {
@@ -163,18 +166,10 @@ func (a *address) malformed() error {
 		Fix("a port is a number, and / ? # %% in a password are written %%2F %%3F %%23 %%25")
 }
 
-// plausible is false where a password's / ? or # has been read as the end of the host.
-func plausible(u *url.URL) bool {
-	password, _ := u.User.Password()
-	if strings.ContainsAny(u.User.Username()+password, "\x00\r\n") || strings.Contains(u.Host, "=") {
-		return false // These would not stay text in git's settings.
-	}
-	return (u.Host != "" || u.Scheme == "file") && !strings.HasSuffix(u.Host, ":") &&
-		!strings.Contains(u.Fragment, "@") && (u.Path != "" || !strings.Contains(u.RawQuery, "@"))
-}
-
 func (a *address) asRepository(options url.Values) error {
-	a.kind, a.ref, a.secrets.query = repository, options.Get("ref"), ""
+	a.kind = repository
+	a.ref = options.Get("ref")
+	a.secrets.query = ""
 	a.secrets.sshKey = options.Get("sshkey")
 	a.url = strings.TrimSuffix(a.url, "/")
 	a.name = cmp.Or(fileName(strings.TrimSuffix(a.name, ".git")), "repository")
@@ -208,20 +203,26 @@ func (a *address) asDownload(options url.Values, dest string) error {
 		a.url, _, _ = strings.Cut(a.url, "#")
 	}
 	a.name = cmp.Or(fileName(options.Get("filename")), fileName(a.name))
-	a.checksum, a.archive = options.Get("checksum"), archiveFormat(a.name)
-	if wanted := strings.ToLower(options.Get("archive")); wanted != "" {
-		if unpack, err := strconv.ParseBool(wanted); err == nil && !unpack {
-			a.archive = ""
-		} else if err != nil {
-			if a.archive = archiveFormat("." + wanted); a.archive != wanted {
-				return failf("%s: unknown archive format %q", a.public, wanted).Fix("use false, or one of %s", archiveFormats)
-			}
+	a.checksum = options.Get("checksum")
+	a.archive = archiveFormat(a.name)
+	wanted := strings.ToLower(options.Get("archive"))
+	switch unpack, err := strconv.ParseBool(wanted); {
+	case wanted == "":
+		if a.subdir == "" && archiveFormat(dest) == a.archive {
+			a.archive = "" // It is to lie on the drive under an archive's name.
 		}
-	} else if a.subdir == "" && archiveFormat(dest) == a.archive {
-		a.archive = "" // It is to lie on the drive under an archive's name.
+	case err == nil:
+		if !unpack {
+			a.archive = ""
+		}
+	case archiveFormat("."+wanted) == wanted:
+		a.archive = wanted
+	default:
+		return failf("%s: unknown archive format %q", a.public, wanted).Fix("use false, or one of %s", archiveFormats)
 	}
+	namesFolder := strings.HasSuffix(a.url, "/") && !options.Has("filename")
 	switch {
-	case a.name == "" && a.archive == "" || strings.HasSuffix(a.url, "/") && !options.Has("filename") && a.archive == "":
+	case a.archive == "" && (a.name == "" || namesFolder):
 		return failf("%s names no file", a.public).Fix("name a file or an archive; for a repository, start with git::")
 	case !holdsTree(a.archive) && (a.use != Files || a.subdir != ""):
 		return failf("%s is one file, and a folder is needed", a.public).
@@ -232,7 +233,9 @@ func (a *address) asDownload(options url.Values, dest string) error {
 		name, _, _ := strings.Cut(pair, "=")
 		return name == "archive" || name == "checksum" || name == "filename"
 	}), "&")
-	a.kind, a.use, a.name = download, Files, cmp.Or(a.name, "download")
+	a.kind = singleFile
+	a.use = Files
+	a.name = cmp.Or(a.name, "download")
 	return nil
 }
 
@@ -244,7 +247,7 @@ func fileName(name string) string {
 	return name
 }
 
-// validRef holds a name to git's rules, as far as they keep it from being an option, a pattern or a revision.
+// validRef refuses a name that git would read as an option, a pattern or a revision.
 func validRef(name string) bool {
 	return name != "" && name[0] != '-' && !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) })
@@ -272,7 +275,7 @@ func (a address) hasFixedChecksum() bool {
 // onDrive is the address for the manifest, which must not depend on the builder's folders.
 func (a address) onDrive() string {
 	_, rest := cutForced(a.public)
-	if scheme(rest) != "file" && !filepath.IsAbs(rest) {
+	if secret.Scheme(rest) != "file" && !filepath.IsAbs(rest) {
 		return a.public
 	}
 	location, _, _ := strings.Cut(rest, "?")

@@ -16,14 +16,15 @@ func TestAddresses(t *testing.T) {
 		"HTTPS://me:pw@host/m.git/":              {kind: repository, url: "https://host/m.git"},
 		"https://host/m?ref=release%2F1":         {kind: repository, url: "https://host/m", ref: "release/1"},
 		"github.com/team/m//a?ref=v1":            {kind: repository, url: "https://github.com/team/m.git", subdir: "a", ref: "v1"},
-		"https://host/m.tar.gz//m-1?checksum=ab": {kind: download, url: "https://host/m.tar.gz", subdir: "m-1", archive: "tar.gz"},
-		"https://host/p@1/a.bin":                 {kind: download, url: "https://host/p@1/a.bin"},
-		"https://host/a.zip?ref=main":            {kind: download, url: "https://host/a.zip", archive: "zip"},
-		"https://host/a.zip#sha":                 {kind: download, url: "https://host/a.zip", archive: "zip"},
-		"http::https://host/raw?ref=main":        {kind: download, url: "https://host/raw"},
+		"https://host/m.tar.gz//m-1?checksum=ab": {kind: singleFile, url: "https://host/m.tar.gz", subdir: "m-1", archive: "tar.gz"},
+		"https://host/p@1/a.bin":                 {kind: singleFile, url: "https://host/p@1/a.bin"},
+		"https://host/a.zip?ref=main":            {kind: singleFile, url: "https://host/a.zip", archive: "zip"},
+		"https://host/a.zip#sha":                 {kind: singleFile, url: "https://host/a.zip", archive: "zip"},
+		"http::https://host/raw?ref=main":        {kind: singleFile, url: "https://host/raw"},
 	} {
 		got, err := parse(Request{Address: written, Dir: "/site", Use: Files})
-		if got = (address{kind: got.kind, url: got.url, subdir: got.subdir, ref: got.ref, archive: got.archive}); err != nil || got != want {
+		got = (address{kind: got.kind, url: got.url, subdir: got.subdir, ref: got.ref, archive: got.archive})
+		if err != nil || got != want {
 			t.Errorf("%s: got %+v, %v; want %+v", written, got, err, want)
 		}
 	}

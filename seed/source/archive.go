@@ -23,7 +23,7 @@ import (
 	"cfgdrive/internal/diag"
 )
 
-// These are go-getter's formats. Its own readers turn links into empty files.
+// archiveFormats are go-getter's. Its readers are not used, since they turn links into empty files.
 const archiveFormats = "tar.gz tar.bz2 tar.xz tar.zst tgz tbz2 txz tzst tar zip gz bz2 xz zst"
 
 // An archive may unpack to maxRatio times its size, or to freeBytes if that is more.
@@ -63,7 +63,8 @@ func unpack(ctx context.Context, archive, format, dest string) error {
 	if _, ofDisk := errors.AsType[*fs.PathError](err); err == nil || explained || ofDisk {
 		return err
 	}
-	return failf("it is not a sound %s archive: %v", format, err).Fix("check the address; ?archive=false keeps a file as it is")
+	return failf("it is not a sound %s archive: %v", format, err).
+		Fix("check the address; ?archive=false keeps a file as it is")
 }
 
 type unpacker struct {
@@ -82,23 +83,34 @@ func (u *unpacker) unpack(file *os.File, size int64, format, dest string) error 
 	defer stream.Close()
 	// Counting the stream also covers tar's headers and what follows its end.
 	limited := &io.LimitedReader{R: stream, N: u.limit + 1}
-	if !holdsTree(format) {
+	if holdsTree(format) {
+		err = u.unpackTree(file, size, limited, format, dest)
+	} else {
 		err = writeFile(u.ctx, dest, limited)
-	} else if err = os.Mkdir(dest, 0o755); err == nil {
-		if u.root, err = os.OpenRoot(dest); err != nil {
-			return err
-		}
-		defer u.root.Close()
-		u.folders, u.files = map[string]bool{".": true}, map[string]bool{}
-		if format == "zip" {
-			return u.unzip(file, size)
-		}
-		err = u.untar(limited)
 	}
 	if limited.N == 0 {
 		return u.tooLarge()
 	}
 	return err
+}
+
+// unpackTree reads a zip from file, and a tar from stream.
+func (u *unpacker) unpackTree(file *os.File, size int64, stream io.Reader, format, dest string) error {
+	if err := os.Mkdir(dest, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dest)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	u.root = root
+	u.folders = map[string]bool{".": true}
+	u.files = map[string]bool{}
+	if format == "zip" {
+		return u.unzip(file, size)
+	}
+	return u.untar(stream)
 }
 
 func decompress(packed io.Reader, format string) (io.ReadCloser, error) {
@@ -142,8 +154,10 @@ func (u *unpacker) untar(stream io.Reader) error {
 		if header.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		e := entry{name: header.Name, mode: header.FileInfo().Mode(), size: header.Size, target: header.Linkname, content: archive}
-		e.hardLink = header.Typeflag == tar.TypeLink
+		e := entry{
+			name: header.Name, mode: header.FileInfo().Mode(), size: header.Size, content: archive,
+			target: header.Linkname, hardLink: header.Typeflag == tar.TypeLink,
+		}
 		if err := u.add(e); err != nil {
 			return err
 		}
@@ -182,16 +196,18 @@ func (u *unpacker) addZipped(member *zip.File) error {
 	const unix, macOS = 3, 19
 	if system := member.CreatorVersion >> 8; system != unix && system != macOS {
 		// Windows has no modes, and its PowerShell writes backslashes.
-		e.name, e.mode = strings.ReplaceAll(e.name, `\`, "/"), e.mode&fs.ModeDir|0o644
+		e.name = strings.ReplaceAll(e.name, `\`, "/")
+		e.mode = e.mode&fs.ModeDir | 0o644
 		if strings.HasSuffix(e.name, "/") {
 			e.mode |= fs.ModeDir
 		}
 	}
 	if e.mode&fs.ModeSymlink != 0 {
 		target, err := io.ReadAll(io.LimitReader(content, maxTarget))
-		if e.target = string(target); err != nil {
+		if err != nil {
 			return err
 		}
+		e.target = string(target)
 	}
 	return u.add(e)
 }
@@ -211,7 +227,10 @@ func (u *unpacker) add(e entry) error {
 	if !isInside(e.name) {
 		return failf("the archive's entry %q would lie outside its folder", e.name)
 	}
-	if err := cmp.Or(u.ctx.Err(), u.count(e.size)); err != nil {
+	if err := u.ctx.Err(); err != nil {
+		return err
+	}
+	if err := u.count(e.size); err != nil {
 		return err
 	}
 	if strings.Count(name, "/") >= maxDepth {
@@ -235,8 +254,10 @@ func (u *unpacker) add(e entry) error {
 		}
 	}
 	err := u.create(name, e)
-	if u.files[name] = true; errors.Is(err, fs.ErrExist) {
-		return failf("the cache's disk ignores letter case, so %q clashes with another entry", name).Fix("name another folder with --cache")
+	u.files[name] = true
+	if errors.Is(err, fs.ErrExist) {
+		return failf("the cache's disk ignores letter case, so %q clashes with another entry", name).
+			Fix("name another folder with --cache")
 	}
 	return err
 }
@@ -246,7 +267,8 @@ func isInside(name string) bool {
 }
 
 func (u *unpacker) count(size int64) error {
-	if u.entries++; u.entries > maxEntries {
+	u.entries++
+	if u.entries > maxEntries {
 		return failf("the archive has more than the limit of %d entries", maxEntries)
 	}
 	if size > u.limit-u.written {
@@ -260,7 +282,10 @@ func (u *unpacker) folder(name string) error {
 	if u.folders[name] {
 		return nil
 	}
-	if err := cmp.Or(u.count(0), u.folder(path.Dir(name))); err != nil {
+	if err := u.count(0); err != nil {
+		return err
+	}
+	if err := u.folder(path.Dir(name)); err != nil {
 		return err
 	}
 	err := u.root.Mkdir(name, 0o755)
@@ -280,7 +305,10 @@ func (u *unpacker) create(name string, e entry) error {
 			return failf("the archive's entry %q is a hard link to %q, which is no file in it", e.name, e.target)
 		}
 		// On a drive, each name takes its own space.
-		return cmp.Or(u.count(info.Size()), u.root.Link(target, name))
+		if err := u.count(info.Size()); err != nil {
+			return err
+		}
+		return u.root.Link(target, name)
 	case e.mode&fs.ModeSymlink != 0:
 		return u.root.Symlink(e.target, name)
 	case !e.mode.IsRegular():
@@ -290,5 +318,9 @@ func (u *unpacker) create(name string, e entry) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(pour(u.ctx, file, e.content), file.Chmod(e.mode.Perm()|0o400), file.Close())
+	err = pour(u.ctx, file, e.content)
+	if err == nil {
+		err = file.Chmod(e.mode.Perm() | 0o400)
+	}
+	return cmp.Or(err, file.Close())
 }

@@ -46,7 +46,7 @@ func (c cache) path(area string, key ...string) string {
 	return filepath.Join(string(c), area, digest(key...)[:32])
 }
 
-// prepare makes the folder that holds path. Sources may be private, so a new cache is.
+// prepare makes the folder that holds path. Sources may be private, so only its owner can read a new cache.
 func (c cache) prepare(path string) error {
 	if err := os.MkdirAll(string(c), 0o700); err != nil {
 		return err
@@ -69,7 +69,10 @@ func (c cache) lock(ctx context.Context, path string) (unlock func(), err error)
 		// The last holder removes the file, perhaps after we opened it.
 		held, _ := file.Stat()
 		if named, _ := os.Stat(path); err == nil && os.SameFile(held, named) {
-			return func() { os.Remove(path); file.Close() }, nil
+			return func() {
+				os.Remove(path)
+				file.Close()
+			}, nil
 		}
 		file.Close()
 		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
@@ -90,8 +93,15 @@ func (c cache) scratch(ctx context.Context, path string) (dir string, release fu
 		return "", nil, err
 	}
 	dir = path + ".tmp"
-	release = func() { os.RemoveAll(dir); unlock() }
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777)); err != nil {
+	release = func() {
+		os.RemoveAll(dir)
+		unlock()
+	}
+	err = os.RemoveAll(dir)
+	if err == nil {
+		err = os.Mkdir(dir, 0o777)
+	}
+	if err != nil {
 		release()
 		return "", nil, err
 	}
@@ -105,7 +115,7 @@ type tree struct {
 	sha256     string // of a file, if it is known already
 }
 
-// tree returns the intact tree of this name and key, which fill makes at path if there is none.
+// tree returns the cached tree of this name and key. If it is missing or damaged, fill makes it anew.
 func (c cache) tree(ctx context.Context, name string, key []string, fill func(*tree) error) (tree, error) {
 	entry := c.path("trees", append(key, name, layout)...)
 	if found, ok := unseal(ctx, entry, name); ok {
@@ -137,7 +147,7 @@ func (c cache) tree(ctx context.Context, name string, key []string, fill func(*t
 }
 
 func (c cache) pinPath(a address) string {
-	if a.kind == download {
+	if a.kind == singleFile {
 		return c.path("pins", a.url, Redact("http://host?"+a.secrets.query), Redact(a.checksum))
 	}
 	return c.path("pins", a.url, a.ref, string(a.use))
@@ -152,7 +162,7 @@ func (c cache) lastPin(a address) Pin {
 	return pin
 }
 
-// rememberPin does what it can: a cache that cannot be written still serves.
+// rememberPin ignores failures, so that a read-only cache can be used.
 func (c cache) rememberPin(a address, pin Pin) {
 	pin.Address, pin.Submodules = "", nil
 	if path := c.pinPath(a); !reflect.DeepEqual(c.lastPin(a), pin) && c.prepare(path) == nil {

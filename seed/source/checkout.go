@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/secret"
 )
 
 const maxNesting = 16
@@ -49,7 +50,10 @@ func (f *fetcher) checkOut(ctx context.Context, t *tree, w worktree) error {
 	}
 	if strings.Contains(index, ".gitattributes\x00") {
 		large, err := inTree("ls-files", "-z", ":(attr:filter=lfs)")
-		if err := cmp.Or(err, f.refuseLFS(w, large)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := f.refuseLFS(w, large); err != nil {
 			return err
 		}
 	}
@@ -65,7 +69,10 @@ func (f *fetcher) checkOut(ctx context.Context, t *tree, w worktree) error {
 	if f.address.use == Files {
 		return os.RemoveAll(w.gitDir)
 	}
-	return cmp.Or(f.finishCheckout(ctx, dir, w, submodules), giveBack())
+	if err := f.finishCheckout(ctx, dir, w, submodules); err != nil {
+		return err
+	}
+	return giveBack()
 }
 
 func (f *fetcher) refuseLFS(w worktree, files string) error {
@@ -91,7 +98,8 @@ func (a address) wants(name string) bool {
 
 // finishCheckout writes what git needs on the node: history, refs, the origin and the submodules' addresses.
 func (f *fetcher) finishCheckout(ctx context.Context, dir string, w worktree, submodules []submodule) error {
-	config, refs := "\tbare = false\n", maps.Clone(w.pin.Refs)
+	config := "\tbare = false\n"
+	refs := maps.Clone(w.pin.Refs)
 	if w.path != "" {
 		toTree, _ := filepath.Rel(w.gitDir, dir)
 		toGitDir, _ := filepath.Rel(dir, w.gitDir)
@@ -108,9 +116,13 @@ func (f *fetcher) finishCheckout(ctx context.Context, dir string, w worktree, su
 		}
 	}
 	for _, s := range submodules {
-		config += section("submodule", s.name, "active", "true", "url", cmp.Or(s.remote.onDrive(), "./"+strings.TrimPrefix(s.path, w.path+"/")))
+		address := cmp.Or(s.remote.onDrive(), "./"+strings.TrimPrefix(s.path, w.path+"/"))
+		config += section("submodule", s.name, "active", "true", "url", address)
 	}
-	return cmp.Or(initRepository(w.gitDir, w.pin.head(), w.pin.Commit, config), f.pack(ctx, w.gitDir, w.pin, refs))
+	if err := initRepository(w.gitDir, w.pin.head(), w.pin.Commit, config); err != nil {
+		return err
+	}
+	return f.pack(ctx, w.gitDir, w.pin, refs)
 }
 
 type submodule struct {
@@ -131,7 +143,8 @@ func (f *fetcher) checkOutSubmodule(ctx context.Context, t *tree, s submodule) e
 	t.submodules[s.path] = s.pin.Commit
 	err := f.checkOut(ctx, t, s.worktree)
 	if problem, ok := errors.AsType[*diag.Problem](err); ok {
-		return failf("submodule %s (%s): %s", s.path, s.remote.url, s.remote.secrets.hide(problem.Message)).Fix("%s", problem.Hint)
+		return failf("submodule %s (%s): %s", s.path, s.remote.url, s.remote.secrets.hide(problem.Message)).
+			Fix("%s", problem.Hint)
 	}
 	return err
 }
@@ -140,7 +153,8 @@ func (f *fetcher) checkOutSubmodule(ctx context.Context, t *tree, s submodule) e
 func (f *fetcher) submodules(ctx context.Context, w worktree, index string) ([]submodule, error) {
 	commits := map[string]string{}
 	for line := range strings.SplitSeq(index, "\x00") {
-		if info, name, _ := strings.Cut(line, "\t"); strings.HasPrefix(info, "160000 ") && f.address.wants(path.Join(w.path, name)) {
+		info, name, _ := strings.Cut(line, "\t")
+		if strings.HasPrefix(info, "160000 ") && f.address.wants(path.Join(w.path, name)) {
 			commits[name] = strings.Fields(info)[1]
 		}
 	}
@@ -152,7 +166,8 @@ func (f *fetcher) submodules(ctx context.Context, w worktree, index string) ([]s
 	settings, names := map[string]string{}, map[string]string{}
 	for line := range strings.SplitSeq(out, "\x00") {
 		key, value, _ := strings.Cut(strings.TrimPrefix(line, "submodule."), "\n")
-		if settings[key] = value; strings.HasSuffix(key, ".path") {
+		settings[key] = value
+		if strings.HasSuffix(key, ".path") {
 			names[path.Clean(value)] = strings.TrimSuffix(key, ".path")
 		}
 	}
@@ -160,16 +175,18 @@ func (f *fetcher) submodules(ctx context.Context, w worktree, index string) ([]s
 	for _, at := range slices.Sorted(maps.Keys(commits)) {
 		name := names[at]
 		written := settings[name+".url"]
+		overlaps := slices.ContainsFunc(found, func(s submodule) bool {
+			return strings.HasPrefix(name+"/", s.name+"/") || strings.HasPrefix(s.name+"/", name+"/")
+		})
 		switch {
 		case settings[name+".update"] == "none":
 			continue
 		case written == "":
-			return nil, failf("submodule %s has no address in .gitmodules", at).Fix("add it with `git submodule add`, or remove it with `git rm --cached`")
-		case !isInside(name) || path.Clean(name) == "." || slices.ContainsFunc(found, func(s submodule) bool {
-			return strings.HasPrefix(name+"/", s.name+"/") || strings.HasPrefix(s.name+"/", name+"/")
-		}):
+			return nil, failf("submodule %s has no address in .gitmodules", at).
+				Fix("add it with `git submodule add`, or remove it with `git rm --cached`")
+		case !isInside(name) || path.Clean(name) == "." || overlaps:
 			return nil, failf("submodule %s has the name %q, which git refuses", at, name)
-		case f.address.use == Checkout && holdsPassword(written):
+		case f.address.use == Checkout && secret.HoldsPassword(written):
 			return nil, failf("submodule %s has credentials in .gitmodules, and the checkout's history would carry them onto the drive", at).
 				Fix("revoke them, and commit an address without; a submodule on the same server gets the repository's own")
 		}

@@ -30,14 +30,6 @@ type readerFunc func([]byte) (int, error)
 
 func (r readerFunc) Read(p []byte) (int, error) { return r(p) }
 
-func watch(r io.Reader, afterRead func(n int, err error)) io.Reader {
-	return readerFunc(func(p []byte) (int, error) {
-		n, err := r.Read(p)
-		afterRead(n, err)
-		return n, err
-	})
-}
-
 func writeFile(ctx context.Context, path string, content io.Reader) error {
 	file, err := os.Create(path)
 	if err != nil {

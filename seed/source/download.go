@@ -12,12 +12,14 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-getter/v2"
+
+	"cfgdrive/internal/download"
 )
 
 // fetchDownload returns the file, or what it unpacks to.
 func (f *fetcher) fetchDownload(ctx context.Context) (string, error) {
 	a := f.address
-	var fresh string
+	var fresh string // the file, if it had to be downloaded to learn its checksum
 	if !f.pin.complete() {
 		dir, release, err := f.cache.scratch(ctx, f.cache.path("trees", a.public))
 		if err != nil {
@@ -25,13 +27,15 @@ func (f *fetcher) fetchDownload(ctx context.Context) (string, error) {
 		}
 		defer release()
 		fresh = filepath.Join(dir, "download")
-		if f.pin.SHA256, err = f.download(ctx, fresh); err != nil {
+		f.pin.SHA256, err = f.download(ctx, fresh)
+		if err != nil {
 			return "", err
 		}
 	}
 	file := func() (tree, error) {
 		return f.cache.tree(ctx, a.name, []string{f.pin.SHA256}, func(t *tree) error {
-			if t.sha256 = f.pin.SHA256; fresh != "" {
+			t.sha256 = f.pin.SHA256
+			if fresh != "" {
 				return os.Rename(fresh, t.path)
 			}
 			sum, err := f.download(ctx, t.path)
@@ -73,7 +77,8 @@ func (f *fetcher) download(ctx context.Context, path string) (string, error) {
 		}
 		if !f.pin.complete() || a.hasFixedChecksum() {
 			withSum := &getter.Request{Src: a.url + "?checksum=" + url.QueryEscape(a.checksum)}
-			if checksum, err = client.GetChecksum(ctx, withSum); err != nil {
+			checksum, err = client.GetChecksum(ctx, withSum)
+			if err != nil {
 				return web.blame(fmt.Errorf("cannot use its checksum: %w", err))
 			}
 		}
@@ -115,5 +120,5 @@ func copyLocal(ctx context.Context, from, to string, alive func()) error {
 		return failf("%v", err)
 	}
 	defer file.Close()
-	return writeFile(ctx, to, watch(file, func(int, error) { alive() }))
+	return writeFile(ctx, to, download.Observe(file, func(int, error) { alive() }))
 }

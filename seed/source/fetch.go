@@ -27,19 +27,20 @@ func (f *fetcher) run(ctx context.Context) error {
 	if !f.locked {
 		f.pin = f.address.ownPin()
 	}
-	// A checksum in the address means that what it gave once, it gives always.
+	// An address with a checksum always gives the same file, so its last pin still holds.
 	if !f.pin.complete() && (f.offline || f.address.hasFixedChecksum()) {
 		f.pin = f.cache.lastPin(f.address)
 	}
 	fetch := f.fetchGit
-	if f.address.kind == download {
+	if f.address.kind == singleFile {
 		fetch = f.fetchDownload
 	}
 	tree, err := fetch(ctx)
 	if err != nil {
 		return err
 	}
-	if f.path, err = descend(tree, f.address.subdir); err != nil {
+	f.path, err = descend(tree, f.address.subdir)
+	if err != nil {
 		return err
 	}
 	f.pin.Address, f.pin.Use = f.address.public, f.address.use
@@ -64,7 +65,8 @@ func descend(tree, subdir string) (string, error) {
 	if err != nil {
 		return "", failf("%v", err).Fix("what follows // must name one folder or file of the source")
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil || !strings.HasPrefix(path+"/", tree+"/") {
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil || !strings.HasPrefix(path+"/", tree+"/") {
 		return "", failf("%s is a link that leads out of the source", subdir)
 	}
 	return path, nil
@@ -77,7 +79,8 @@ func explain(a address, c cache, err error) error {
 	problem, ok := errors.AsType[*diag.Problem](err)
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()):
-		problem = failf("no space left on the disk that holds %s", c).Fix("free some, or name another folder with --cache")
+		problem = failf("no space left on the disk that holds %s", c).
+			Fix("free some, or name another folder with --cache")
 	case errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOTDIR):
 		problem = failf("%v", err).Fix("--cache must name a folder that you can write to")
 	case !ok:

@@ -274,7 +274,10 @@ func TestServersThatFail(t *testing.T) {
 		t.Run(name+" silent", func(t *testing.T) {
 			s, options, address := start(t)
 			options.Timeout = 100 * time.Millisecond
-			intercept(s, func(_ http.ResponseWriter, r *http.Request) bool { <-r.Context().Done(); return true })
+			intercept(s, func(_ http.ResponseWriter, r *http.Request) bool {
+				<-r.Context().Done()
+				return true
+			})
 			refused(t, options, use, address, "sent nothing for 100ms")
 			sameFiles(t, filesOf(t, options.Cache), nil)
 		})

@@ -1,12 +1,13 @@
 package source
 
 import (
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"cfgdrive/internal/secret"
 )
 
 // HoldsCredentials reports whether a file, named by its slash-separated path in
@@ -19,7 +20,8 @@ func HoldsCredentials(name string) bool {
 		return true
 	}
 	// Every packed file comes here, so the cheap test goes first.
-	return strings.Contains(name, "logs/") && (strings.HasSuffix("/"+name, "/logs/HEAD") || strings.Contains("/"+name, "/logs/refs/"))
+	return strings.Contains(name, "logs/") &&
+		(strings.HasSuffix("/"+name, "/logs/HEAD") || strings.Contains("/"+name, "/logs/refs/"))
 }
 
 // StripCredentials returns such a file's content without credentials.
@@ -29,12 +31,12 @@ func StripCredentials(name string, data []byte) []byte {
 		return nil
 	case base == ".gitmodules":
 		// The file is tracked, so a mere user name stays, and the checkout stays clean.
-		if slices.ContainsFunc(urlInConfig().FindAllString(string(data), -1), holdsPassword) {
+		if slices.ContainsFunc(secret.FindURLs(string(data)), secret.HoldsPassword) {
 			return []byte(stripConfig(string(data)))
 		}
 	case !strings.HasSuffix(base, "config") && base != "config.worktree" || strings.Contains("/"+name, "/logs/refs/"):
 		if reflogOrFetchHead().Match(data) {
-			return []byte(stripURLs(string(data)))
+			return []byte(secret.StripURLs(string(data)))
 		}
 	case base != "config" || strings.Contains("/"+name, ".git/") || repositoryConfig().Match(data):
 		return []byte(stripConfig(string(data)))
@@ -54,7 +56,9 @@ var (
 	secretKey = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^[\s#;]*(extraheader|cookiefile|askpass|sshcommand|helper|[\w-]*(pass|password|token|secret|apikey))\s*=`)
 	})
-	proxyUser = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^([\s#;]*proxy\s*=\s*"?)[^\s/]*@`) })
+	proxyUser = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^([\s#;]*proxy\s*=\s*"?)[^\s/]*@`)
+	})
 )
 
 // stripConfig edits git's configuration syntax line by line, so that all else stays as it was.
@@ -67,19 +71,19 @@ func stripConfig(text string) string {
 			header, line = match[0], line[len(match[0]):]
 			section := strings.ToLower(match[1])
 			// A rewriting rule that adds credentials has no purpose without them.
-			inSecretSection = section == "credential" || section == "url" && stripURLs(header) != header
+			inSecretSection = section == "credential" || section == "url" && secret.StripURLs(header) != header
 		}
 		switch joined := strings.NewReplacer("\\\r\n", "", "\\\n", "").Replace(line); {
 		case inSecretSection:
 		case secretKey().MatchString(joined):
 			if header != "" {
-				out.WriteString(stripURLs(header) + "\n")
+				out.WriteString(secret.StripURLs(header) + "\n")
 			}
 		default:
-			if clean := proxyUser().ReplaceAllString(stripURLs(joined), "$1"); clean != joined {
+			if clean := proxyUser().ReplaceAllString(secret.StripURLs(joined), "$1"); clean != joined {
 				line = clean
 			}
-			out.WriteString(stripURLs(header) + line)
+			out.WriteString(secret.StripURLs(header) + line)
 		}
 	}
 	return out.String()
@@ -97,34 +101,8 @@ func logicalLines(text string) []string {
 		}
 		content := strings.TrimRight(line, "\r\n")
 		comment := !continued && strings.IndexAny(strings.TrimSpace(content), "#;") == 0
-		continued = !comment && (len(content)-len(strings.TrimRight(content, `\`)))%2 == 1
+		backslashes := len(content) - len(strings.TrimRight(content, `\`))
+		continued = !comment && backslashes%2 == 1
 	}
 	return lines
-}
-
-var urlInConfig = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z][A-Za-z0-9+]*://[^\s"]+`) })
-
-// stripURLs removes credentials from each URL in text, and leaves it usable.
-func stripURLs(text string) string {
-	return urlInConfig().ReplaceAllStringFunc(text, func(address string) string {
-		location, query, hasQuery := strings.Cut(withoutUser(address), "?")
-		if !hasQuery {
-			return location
-		}
-		kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
-			name, _, _ := strings.Cut(pair, "=")
-			return namesCredential(name)
-		})
-		return strings.TrimSuffix(location+"?"+strings.Join(kept, "&"), "?")
-	})
-}
-
-// holdsPassword tells a password or token in an address from a mere user name.
-func holdsPassword(address string) bool {
-	u, err := url.Parse(address)
-	if err != nil || u.User == nil {
-		return stripURLs(address) != address
-	}
-	password, _ := u.User.Password()
-	return password != "" || strings.HasPrefix(u.Scheme, "http") && len(u.User.Username()) >= tokenLength
 }

@@ -80,7 +80,8 @@ func TestARealCloneIsLeftWithoutCredentials(t *testing.T) {
 	upstream.Git(t, work, "pull", "-q", s.Private()+"/model.git")
 	leaks := 0
 	for name, content := range filesOf(t, dir) {
-		if leaks += strings.Count(content, upstream.Password); HoldsCredentials(name) {
+		leaks += strings.Count(content, upstream.Password)
+		if HoldsCredentials(name) {
 			testkit.Must(t, os.WriteFile(filepath.Join(dir, name), StripCredentials(name, []byte(content)), 0o644))
 		}
 	}

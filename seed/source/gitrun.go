@@ -14,6 +14,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"cfgdrive/internal/download"
+	"cfgdrive/internal/secret"
 )
 
 // nowhere is given to git as a home or a repository, so that it does not find the user's.
@@ -23,10 +26,12 @@ const nowhere = os.DevNull + "/nowhere"
 // settings: line endings, filters, hooks and pack options would change a tree.
 func git(ctx context.Context, gitDir, input string, args ...string) (string, error) {
 	cmd := gitCommand(ctx, gitDir, args)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") }),
+	isForGit := func(variable string) bool { return strings.HasPrefix(variable, "GIT_") }
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), isForGit),
 		"LC_ALL=C", "HOME="+nowhere, "XDG_CONFIG_HOME="+nowhere, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	var complaints bytes.Buffer
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaints
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &complaints
 	out, err := cmd.Output()
 	if err != nil {
 		return "", gitFailure(err, complaints.String())
@@ -63,8 +68,9 @@ func (f *fetcher) talk(ctx context.Context, r remote, gitDir string, args ...str
 			return "", err
 		}
 		defer os.Remove(keyFile)
+		ssh := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), "ssh")
 		env = append(env, "CFGDRIVE_SSH_KEY="+keyFile,
-			"GIT_SSH_COMMAND="+cmp.Or(os.Getenv("GIT_SSH_COMMAND"), "ssh")+` -o IdentitiesOnly=yes -i "$CFGDRIVE_SSH_KEY"`)
+			"GIT_SSH_COMMAND="+ssh+` -o IdentitiesOnly=yes -i "$CFGDRIVE_SSH_KEY"`)
 	}
 	err = f.online(ctx, func(ctx context.Context, alive func()) error {
 		cmd := gitCommand(ctx, gitDir, slices.Concat(settings, args))
@@ -82,7 +88,8 @@ func (f *fetcher) talk(ctx context.Context, r remote, gitDir string, args ...str
 			return gitFailure(err, complaints.String())
 		}
 		if strings.Contains(complaints.String(), "shallow roots") {
-			return failf("the repository is a shallow clone").Fix("run `git fetch --unshallow` in it, or name its folder as a local path")
+			return failf("the repository is a shallow clone").
+				Fix("run `git fetch --unshallow` in it, or name its folder as a local path")
 		}
 		out = string(output)
 		return nil
@@ -101,7 +108,7 @@ func outputOf(cmd *exec.Cmd, alive func()) ([]byte, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	output, readErr := io.ReadAll(watch(pipe, func(int, error) { alive() }))
+	output, readErr := io.ReadAll(download.Observe(pipe, func(int, error) { alive() }))
 	if err := cmd.Wait(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return nil, err
 	}
@@ -126,13 +133,15 @@ func (s secrets) forGit() (settings, env []string) {
 	}
 	const answer = `!f() { printf 'username=%s\npassword=%s\n' "$CFGDRIVE_GIT_USER" "$CFGDRIVE_GIT_PASSWORD"; }; f`
 	helper := "credential." + s.origin + ".helper="
-	if s.password == "" && len(s.user) < tokenLength {
+	if s.password == "" && !secret.IsToken(s.user) {
 		// A bare user name: the user's own helper has the password, if there is one.
 		settings = []string{"-c", "credential." + s.origin + ".username=" + s.user}
 	} else {
 		settings = []string{"-c", helper} // An empty helper drops the user's, which would store the password.
 	}
-	return append(settings, "-c", helper+answer), append(env, "CFGDRIVE_GIT_USER="+s.user, "CFGDRIVE_GIT_PASSWORD="+s.password)
+	settings = append(settings, "-c", helper+answer)
+	env = append(env, "CFGDRIVE_GIT_USER="+s.user, "CFGDRIVE_GIT_PASSWORD="+s.password)
+	return settings, env
 }
 
 func writeKey(encoded string) (path string, err error) {
@@ -169,15 +178,10 @@ func gitFailure(err error, complaints string) error {
 	if errors.Is(err, exec.ErrNotFound) {
 		return failf("git is not installed").Fix("install git, or name a local folder")
 	}
-	mentions := func(text string, phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(text), phrase) })
-	}
 	lines := splitLines(complaints)
 	cause := err.Error()
 	// The first complaint is the cause; the later ones follow from it.
-	if i := slices.IndexFunc(lines, func(line string) bool {
-		return mentions(line, "fatal:", "error:", "ssh:", "denied", "failed", "connection ")
-	}); i >= 0 {
+	if i := slices.IndexFunc(lines, isComplaint); i >= 0 {
 		cause = strings.TrimPrefix(strings.TrimPrefix(lines[i], "fatal: "), "error: ")
 		if strings.HasSuffix(cause, ":") && i+1 < len(lines) {
 			cause += " " + lines[i+1]
@@ -192,7 +196,8 @@ func gitFailure(err error, complaints string) error {
 		return syscall.ENOSPC
 	case mentions(cause, "unable to write"): // git does not say why.
 		return problem.Fix("the cache's disk may have no space left: free some, or name another folder with --cache")
-	case mentions(complaints, "could not read username", "could not read password", "authentication failed", "error: 401", "error: 403"):
+	case mentions(complaints, "could not read username", "could not read password",
+		"authentication failed", "error: 401", "error: 403"):
 		return failf("the server wants credentials, or refused those given").
 			Fix("give them in a git credential helper, in ~/.netrc, or as USER:PASSWORD@ in the address")
 	case mentions(complaints, "host key verification failed"):
@@ -207,11 +212,20 @@ func gitFailure(err error, complaints string) error {
 		return problem.Fix("if the server's copy is sound, the cache is damaged: delete the folder git in it")
 	case mentions(complaints, "not found", "not appear to be a git", "not valid: is this a git", "not exported"):
 		return problem.Fix("check the address")
-	case mentions(complaints, "connect", "timed out", "hung up", "early eof", "rpc failed", "empty reply", "transfer closed",
-		"error: 5", "error: 429", "error: 408", "temporary failure", "could not resolve", "recv failure"):
+	case mentions(complaints, "connect", "timed out", "hung up", "early eof", "rpc failed", "empty reply",
+		"transfer closed", "error: 5", "error: 429", "error: 408", "temporary failure", "could not resolve", "recv failure"):
 		return passing{problem.Fix(unreachableHint)}
 	}
 	return problem
+}
+
+func isComplaint(line string) bool {
+	return mentions(line, "fatal:", "error:", "ssh:", "denied", "failed", "connection ")
+}
+
+func mentions(text string, phrases ...string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 var errGone = errors.New("the server has no such object")

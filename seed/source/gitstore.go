@@ -19,7 +19,8 @@ const (
 // resolve asks the server what the address's ref stands for now.
 func (f *fetcher) resolve(ctx context.Context, r remote) (Pin, error) {
 	a := f.address
-	out, err := f.talk(ctx, r, nowhere, "ls-remote", "--symref", "--", r.url, "HEAD", heads+"*", tags+"*", "refs/"+strings.TrimPrefix(a.ref, "refs/"))
+	otherRef := "refs/" + strings.TrimPrefix(a.ref, "refs/") // such as Gerrit's refs/changes/...
+	out, err := f.talk(ctx, r, nowhere, "ls-remote", "--symref", "--", r.url, "HEAD", heads+"*", tags+"*", otherRef)
 	if err != nil {
 		return Pin{}, err
 	}
@@ -30,7 +31,10 @@ func (f *fetcher) resolve(ctx context.Context, r remote) (Pin, error) {
 	var pin Pin
 	if name := l.find(a.ref, a.use == Mirror); name != "" {
 		pin = l.pin(name)
-	} else if pin.Commit, err = f.findCommit(ctx, r, l); err != nil {
+	} else {
+		pin.Commit, err = f.findCommit(ctx, r, l)
+	}
+	if err != nil {
 		return Pin{}, err
 	}
 	switch a.use {
@@ -66,7 +70,9 @@ func parseListing(text string) listing {
 
 func (l listing) branchesAndTags() map[string]string {
 	refs := maps.Clone(l.ids)
-	maps.DeleteFunc(refs, func(name, _ string) bool { return !strings.HasPrefix(name, heads) && !strings.HasPrefix(name, tags) })
+	maps.DeleteFunc(refs, func(name, _ string) bool {
+		return !strings.HasPrefix(name, heads) && !strings.HasPrefix(name, tags)
+	})
 	return refs
 }
 
@@ -76,7 +82,8 @@ func (l listing) find(ref string, anyBranch bool) string {
 	if ref == "" || ref == "HEAD" {
 		// A bare repository's HEAD often names a branch that was never pushed.
 		candidates = []string{l.head, "HEAD", heads + "main", heads + "master"}
-		branches := slices.DeleteFunc(slices.Sorted(maps.Keys(l.ids)), func(name string) bool { return !strings.HasPrefix(name, heads) })
+		names := slices.Sorted(maps.Keys(l.ids))
+		branches := slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, heads) })
 		if len(branches) == 1 || anyBranch {
 			candidates = append(candidates, branches...)
 		}
@@ -103,12 +110,14 @@ func (l listing) pin(name string) Pin {
 	return pin
 }
 
-// findCommit takes a ref that the server does not list for a commit's name, perhaps abbreviated.
+// findCommit reads a ref that the server does not list as a commit's id, whole or abbreviated.
 func (f *fetcher) findCommit(ctx context.Context, r remote, l listing) (string, error) {
 	ref := f.address.ref
-	if prefix := strings.ToLower(ref); isObjectID(prefix) {
+	prefix := strings.ToLower(ref)
+	if isObjectID(prefix) {
 		return prefix, nil
-	} else if isHex(prefix) && len(l.branchesAndTags()) > 0 {
+	}
+	if isHex(prefix) && len(l.branchesAndTags()) > 0 {
 		store, err := f.obtain(ctx, r, slices.Collect(maps.Values(l.branchesAndTags())))
 		if err != nil {
 			return "", err
@@ -125,7 +134,8 @@ func (f *fetcher) findCommit(ctx context.Context, r remote, l listing) (string, 
 	if ref == "" {
 		problem = failf("it has no default branch")
 	}
-	return "", problem.Fix("give ?ref= one of its own, such as %s", strings.Join(names[:min(len(names), 5)], ", ")).Suggest(ref, names)
+	examples := strings.Join(names[:min(len(names), 5)], ", ")
+	return "", problem.Fix("give ?ref= one of its own, such as %s", examples).Suggest(ref, names)
 }
 
 // obtain returns the cache's store for r, once that holds the objects and all their history.
@@ -166,7 +176,8 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (string, e
 		if wanted == nil {
 			wanted = byName(ctx, store, ids)
 		}
-		_, err := f.talk(ctx, r, store, slices.Concat([]string{"fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--", r.url}, wanted)...)
+		fetch := []string{"fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--", r.url}
+		_, err := f.talk(ctx, r, store, slices.Concat(fetch, wanted)...)
 		if err != nil && !errors.Is(err, errGone) {
 			return "", err
 		}
@@ -181,7 +192,8 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (string, e
 	return store, nil
 }
 
-// Whole packs arrive or not at all, and a commit that upstream drops stays for the locks that name it.
+// storeConfig makes a fetch keep its pack whole, so that a stopped one adds nothing. It turns
+// pruning off, since a lock may name a commit that the server has dropped.
 const storeConfig = `	bare = true
 	hooksPath = /dev/null
 [fetch]
@@ -226,8 +238,10 @@ func sweep(store string) {
 		if err != nil || entry.IsDir() {
 			return nil
 		}
-		name, inObjects := entry.Name(), strings.HasPrefix(path, filepath.Join(store, "objects"))
-		if strings.HasSuffix(name, ".lock") || name == "FETCH_HEAD" || inObjects && (strings.HasPrefix(name, "tmp_") || strings.HasSuffix(name, ".keep")) {
+		name := entry.Name()
+		inObjects := strings.HasPrefix(path, filepath.Join(store, "objects"))
+		unfinished := inObjects && (strings.HasPrefix(name, "tmp_") || strings.HasSuffix(name, ".keep"))
+		if strings.HasSuffix(name, ".lock") || name == "FETCH_HEAD" || unfinished {
 			os.Remove(path)
 		}
 		return nil

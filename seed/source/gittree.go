@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +16,8 @@ func (f *fetcher) fetchGit(ctx context.Context) (_ string, err error) {
 	a := f.address
 	r := remote{a.url, a.secrets}
 	if !f.pin.complete() {
-		if f.pin, err = f.resolve(ctx, r); err != nil {
+		f.pin, err = f.resolve(ctx, r)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -29,7 +29,8 @@ func (f *fetcher) fetchGit(ctx context.Context) (_ string, err error) {
 		t.submodules = map[string]string{}
 		return f.checkOut(ctx, t, worktree{remote: r, pin: f.pin, gitDir: filepath.Join(t.path, ".git")})
 	})
-	if f.pin.Submodules = nil; len(t.submodules) > 0 {
+	f.pin.Submodules = nil
+	if len(t.submodules) > 0 {
 		f.pin.Submodules = t.submodules
 	}
 	return t.path, err
@@ -45,7 +46,9 @@ func (r remote) onDrive() string {
 }
 
 func (p Pin) objects() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Values(p.Refs)), p.Commit))))
+	ids := append(slices.Collect(maps.Values(p.Refs)), p.Commit)
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func (p Pin) head() string {
@@ -64,7 +67,10 @@ func (f *fetcher) mirror(ctx context.Context, r remote, dir string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(f.pack(ctx, dir, f.pin, f.pin.Refs), giveBack())
+	if err := f.pack(ctx, dir, f.pin, f.pin.Refs); err != nil {
+		return err
+	}
+	return giveBack()
 }
 
 // borrow makes a repository that reads its objects from the cache's store until giveBack is called.
@@ -73,14 +79,20 @@ func (f *fetcher) borrow(ctx context.Context, r remote, pin Pin, gitDir, config 
 	if err != nil {
 		return nil, err
 	}
-	if kind, err := git(ctx, store, "", "cat-file", "-t", pin.Commit); err != nil || kind != "commit\n" {
-		return nil, cmp.Or[error](err, failf("%.12s is a %s, not a commit", pin.Commit, strings.TrimSpace(kind)).Fix("give ?ref= a commit, or a tag's name"))
+	kind, err := git(ctx, store, "", "cat-file", "-t", pin.Commit)
+	if err != nil {
+		return nil, err
+	}
+	if kind != "commit\n" {
+		return nil, failf("%.12s is a %s, not a commit", pin.Commit, strings.TrimSpace(kind)).
+			Fix("give ?ref= a commit, or a tag's name")
 	}
 	if err := initRepository(gitDir, pin.head(), pin.Commit, config); err != nil {
 		return nil, err
 	}
 	alternates := filepath.Join(gitDir, "objects", "info", "alternates")
-	return func() error { return os.Remove(alternates) }, os.WriteFile(alternates, []byte(filepath.Join(store, "objects")+"\n"), 0o666)
+	giveBack = func() error { return os.Remove(alternates) }
+	return giveBack, os.WriteFile(alternates, []byte(filepath.Join(store, "objects")+"\n"), 0o666)
 }
 
 // initRepository stands in for git init, whose result depends on templates and
@@ -117,7 +129,8 @@ func section(name, subsection string, pairs ...string) string {
 }
 
 func setting(key, value string) string {
-	if value = escapeConfig(value); strings.ContainsAny(value, "#; \t") {
+	value = escapeConfig(value)
+	if strings.ContainsAny(value, "#; \t") {
 		value = `"` + value + `"`
 	}
 	return "\t" + key + " = " + value + "\n"
@@ -152,7 +165,10 @@ func (f *fetcher) pack(ctx context.Context, gitDir string, pin Pin, refs map[str
 		"-c", "core.commitGraph=false", "-c", "pack.writeReverseIndex=false",
 		"pack-objects", "--revs", "--quiet", "--no-reuse-object", "--no-reuse-delta", "--no-use-bitmap-index",
 		"--threads=1", "--window=10", "--depth=50", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack"))
-	return cmp.Or(err, os.WriteFile(filepath.Join(gitDir, "packed-refs"), []byte(packedRefs(refs)), 0o666))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(gitDir, "packed-refs"), []byte(packedRefs(refs)), 0o666)
 }
 
 // cutHistory makes the repository shallow, as git clone --depth would.
@@ -166,19 +182,22 @@ func cutHistory(ctx context.Context, gitDir, commit string, depth int) error {
 		ids := strings.Fields(line)
 		parents[ids[0]] = ids[1:]
 	}
-	level, seen := []string{commit}, map[string]bool{}
+	level := []string{commit}
+	seen := map[string]bool{}
 	for ; depth > 1 && len(level) > 0; depth-- {
 		var next []string
 		for _, id := range level {
 			for _, parent := range parents[id] {
 				if !seen[parent] {
-					seen[parent], next = true, append(next, parent)
+					seen[parent] = true
+					next = append(next, parent)
 				}
 			}
 		}
 		level = next
 	}
-	if level = slices.DeleteFunc(level, func(id string) bool { return len(parents[id]) == 0 }); len(level) == 0 {
+	level = slices.DeleteFunc(level, func(id string) bool { return len(parents[id]) == 0 })
+	if len(level) == 0 {
 		return nil
 	}
 	return os.WriteFile(filepath.Join(gitDir, "shallow"), []byte(strings.Join(level, "\n")+"\n"), 0o666)

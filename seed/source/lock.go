@@ -28,7 +28,7 @@ const relockHint = "run `cfgdrive lock`"
 type lockFile struct {
 	Format   int               `json:"format"`
 	Cfgdrive string            `json:"cfgdrive"`
-	Git      string            `json:"git,omitempty"`    // another one may pack objects otherwise
+	Git      string            `json:"git,omitempty"`    // its version, since another may pack other bytes
 	Agents   map[string]string `json:"agents,omitempty"` // architecture to SHA-256
 	Sources  []Pin             `json:"sources"`
 }
@@ -38,9 +38,9 @@ type Pin struct {
 	Address    string            `json:"address"`
 	Use        Use               `json:"use"`
 	Commit     string            `json:"commit,omitempty"`
-	Branch     string            `json:"branch,omitempty"`     // that HEAD is on
+	Branch     string            `json:"branch,omitempty"`     // the one that HEAD is on
 	Refs       map[string]string `json:"refs,omitempty"`       // branches and tags to keep
-	Submodules map[string]string `json:"submodules,omitempty"` // follow from Commit
+	Submodules map[string]string `json:"submodules,omitempty"` // for the reader: Commit decides them
 	SHA256     string            `json:"sha256,omitempty"`
 }
 
@@ -53,7 +53,8 @@ func (p Pin) short() string {
 	return fmt.Sprintf("%.12s", p.Commit)
 }
 
-// complete also guards git's command lines and files against an edited lock.
+// complete reports whether the pin is filled in and well formed. That keeps what
+// an edited lock file holds out of git's command lines and files.
 func (p Pin) complete() bool {
 	for name, id := range p.Refs {
 		if !validRef(name) || !strings.HasPrefix(name, "refs/") || !isObjectID(id) {
@@ -88,7 +89,8 @@ func Lock(ctx context.Context, requests []Request, options Options, problems *di
 	runAll(ctx, jobs, options, problems)
 	var err error
 	lock.Agents, err = options.agents()
-	if problems.Add(diag.Pos{}, err); problems.Failed() {
+	problems.Add(diag.Pos{}, err)
+	if problems.Failed() {
 		return nil
 	}
 	for _, job := range jobs {
@@ -104,7 +106,9 @@ func Lock(ctx context.Context, requests []Request, options Options, problems *di
 			lock.Git = gitVersion(ctx)
 		}
 	}
-	slices.SortFunc(lock.Sources, func(a, b Pin) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Use, b.Use)) })
+	slices.SortFunc(lock.Sources, func(a, b Pin) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Use, b.Use))
+	})
 	if err := writeJSON(options.LockFile, lock); err != nil {
 		problems.Errorf(diag.Pos{File: options.LockFile}, "cannot write it: %v", cmp.Or(errors.Unwrap(err), err))
 		return nil
@@ -121,10 +125,7 @@ func (o Options) agents() (map[string]string, error) {
 
 func writeJSON[Value any](path string, value Value) error {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
+	if err := textfile.WriteJSON(&text, value); err != nil {
 		return err
 	}
 	return renameio.WriteFile(path, text.Bytes(), 0o644)
@@ -158,7 +159,8 @@ func readLock(path string) (*lockFile, error) {
 func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, proceed bool) {
 	if options.LockFile == "" {
 		if options.Locked {
-			problems.Errorf(diag.Pos{File: "--locked"}, "there is no lock file without a spec").Fix("name a spec, and %s on it", relockHint)
+			problems.Errorf(diag.Pos{File: "--locked"}, "there is no lock file without a spec").
+				Fix("name a spec, and %s on it", relockHint)
 		}
 		return nil, !options.Locked
 	}
@@ -182,17 +184,20 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, p
 		switch i := slices.IndexFunc(lock.Sources, func(p Pin) bool { return p.isFor(job.address) }); {
 		case i < 0:
 			stale(job.pos, "%s is stale: it does not pin %s", options.LockFile, job.address.public).Fix(relockHint)
-		case !lock.Sources[i].complete() || (job.address.kind == download) != (lock.Sources[i].Commit == ""):
-			found.Errorf(pos, "the lock file is damaged: its pin for %s is not valid", job.address.public).Fix("restore it, or %s", relockHint)
+		case !lock.Sources[i].complete() || (job.address.kind == singleFile) != (lock.Sources[i].Commit == ""):
+			found.Errorf(pos, "the lock file is damaged: its pin for %s is not valid", job.address.public).
+				Fix("restore it, or %s", relockHint)
 		case !lock.Sources[i].agreesWith(job.address.ownPin()):
-			found.Errorf(pos, "the lock file is damaged: its pin contradicts %s", job.address.public).Fix("restore it, or %s", relockHint)
+			found.Errorf(pos, "the lock file is damaged: its pin contradicts %s", job.address.public).
+				Fix("restore it, or %s", relockHint)
 		default:
-			job.pin, job.locked = lock.Sources[i], true
+			job.pin = lock.Sources[i]
+			job.locked = true
 		}
 	}
 	for _, pin := range lock.Sources {
-		if options.Locked && !options.Partial && !slices.ContainsFunc(jobs, func(j *job) bool { return pin.isFor(j.address) }) &&
-			!found.Failed() {
+		used := slices.ContainsFunc(jobs, func(j *job) bool { return pin.isFor(j.address) })
+		if !used && options.Locked && !options.Partial && !found.Failed() {
 			stale(pos, "the lock file is stale: it pins %s, which is no longer used", pin.Address).Fix(relockHint)
 		}
 	}
@@ -230,7 +235,8 @@ func (l *lockFile) compareGit(ctx context.Context, jobs []*job, options Options,
 		return
 	}
 	if now := gitVersion(ctx); now != l.Git && ctx.Err() == nil {
-		problems.Notef(diag.Pos{File: options.LockFile}, "locked with git %s, packed with git %s: the same commits may give other bytes", l.Git, now).
+		problems.Notef(diag.Pos{File: options.LockFile},
+			"locked with git %s, packed with git %s: the same commits may give other bytes", l.Git, now).
 			Fix("for the same bytes, use that git or the cache that it filled")
 	}
 }

@@ -27,10 +27,12 @@ type seal struct {
 
 func writeSeal(ctx context.Context, entry string, t tree) (err error) {
 	s := seal{Submodules: t.submodules}
-	if s.Content, err = t.fingerprint(ctx, true); err != nil {
+	s.Content, err = t.fingerprint(ctx, true)
+	if err != nil {
 		return err
 	}
-	if s.Times, err = t.fingerprint(ctx, false); err != nil {
+	s.Times, err = t.fingerprint(ctx, false)
+	if err != nil {
 		return err
 	}
 	return writeJSON(filepath.Join(entry, sealFile), s)

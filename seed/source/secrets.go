@@ -2,11 +2,12 @@ package source
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"cfgdrive/internal/download"
+	"cfgdrive/internal/secret"
 )
 
 // secrets is what an address holds that only its server may see.
@@ -25,94 +26,60 @@ func (s *secrets) takeFrom(u *url.URL) {
 	case strings.Contains(u.Scheme, "ssh"):
 		u.User = url.User(u.User.Username())
 	default:
-		s.origin, s.user = origin(u), u.User.Username()
+		s.origin = download.Origin(u)
+		s.user = u.User.Username()
 		s.password, _ = u.User.Password()
 		u.User = nil
 	}
 }
 
-func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
-
-var urlInText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[A-Za-z][A-Za-z0-9+]*://[^\s"]*[^\s"':,.]`)
-})
+// shortestHidden is the length below which a password would match ordinary words, and be given away by it.
+const shortestHidden = 6
 
 // hide cleans a message from git, a server or a library.
 func (s secrets) hide(message string) string {
 	message = strings.Join(strings.FieldsFunc(message, unicode.IsControl), " ")
-	message = urlInText().ReplaceAllStringFunc(message, Redact)
-	// Shorter ones would match ordinary words, and be given away by it.
-	if secret := s.password; len(secret) >= 6 {
-		message = strings.ReplaceAll(message, secret, "***")
+	message = secret.ReplaceURLs(message, func(found string) string {
+		address := strings.TrimRight(found, "':,.") // These belong to the sentence.
+		return Redact(address) + found[len(address):]
+	})
+	var known []string
+	if len(s.password) >= shortestHidden {
+		known = append(known, s.password)
 	}
-	if len(s.user) >= tokenLength {
-		message = strings.ReplaceAll(message, s.user, "***")
+	if secret.IsToken(s.user) {
+		known = append(known, s.user)
 	}
-	return message
+	return secret.Redactor(known).Replace(message)
 }
-
-// tokenLength is the length from which a user name is taken for an access token.
-const tokenLength = 20
 
 // Redact returns an address without its credentials. Values in the query that
 // are not go-getter's might be secret too: each is replaced by a short digest,
 // which still tells one address from another.
+//
+// Lock files and manifests store the result, so it must be the same in every release.
 func Redact(address string) string {
 	if !IsRemote(address) {
 		return address
 	}
-	location, query, _ := strings.Cut(withoutUser(address), "?")
+	_, rest := cutForced(address)
+	u := secret.SplitURL(rest)
 	var kept []string
-	for pair := range strings.SplitSeq(query, "&") {
-		name, value, hasValue := strings.Cut(pair, "=")
+	for _, option := range u.Options {
+		name, value, hasValue := strings.Cut(option, "=")
 		switch {
-		case pair == "" || hasValue && namesCredential(name):
+		case option == "" || hasValue && secret.IsTransient(name):
 		case !hasValue:
-			kept = append(kept, "~"+digest(pair)[:8])
+			kept = append(kept, "~"+digest(option)[:8])
 		case name == "checksum" && strings.HasPrefix(value, "file"):
 			sums, _ := url.QueryUnescape(value)
 			kept = append(kept, "checksum=file:"+Redact(strings.TrimPrefix(sums, "file:")))
 		case slices.Contains([]string{"ref", "depth", "archive", "checksum", "filename"}, name):
-			kept = append(kept, pair)
+			kept = append(kept, option)
 		default:
 			kept = append(kept, name+"=~"+digest(value)[:8])
 		}
 	}
-	return strings.TrimSuffix(location+"?"+strings.Join(kept, "&"), "?")
-}
-
-// namesCredential knows the options of tokens and signed addresses. They change
-// from run to run while the file stays the same, so a lock must not depend on them.
-func namesCredential(option string) bool {
-	option = strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(option))
-	return slices.Contains([]string{"sshkey", "apikey", "auth", "jwt", "expires", "policy", "keypairid", "sig", "se", "st"}, option) ||
-		slices.ContainsFunc([]string{"token", "secret", "passw", "signature", "credential", "accesskey", "xamz", "xgoog", "tempurl"},
-			func(part string) bool { return strings.Contains(option, part) })
-}
-
-func withoutUser(address string) string {
-	_, rest := cutForced(address)
-	protocol := scheme(rest)
-	if protocol == "" || protocol == "file" {
-		return address
-	}
-	start := strings.Index(address, "://") + len("://")
-	end := len(address)
-	// In a malformed address, all up to the last @ may be the password.
-	if i := strings.IndexAny(address[start:], "/?#"); i >= 0 && parsesAsURL(rest) {
-		end = start + i
-	}
-	at := strings.LastIndex(address[start:end], "@")
-	if at < 0 {
-		return address
-	}
-	if user, _, _ := strings.Cut(address[start:start+at], ":"); strings.Contains(protocol, "ssh") {
-		return address[:start] + user + address[start+at:]
-	}
-	return address[:start] + address[start+at+1:]
-}
-
-func parsesAsURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && plausible(u)
+	u.Options = kept
+	return strings.TrimSuffix(address, rest) + u.String()
 }

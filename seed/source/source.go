@@ -19,10 +19,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/parallel"
 )
 
 // Use says what a git repository is made into.
@@ -137,11 +136,10 @@ func runAll(ctx context.Context, jobs []*job, options Options, problems *diag.Li
 	if problems.Add(diag.Pos{}, err) {
 		return
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelism)
 	var reporting sync.Mutex
 	failures := make([]error, len(jobs))
-	for i, job := range jobs {
+	err = parallel.Try(ctx, parallelism, len(jobs), func(ctx context.Context, _, i int) error {
+		job := jobs[i]
 		f := &fetcher{job: job, cache: cache, offline: options.Offline, timeout: cmp.Or(options.Timeout, DefaultTimeout)}
 		f.report = func(status string, transient bool) {
 			if options.Progress != nil {
@@ -150,13 +148,10 @@ func runAll(ctx context.Context, jobs []*job, options Options, problems *diag.Li
 				options.Progress(Event{Address: job.address.public, Status: status, Transient: transient})
 			}
 		}
-		group.Go(func() error {
-			failures[i] = f.run(ctx)
-			return nil
-		})
-	}
-	_ = group.Wait() // Each failure is kept, so that one run reports them all.
-	if problems.Add(diag.Pos{}, ctx.Err()) {
+		failures[i] = f.run(ctx)
+		return nil // The other jobs go on, so that one run reports every failure.
+	})
+	if problems.Add(diag.Pos{}, err) {
 		return
 	}
 	for i, err := range failures {

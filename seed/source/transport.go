@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"cfgdrive/internal/download"
 	"cfgdrive/internal/progress"
 )
 
@@ -22,11 +23,12 @@ type transport struct {
 }
 
 func newTransport(f *fetcher, alive func()) *transport {
-	// With compression on, a .tar.gz sent as Content-Encoding: gzip would lose its checksum.
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true}
+	// Unlike the default transport, this one has no timeouts that would cut --fetch-timeout short.
+	base := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	return &transport{fetcher: f, base: base, alive: alive}
 }
 
+// blame puts the cause that the transport saw in place of go-getter's error.
 func (t *transport) blame(err error) error {
 	if err != nil && t.failure != nil {
 		return t.failure
@@ -36,33 +38,41 @@ func (t *transport) blame(err error) error {
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.Header.Del("Referer") // It would tell the next server this one's query.
-	secrets, target := t.address.secrets, *request.URL
-	if target.User = nil; request.Response == nil && target.String() == t.address.url {
+	target := *request.URL
+	target.User = nil // go-getter adds the one from .netrc.
+	isRedirect := request.Response != nil
+	isSource := target.String() == t.address.url
+	secrets := t.address.secrets
+	if isSource && !isRedirect {
 		request.URL.RawQuery = secrets.query
 	}
-	if origin(request.URL) == secrets.origin {
+	if download.Origin(request.URL) == secrets.origin {
 		request.SetBasicAuth(secrets.user, secrets.password)
 	}
-	if before := request.Response; before != nil && before.Request.URL.Scheme == "https" && request.URL.Scheme != "https" &&
-		!t.pin.complete() && !t.address.hasFixedChecksum() {
-		t.failure = failf("the server redirects from https to http").Fix("add ?checksum=sha256:HEX, so that the file can be trusted")
-		return nil, t.failure
-	}
-	response, err := t.base.RoundTrip(request)
+	guard := download.Guard{Base: t.base, HasChecksum: t.pin.complete() || t.address.hasFixedChecksum()}
+	response, err := guard.RoundTrip(request)
 	if err != nil {
 		t.failure = connectionFailure(err)
 		return nil, err
 	}
 	t.alive()
 	if response.StatusCode >= http.StatusBadRequest {
-		t.failure = statusFailure(response, target.String() != t.address.url && request.Response == nil)
+		t.failure = statusFailure(response, !isSource && !isRedirect)
 	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{t.withProgress(response), response.Body}
+	return response, nil
+}
+
+func (t *transport) withProgress(response *http.Response) io.Reader {
 	var received int64
 	var reported time.Time
-	body := watch(response.Body, func(n int, err error) {
+	return download.Observe(response.Body, func(n int, err error) {
 		t.alive()
-		if received += int64(n); time.Since(reported) > 200*time.Millisecond {
+		received += int64(n)
+		if time.Since(reported) > 200*time.Millisecond {
 			reported = time.Now()
 			t.report(amount(received, response.ContentLength), true)
 		}
@@ -70,11 +80,6 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			t.failure = passing{failf("the download broke off: %v", err).Fix(unreachableHint)}
 		}
 	})
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{body, response.Body}
-	return response, nil
 }
 
 func amount(received, total int64) string {
@@ -85,6 +90,9 @@ func amount(received, total int64) string {
 }
 
 func connectionFailure(err error) error {
+	if errors.Is(err, download.ErrDowngrade) {
+		return failf("%v", err).Fix("add ?checksum=sha256:HEX, so that the file can be trusted")
+	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return failf("%v", err).Fix("add your CA to the system's, or name its file in SSL_CERT_FILE")
 	}

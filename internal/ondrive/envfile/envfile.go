@@ -76,10 +76,12 @@ func (e *Env) Set(name, value string, pos diag.Pos, problems *diag.List) {
 func (e *Env) Assign(setting string, pos diag.Pos, problems *diag.List) {
 	name, value, given := strings.Cut(setting, "=")
 	if !given {
-		if value, given = os.LookupEnv(name); !given {
-			problems.Errorf(pos, "%s has no value, and is not set in the environment", name).Fix("write NAME=VALUE, or export it first")
-			return
-		}
+		value, given = os.LookupEnv(name)
+	}
+	if !given {
+		problems.Errorf(pos, "%s has no value, and is not set in the environment", name).
+			Fix("write NAME=VALUE, or export it first")
+		return
 	}
 	e.Set(name, value, pos, problems)
 }
@@ -87,7 +89,8 @@ func (e *Env) Assign(setting string, pos diag.Pos, problems *diag.List) {
 func (e *Env) set(v Var) error {
 	switch v.Name {
 	case "UID", "EUID", "PPID", "SHELLOPTS", "BASHOPTS", "BASH_VERSINFO":
-		return diag.Errorf(v.Pos, "%s is read-only in bash, so sourcing the file would fail", v.Name).Fix("give it another name")
+		return diag.Errorf(v.Pos, "%s is read-only in bash, so sourcing the file would fail", v.Name).
+			Fix("give it another name")
 	}
 	switch {
 	case !syntax.ValidName(v.Name):
@@ -115,11 +118,13 @@ type fatal struct{ *diag.Problem }
 func (f *fatal) Unwrap() error { return f.Problem }
 
 func badName(name string, pos diag.Pos) error {
-	return diag.Errorf(pos, "%q is not a valid variable name", name).Fix("use letters, digits and _, and do not start with a digit")
+	return diag.Errorf(pos, "%q is not a valid variable name", name).
+		Fix("use letters, digits and _, and do not start with a digit")
 }
 
 func tooLong(pos diag.Pos) error {
-	return diag.Errorf(pos, "the value is longer than the limit of %d KiB", MaxValue>>10).Fix("put bulk data on the drive with `add`")
+	return diag.Errorf(pos, "the value is longer than the limit of %d KiB", MaxValue>>10).
+		Fix("put bulk data on the drive with `add`")
 }
 
 // Quote makes text one word for a shell.

@@ -1,7 +1,6 @@
 package envfile
 
 import (
-	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,8 +33,10 @@ func (r *reader) word(word *syntax.Word, in quoting) (string, error) {
 	}
 	if in == bare {
 		for i, part := range word.Parts {
-			if text, ok := part.(*syntax.Lit); ok && (i == 0 && strings.HasPrefix(text.Value, "~") || strings.Contains(text.Value, ":~/")) {
-				return "", diag.Errorf(r.pos(text.Pos()), "a shell would replace ~ with a home folder").Fix("write the whole path, or quote the ~")
+			text, ok := part.(*syntax.Lit)
+			if ok && (i == 0 && strings.HasPrefix(text.Value, "~") || strings.Contains(text.Value, ":~/")) {
+				return "", diag.Errorf(r.pos(text.Pos()), "a shell would replace ~ with a home folder").
+					Fix("write the whole path, or quote the ~")
 			}
 		}
 	}
@@ -49,7 +50,8 @@ func (r *reader) parts(parts []syntax.WordPart, in quoting) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if out.WriteString(text); out.Len() > MaxValue {
+		out.WriteString(text)
+		if out.Len() > MaxValue {
 			return "", tooLong(r.pos(part.Pos()))
 		}
 	}
@@ -63,7 +65,8 @@ func (r *reader) part(part syntax.WordPart, in quoting) (text string, err error)
 	case *syntax.ParamExp:
 		return r.parameter(part, in)
 	case *syntax.SglQuoted:
-		if text = part.Value; part.Dollar {
+		text = part.Value
+		if part.Dollar {
 			text, err = r.unescapeC(part)
 		} else if in == quotedDefault { // As in "${X:-'y'}", where they are not quotes.
 			if strings.ContainsAny(text, "$`\\\"") {
@@ -94,15 +97,21 @@ func (r *reader) unsupported(node syntax.Node) error {
 		Fix("write the value itself; if this is meant as text, put it in single quotes")
 }
 
+// escapes reports whether a backslash before char is an escape, and not text.
+func (in quoting) escapes(char byte) bool {
+	special := strings.IndexByte("$`\"\\\n", char) >= 0 || in == quotedDefault && char == '}'
+	return special || in == bare || in == twiceQuoted
+}
+
 func unescape(text string, in quoting) string {
 	if in == inPattern || !strings.Contains(text, `\`) {
 		return text
 	}
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) &&
-			(in == bare || in == twiceQuoted || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0 || in == quotedDefault && text[i+1] == '}') {
-			if i++; text[i] == '\n' {
+		if text[i] == '\\' && i+1 < len(text) && in.escapes(text[i+1]) {
+			i++
+			if text[i] == '\n' {
 				continue
 			}
 		}
@@ -116,7 +125,8 @@ func (r *reader) unescapeC(quoted *syntax.SglQuoted) (string, error) {
 	var out []byte
 	for rest := quoted.Value; rest != ""; {
 		if len(rest) > 1 && rest[0] == '\\' && (rest[1] == '\'' || rest[1] == '"') {
-			out, rest = append(out, rest[1]), rest[2:]
+			out = append(out, rest[1])
+			rest = rest[2:]
 			continue
 		}
 		char, multibyte, tail, err := strconv.UnquoteChar(rest, 0)
@@ -134,7 +144,8 @@ func (r *reader) unescapeC(quoted *syntax.SglQuoted) (string, error) {
 }
 
 func (r *reader) parameter(p *syntax.ParamExp, in quoting) (string, error) {
-	if p.Param == nil || !syntax.ValidName(p.Param.Value) || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil {
+	onlyInBash := p.Excl || p.Index != nil || p.Slice != nil || p.Repl != nil
+	if p.Param == nil || !syntax.ValidName(p.Param.Value) || p.Length || onlyInBash {
 		return "", r.unsupported(p)
 	}
 	if err := r.refuseCommands(p); err != nil {
@@ -178,6 +189,7 @@ func (r *reader) notSet(p *syntax.ParamExp) error {
 		Fix("set it first, give a default as in ${NAME:-}, or put a literal $ in single quotes")
 }
 
+// choose carries out ${X-y}, ${X=y}, ${X+y} and ${X?y}, with or without a colon.
 func (r *reader) choose(p *syntax.ParamExp, value string, present bool, in quoting) (string, error) {
 	op := strings.TrimPrefix(p.Exp.Op.String(), ":")
 	switch {
@@ -202,13 +214,16 @@ func (r *reader) trim(p *syntax.ParamExp, value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	shape := map[syntax.ParExpOperator][2]string{
+	shape, known := map[syntax.ParExpOperator][2]string{
 		syntax.RemSmallPrefix: {`^(?U:`, `)(.*)$`}, syntax.RemLargePrefix: {`^(?:`, `)(.*)$`},
 		syntax.RemSmallSuffix: {`^(.*)(?:`, `)$`}, syntax.RemLargeSuffix: {`^(.*?)(?:`, `)$`},
 	}[p.Exp.Op]
-	expr, globErr := pattern.Regexp(glob, 0)
+	expr, err := pattern.Regexp(glob, 0)
+	if !known || err != nil {
+		return "", r.unsupported(p)
+	}
 	matcher, err := regexp.Compile("(?s)" + shape[0] + expr + shape[1])
-	if shape[0] == "" || cmp.Or(globErr, err) != nil {
+	if err != nil {
 		return "", r.unsupported(p)
 	}
 	if match := matcher.FindStringSubmatch(value); match != nil {

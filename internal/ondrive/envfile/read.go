@@ -46,10 +46,12 @@ func (r *reader) pos(at syntax.Pos) diag.Pos {
 }
 
 func (r *reader) load(path string) {
-	if text, err := textfile.Read(path); !r.problems.Add(diag.Pos{}, err) {
-		r.file = path
-		r.parse(text)
+	text, err := textfile.Read(path)
+	if r.problems.Add(diag.Pos{}, err) {
+		return
 	}
+	r.file = path
+	r.parse(text)
 }
 
 func (r *reader) parse(text []byte) {
@@ -129,7 +131,8 @@ func (r *reader) call(call *syntax.CallExpr) (bool, error) {
 		args := make([]string, len(call.Args))
 		for i, word := range call.Args {
 			var err error
-			if args[i], err = r.expand(word); err != nil {
+			args[i], err = r.expand(word)
+			if err != nil {
 				return false, err
 			}
 		}
@@ -187,7 +190,8 @@ func (r *reader) test(call syntax.Node, args []string) (bool, error) {
 }
 
 func (r *reader) otherFile(call syntax.Node) error {
-	return diag.Errorf(r.pos(call.Pos()), "an env file cannot read other files").Fix("remove the line, and give each file as an env-file of its own")
+	return diag.Errorf(r.pos(call.Pos()), "an env file cannot read other files").
+		Fix("remove the line, and give each file as an env-file of its own")
 }
 
 func (r *reader) declare(clause *syntax.DeclClause) error {
@@ -244,7 +248,8 @@ func (r *reader) assignAll(assigns []*syntax.Assign) error {
 func (r *reader) assign(assign *syntax.Assign) error {
 	v := Var{Name: assign.Name.Value, Pos: r.pos(assign.Pos())}
 	if assign.Array != nil || assign.Index != nil {
-		return diag.Errorf(v.Pos, "%s is an array, which cannot be exported", v.Name).Fix("put the value in single quotes")
+		return diag.Errorf(v.Pos, "%s is an array, which cannot be exported", v.Name).
+			Fix("put the value in single quotes")
 	}
 	value, err := r.expand(assign.Value)
 	if problem, ok := errors.AsType[*diag.Problem](err); ok {
@@ -262,7 +267,8 @@ func (r *reader) assign(assign *syntax.Assign) error {
 }
 
 func (r *reader) spaceAroundEquals(name string, node syntax.Node) error {
-	return diag.Errorf(r.pos(node.Pos()), "%s is followed by a space, so a shell would not set it", name).Fix("write %s=value", name)
+	return diag.Errorf(r.pos(node.Pos()), "%s is followed by a space, so a shell would not set it", name).
+		Fix("write %s=value", name)
 }
 
 func (r *reader) notName(word *syntax.Word) error {

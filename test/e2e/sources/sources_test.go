@@ -65,7 +65,8 @@ func (s *site) fails(want, script string, args ...string) {
 
 func (s *site) failed(cmd *exec.Cmd, out, want, before string) {
 	s.t.Helper()
-	if cmd.ProcessState.ExitCode() != 1 || strings.Count(out, "error: ") != 1 || !strings.Contains(out, want) || strings.Contains(out, upstream.Password) {
+	oneError := cmd.ProcessState.ExitCode() == 1 && strings.Count(out, "error: ") == 1
+	if !oneError || !strings.Contains(out, want) || strings.Contains(out, upstream.Password) {
 		s.t.Errorf("want one error with %q, got %v:\n%s", want, cmd.ProcessState, out)
 	}
 	if after := s.files(); after != before {
@@ -156,7 +157,8 @@ type stalling struct {
 }
 
 func (w *stalling) Write(data []byte) (int, error) {
-	if w.sent += len(data); w.sent > 1<<20 {
+	w.sent += len(data)
+	if w.sent > 1<<20 {
 		w.stall()
 	}
 	return w.ResponseWriter.Write(data)
@@ -171,7 +173,11 @@ func TestCtrlCInMidTransfer(t *testing.T) {
 			if _, passed := w.(*stalling); passed {
 				return false
 			}
-			server.Config.Handler.ServeHTTP(&stalling{ResponseWriter: w, stall: func() { reached(); <-r.Context().Done() }}, r)
+			stall := func() {
+				reached()
+				<-r.Context().Done()
+			}
+			server.Config.Handler.ServeHTTP(&stalling{ResponseWriter: w, stall: stall}, r)
 			return true
 		}
 		server.Intercept.Store(&intercept)

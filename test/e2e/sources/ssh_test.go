@@ -60,7 +60,10 @@ func serveConnection(conn net.Conn, config *ssh.ServerConfig, dir string) {
 			cmd := exec.Command("git", "upload-pack", strings.Trim(strings.TrimPrefix(payload.Command, "git-upload-pack "), "'"))
 			cmd.Dir, cmd.Stdout, cmd.Stderr = dir, channel, channel.Stderr()
 			input, _ := cmd.StdinPipe()
-			go func() { _, _ = io.Copy(input, channel); input.Close() }()
+			go func() {
+				_, _ = io.Copy(input, channel)
+				input.Close()
+			}()
 			var exit struct{ Status uint32 }
 			if cmd.Run() != nil {
 				exit.Status = 1
