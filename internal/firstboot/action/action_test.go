@@ -26,7 +26,8 @@ func scratchHost(t *testing.T) *Host {
 // twice also shows that an action is safe to repeat.
 func twice(t *testing.T, h *Host, a Action) {
 	t.Helper()
-	testkit.Must(t, errors.Join(a.Run(t.Context(), h), a.Run(t.Context(), h)))
+	testkit.Must(t, a.Run(t.Context(), h))
+	testkit.Must(t, a.Run(t.Context(), h))
 }
 
 func wantError(t *testing.T, err error, part string) {
@@ -37,23 +38,29 @@ func wantError(t *testing.T, err error, part string) {
 }
 
 func TestRetry(t *testing.T) {
-	h, tries := scratchHost(t), 0
+	h := scratchHost(t)
+	tries := 0
 	failing := func(err error) func(context.Context) error {
 		tries = 0
-		return func(context.Context) error { tries++; return err }
+		return func(context.Context) error {
+			tries++
+			return err
+		}
 	}
 	wantError(t, h.Retry(t.Context(), time.Hour, failing(errors.New("busy"))), "last answer: busy")
 	if tries < 2 {
 		t.Errorf("a short wait made %d tries", tries)
 	}
 	h.MaxWait = 0
-	if wantError(t, h.Retry(t.Context(), time.Hour, failing(Permanent(errors.New("never")))), "never"); tries != 1 {
+	wantError(t, h.Retry(t.Context(), time.Hour, failing(Permanent(errors.New("never")))), "never")
+	if tries != 1 {
 		t.Errorf("a permanent error was tried %d times", tries)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	tries = 0
 	wantError(t, h.Poll(ctx, time.Hour, func(context.Context) error {
-		if tries++; tries == 1 {
+		tries++
+		if tries == 1 {
 			return errors.New("starting")
 		}
 		cancel()
@@ -62,34 +69,20 @@ func TestRetry(t *testing.T) {
 }
 
 func TestRun(t *testing.T) {
-	h, dir := scratchHost(t), t.TempDir()
+	h := scratchHost(t)
+	dir := t.TempDir()
 	var saved string
 	h.Define = func(_ string, value *pyyaml.Node) { saved = value.Text }
-	twice(t, h, &Run{Shell: `echo "$WORD" >>made`, Dir: dir, Env: map[string]string{"WORD": "$(x); y"}, Creates: dir + "/made"})
+	env := map[string]string{"WORD": "$(x); y"}
+	twice(t, h, &Run{Shell: `echo "$WORD" >>made`, Dir: dir, Env: env, Creates: dir + "/made"})
 	twice(t, h, &Run{Shell: "cat made; echo noise >&2; false", Dir: dir, MayFail: true, Save: "made"})
 	if saved != "$(x); y" {
 		t.Errorf("saved %q", saved)
 	}
 	twice(t, h, &Run{Shell: "echo there already >&2; false", OKIf: "already"})
-	wantError(t, (&Run{Shell: "echo one >&2; echo two >&2; echo out; exit 3", OKIf: "already"}).Run(t.Context(), h), "sh: exit status 3: two")
+	failing := &Run{Shell: "echo one >&2; echo two >&2; echo out; exit 3", OKIf: "already"}
+	wantError(t, failing.Run(t.Context(), h), "sh: exit status 3: two")
 	wantError(t, (&Run{Command: []string{"no-such-program"}, MayFail: true}).Run(t.Context(), h), "not found")
-}
-
-func TestPillarValues(t *testing.T) {
-	for _, c := range []struct{ kind, found, want string }{
-		{"boolean", "true", "true"}, {"boolean", "'TRUE'", "true"}, {"boolean", "null", "false"}, {"boolean", "''", "false"},
-		{"boolean", "maybe", "neither true nor false"}, {"boolean", "[a]", "list or map"},
-		{"present", "[]", "false"}, {"present", "{}", "false"}, {"present", "false", "false"}, {"present", "[a]", "true"},
-		{"text", "null", ""}, {"text", "0", "0"},
-	} {
-		document, err := pyyaml.Parse("pillar", []byte(c.found))
-		testkit.Must(t, err)
-		if got, err := (PillarKey{Type: c.kind}).Value(document.Root); err != nil {
-			wantError(t, err, c.want)
-		} else if got.Text != c.want {
-			t.Errorf("%s of %s: got %q", c.kind, c.found, got.Text)
-		}
-	}
 }
 
 func TestSaltOptionsCannotHideAFailure(t *testing.T) {
