@@ -2,12 +2,15 @@ package action
 
 import (
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
+	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
+	"time"
 
 	"cfgdrive/internal/ondrive/inventory"
 	"cfgdrive/internal/python/jinja"
@@ -15,139 +18,199 @@ import (
 	"cfgdrive/test/testkit"
 )
 
-// bench is a folder to run steps in, as the node n1.lab of a fleet of two.
-type bench struct {
-	*testing.T
-	dir      string
-	host     *Host
-	warnings []string
-}
-
-func newBench(t *testing.T, files map[string]string) *bench {
-	b := &bench{T: t, dir: t.TempDir()}
-	testkit.WriteFiles(t, b.dir, files)
-	log, err := os.Create(b.at("log"))
-	testkit.Must(t, err)
-	t.Cleanup(func() { log.Close() })
+// newFleetRig is the node n1.lab of a fleet of two.
+func newFleetRig(t *testing.T, files map[string]string) *rig {
+	r := newRig(t, files)
 	fleet := (&inventory.Inventory{Self: "n1.lab", Hosts: []inventory.Host{
-		{Hostname: "n1.lab", Address: "192.0.2.1", Groups: []string{"pool"}}, {Hostname: "m1.lab", Address: "192.0.2.9", Groups: []string{"master"}},
+		{Hostname: "n1.lab", Address: "192.0.2.1", Groups: []string{"pool"}},
+		{Hostname: "m1.lab", Address: "192.0.2.9", Groups: []string{"master"}},
 	}}).Vars()
-	b.host = &Host{
-		Log: log, Dir: b.dir, Warn: func(message string) { b.warnings = append(b.warnings, message) },
-		Scope: jinja.Context{Vars: b.yaml("{SITE: east, level: plan}"), Lookup: func(name string) (*pyyaml.Node, error) { return fleet.Get(name), nil }},
+	r.host.Scope = jinja.Context{
+		Vars:   r.yaml("{SITE: east, level: plan}"),
+		Lookup: func(name string) (*pyyaml.Node, error) { return fleet.Get(name), nil },
 	}
-	return b
-}
-
-func (b *bench) at(name string) string { return filepath.Join(b.dir, name) }
-
-func (b *bench) yaml(text string) *pyyaml.Node {
-	document, err := pyyaml.Parse("plan", []byte(text))
-	testkit.Must(b, err)
-	return document.Root
-}
-
-func (b *bench) run(steps ...Action) {
-	b.Helper()
-	for _, step := range steps {
-		testkit.Must(b, step.Run(b.Context(), b.host))
-	}
-}
-
-func (b *bench) fails(step Action, want string) {
-	b.Helper()
-	if err := step.Run(b.Context(), b.host); err == nil || !strings.Contains(err.Error(), want) {
-		b.Errorf("got %v, want an error with %q", err, want)
-	}
-}
-
-func (b *bench) holds(name string, mode fs.FileMode, want string) {
-	b.Helper()
-	info, err := os.Stat(b.at(name))
-	testkit.Must(b, err)
-	if got := testkit.ReadFile(b, b.at(name)); got != want || info.Mode() != mode {
-		b.Errorf("%s is %v %q, want %v %q", name, info.Mode(), got, mode, want)
-	}
+	return r
 }
 
 func TestTemplateSeesItsVariablesThePlanAndTheNode(t *testing.T) {
-	b := newBench(t, map[string]string{
-		"a.j2":     "{% if 1 %}\n{{ level }} {{ port }} {{ SITE }} {{ groups.master }} {{ ansible_system }} {{ ansible_host }}{% endif %}\n",
-		"vars.yml": "{level: file, port: 80}",
-		"s.jinja": "{{ grains.id }} {{ grains.kernel }} {{ grains.os }} {{ grains.roles }} {{ pillar.get('a') }} " +
-			"{{ salt['mine.get']('roles:master', 'network.ip_addrs', 'grain') }} {{ salt['mine.get']('n*', 'network.ip_addrs') }}",
-		"bad.j2": "\n{{ ansible_nope }}",
-		"old":    "before",
+	r := newFleetRig(t, map[string]string{
+		"/etc/os-release": "ID=rocky\n",
+		"/a.j2": "{% if 1 %}\n{{ level }} {{ port }} {{ SITE }} {{ groups.master }} " +
+			"{{ ansible_distribution }} {{ ansible_host }}{% endif %}\n",
+		"/vars.yml": "{level: file, port: 80}",
+		"/s.jinja": "{{ grains.id }} {{ grains.kernel }} {{ grains.os }} {{ grains.roles }} {{ pillar.get('a') }} " +
+			"{{ salt['mine.get']('roles:master', 'network.ip_addrs', 'grain') }} " +
+			"{{ salt['mine.get']('n*', 'network.ip_addrs') }}",
+		"/bad.j2": "\n{{ ansible_nope }}",
+		"/old":    "before",
 	})
-	testkit.Must(t, os.Chmod(b.at("old"), 0o640))
-	b.run(&Template{From: b.at("a.j2"), To: b.at("etc/a"), Context: []string{b.at("vars.yml")}, Vars: b.yaml("level: step")})
-	b.holds("etc/a", 0o600, "step 80 east ['m1.lab'] Linux 192.0.2.1")
+	r.chmod("/old", 0o640)
+	r.repeat(&Template{From: "/a.j2", To: "/etc/a", Context: []string{"/vars.yml"}, Vars: r.yaml("level: step")})
+	r.holds("/etc/a", 0o600, "step 80 east ['m1.lab'] Rocky 192.0.2.1")
 
-	b.fails(&Template{From: b.at("bad.j2"), To: b.at("old")}, "bad.j2:2: error: 'ansible_nope' is undefined")
-	b.holds("old", 0o640, "before")
-	b.run(&Template{From: b.at("s.jinja"), To: b.at("old"), Vars: b.yaml("{grains: {os: Plan9}, pillar: {a: 1}}")})
-	b.holds("old", 0o640, "n1.lab Linux Plan9 ['pool'] 1 {'m1.lab': ['192.0.2.9']} {'n1.lab': ['192.0.2.1']}")
+	r.fails(&Template{From: "/bad.j2", To: "/old"}, "bad.j2:2: error: 'ansible_nope' is undefined")
+	r.fails(&Template{From: "/none.j2", To: "/old"}, "none.j2")
+	r.fails(&Template{From: "/a.j2", To: "/old", Context: []string{"/none.yml"}}, "none.yml")
+	r.holds("/old", 0o640, "before")
+	r.repeat(&Template{From: "/s.jinja", To: "/old", Vars: r.yaml("{grains: {os: Plan9}, pillar: {a: 1}}")})
+	r.holds("/old", 0o640, "n1.lab Linux Plan9 ['pool'] 1 {'m1.lab': ['192.0.2.9']} {'n1.lab': ['192.0.2.1']}")
 }
 
 func TestTemplateCanAskSaltForThePillar(t *testing.T) {
-	b := newBench(t, map[string]string{"bin/salt-call": "#!/bin/sh\necho '{\"local\": {\"a\": 1, \"b\": 1}}'\n"})
-	t.Setenv("PATH", b.at("bin"))
-	b.run(&Template{Content: pyyaml.NewString("{{ pillar }}"), To: b.at("out"), SaltPillar: true, Vars: b.yaml("pillar: {b: 2}")})
-	b.holds("out", 0o600, "{'a': 1, 'b': 2}")
+	r := newFleetRig(t, nil)
+	r.on(saltCallLine+"pillar.items", saltSays(`{"a": 1, "b": 1}`))
+	r.repeat(&Template{Content: r.yaml("'{{ pillar }}'"), To: "/out", SaltPillar: true, Vars: r.yaml("pillar: {b: 2}")})
+	r.holds("/out", 0o600, "{'a': 1, 'b': 2}")
+}
+
+func TestTemplateIncludesFromTheDrive(t *testing.T) {
+	r := newFleetRig(t, map[string]string{DriveDir + "/part.j2": "{{ SITE }}", StateDir + "/outside.j2": ""})
+	r.repeat(&Template{Content: r.yaml(`"{% include 'part.j2' %}"`), To: "/out"})
+	r.holds("/out", 0o600, "east")
+	r.fails(&Template{Content: r.yaml(`"{% include '../outside.j2' %}"`), To: "/out"}, "outside.j2")
+}
+
+func TestTemplateAtBuildTime(t *testing.T) {
+	r := newFleetRig(t, nil)
+	drive := fstest.MapFS{
+		"good.j2":      {Data: []byte("{{ SITE }} {{ port }}")},
+		"vars.yml":     {Data: []byte("port: 80")},
+		"broken.yml":   {Data: []byte("port: [")},
+		"broken.j2":    {Data: []byte("\n{% nonsense %}")},
+		"includes.j2":  {Data: []byte("{% include 'broken.j2' %}")},
+		"uses-node.j2": {Data: []byte("{{ ansible_kernel }} {{ unknown }}")},
+	}
+	from := func(name string, context ...string) *Template {
+		return &Template{From: DriveDir + "/" + name, Context: context}
+	}
+	for _, c := range []struct {
+		step             *Template
+		check, rehearsal string // how each error starts
+	}{
+		{from("good.j2", DriveDir+"/vars.yml"), "<nil>", "<nil>"},
+		{from("good.j2", "/etc/on-the-node.yml"), "<nil>", "<nil>"},
+		{&Template{From: "/etc/on-the-node.j2"}, "<nil>", "<nil>"},
+		{from("uses-node.j2"), "<nil>", "<nil>"},
+		{from("none.j2"), "<nil>", "open none.j2"},
+		{from("good.j2"), "<nil>", "good.j2:1"},
+		{from("good.j2", DriveDir+"/broken.yml"), "broken.yml:1", "broken.yml:1"},
+		{from("broken.j2"), "broken.j2:2", "broken.j2:2"},
+		{from("includes.j2"), "broken.j2:2", "broken.j2:2"},
+	} {
+		check := fmt.Sprint(c.step.CheckDrive(drive))
+		rehearsal := fmt.Sprint(c.step.Rehearse(drive, r.host.Scope))
+		if !strings.HasPrefix(check, c.check) || !strings.HasPrefix(rehearsal, c.rehearsal) {
+			t.Errorf("%s with %q: the check gives %s, and the rehearsal %s", c.step.From, c.step.Context, check, rehearsal)
+		}
+	}
 }
 
 func TestPatchesAddUpAndAreNotRepeated(t *testing.T) {
-	b := newBench(t, map[string]string{"c.yaml": "l: [a]\n"})
-	testkit.Must(t, os.Chmod(b.at("c.yaml"), 0o640))
-	patch := func(operations string) *Patch { return &Patch{Path: b.at("c.yaml"), Operations: b.yaml(operations)} }
-	first, second := patch("[{op: add, path: /l/-, value: b}]"), patch("[{op: add, path: /l/-, value: c}]")
-	b.run(first, first, second, first, second)
-	b.fails(patch("[{op: add, path: /l/-, value: d}, {op: remove, path: /x}]"), `there is no key "x"`)
-	b.holds("c.yaml", 0o640, "l: [a, b, c]\n")
-	b.holds("c.yaml.orig", 0o640, "l: [a]\n")
+	r := newRig(t, map[string]string{"/c.yaml": "l: [a]\n"})
+	r.chmod("/c.yaml", 0o640)
+	patch := func(operations string) *Patch { return &Patch{Path: "/c.yaml", Operations: r.yaml(operations)} }
+	first := patch("[{op: add, path: /l/-, value: b}]")
+	second := patch("[{op: add, path: /l/-, value: c}]")
+	r.repeat(first, second, first)
+	r.fails(patch("[{op: add, path: /l/-, value: d}, {op: remove, path: /x}]"), `there is no key "x"`)
+	r.fails(&Patch{Path: "/none.yaml", Operations: first.Operations}, "none.yaml")
+	r.holds("/c.yaml", 0o640, "l: [a, b, c]\n")
+	r.holds("/c.yaml.orig", 0o640, "l: [a]\n")
 
-	testkit.WriteFiles(t, b.dir, map[string]string{"c.yaml": "l: [z]\n"})
-	b.run(first)
-	b.holds("c.yaml", 0o640, "l: [z, b]\n")
+	r.write("/c.yaml", "l: [z]\n")
+	first.Original = "/kept/c.yaml"
+	r.repeat(first)
+	r.holds("/c.yaml", 0o644, "l: [z, b]\n")
+	r.holds("/kept/c.yaml", 0o644, "l: [z]\n")
 }
 
-func TestCertificatesAndKubeconfigsAreMadeOnce(t *testing.T) {
-	b := newBench(t, nil)
-	pair := func(name string) KeyPair {
-		return KeyPair{Cert: b.at(name + ".crt"), Key: b.at(name + ".key"), Name: name}
+func keyPair(name string) KeyPair {
+	return KeyPair{Cert: "/pki/" + name + ".crt", Key: "/pki/" + name + ".key", Name: name}
+}
+
+func signedByCA(name string, hosts ...string) *Certificate {
+	return &Certificate{KeyPair: keyPair(name), CA: "/pki/ca.crt", CAKey: "/pki/ca.key", Hosts: hosts}
+}
+
+func TestCertificatesAreMadeOnce(t *testing.T) {
+	r := newRig(t, nil)
+	leaf := signedByCA("api", "api.lab", "192.0.2.1", "api.lab")
+	leaf.Groups = []string{"ops"}
+	leaf.Usage = "both"
+	leaf.Days = new(30)
+	leaf.Mode = Mode{0o644, true}
+	r.repeat(&CA{keyPair("ca")}, leaf)
+	r.warned()
+	for name, mode := range map[string]fs.FileMode{"ca.crt": 0o600, "ca.key": 0o600, "api.crt": 0o644, "api.key": 0o600} {
+		r.hasMode("/pki/"+name, mode)
 	}
-	ca := &CA{pair("ca")}
-	leaf := &Certificate{KeyPair: pair("api"), CA: ca.Cert, CAKey: ca.Key, Hosts: []string{"api.lab", "192.0.2.1"}, Groups: []string{"ops"}, Usage: "both"}
-	config := &Kubeconfig{Path: b.at("admin.conf"), Server: "https://api.lab", CA: ca.Cert, Cert: leaf.Cert, Key: leaf.Key}
-	b.run(ca, leaf, config)
-	made := map[string]string{}
-	for _, name := range []string{"ca.crt", "ca.key", "api.crt", "api.key", "admin.conf"} {
-		made[name] = testkit.ReadFile(t, b.at(name))
-	}
-	block, _ := pem.Decode([]byte(made["api.crt"]))
+	block, _ := pem.Decode([]byte(r.read(leaf.Cert)))
 	cert, err := x509.ParseCertificate(block.Bytes)
 	testkit.Must(t, err)
-	if cert.Subject.String() != "CN=api,O=ops" || cert.IsCA || len(cert.ExtKeyUsage) != 2 || cert.DNSNames[0] != "api.lab" || cert.IPAddresses[0].String() != "192.0.2.1" {
-		t.Errorf("the certificate is for %s %v %v %v", cert.Subject, cert.DNSNames, cert.IPAddresses, cert.ExtKeyUsage)
-	}
-	if b.run(ca, leaf, config); b.warnings != nil {
-		t.Errorf("a second run warns: %q", b.warnings)
-	}
-
-	leaf.Hosts, config.Server = []string{"other.lab"}, "https://other.lab"
-	if b.run(leaf, config); len(b.warnings) != 2 || !strings.Contains(b.warnings[0], "not other.lab") {
-		t.Errorf("a changed plan warns: %q", b.warnings)
-	}
-	for name, text := range made {
-		b.holds(name, 0o600, text)
+	days := time.Until(cert.NotAfter).Round(24*time.Hour).Hours() / 24
+	got := fmt.Sprintln(cert.Subject, cert.Issuer, cert.IsCA, len(cert.ExtKeyUsage), cert.DNSNames, cert.IPAddresses, days)
+	if got != "CN=api,O=ops CN=ca false 2 [api.lab] [192.0.2.1] 30\n" {
+		t.Errorf("the certificate has %s", got)
 	}
 
-	testkit.Must(t, os.Remove(leaf.Cert))
-	b.run(leaf)
-	b.holds("api.key", 0o600, made["api.key"])
-	b.fails(&Certificate{KeyPair: pair("x"), CA: leaf.Cert, CAKey: leaf.Key}, `"api" is not a CA`)
-	b.fails(&Certificate{KeyPair: pair("x"), CA: ca.Cert, CAKey: leaf.Key}, "does not match")
-	if exists(b.at("x.key")) {
-		t.Error("a failed step left a key")
+	before := r.snapshot()
+	r.run(signedByCA("api", "other.lab"))
+	r.warned("not other.lab")
+	if r.snapshot() != before {
+		t.Error("a changed plan replaced a certificate")
+	}
+
+	key := r.read(leaf.Key)
+	testkit.Must(t, os.Remove(r.at(leaf.Cert)))
+	r.repeat(leaf)
+	r.holds(leaf.Key, 0o600, key)
+	r.warned()
+}
+
+func TestAFailedCertificateLeavesNoKey(t *testing.T) {
+	r := newRig(t, nil)
+	r.fails(signedByCA("x"), "ca.crt: no such file")
+	r.run(&CA{keyPair("ca")}, signedByCA("api"))
+	r.fails(&Certificate{KeyPair: keyPair("x"), CA: "/pki/api.crt", CAKey: "/pki/api.key"}, `"api" is not a CA`)
+	r.fails(&Certificate{KeyPair: keyPair("x"), CA: "/pki/ca.crt", CAKey: "/pki/api.key"}, "does not match")
+	unowned := signedByCA("x")
+	unowned.Owner = "stranger"
+	r.fails(unowned, `has no "stranger"`)
+	r.lists("/pki", "api.crt:600 api.key:600 ca.crt:600 ca.key:600")
+}
+
+func TestKubeconfigHoldsItsCredentials(t *testing.T) {
+	r := newRig(t, nil)
+	const server, ca = "https://api.lab", "/pki/ca.crt"
+	admin := &Kubeconfig{Path: "/admin.conf", Server: server, CA: ca, Cert: "/pki/admin.crt", Key: "/pki/admin.key"}
+	node := &Kubeconfig{Path: "/node.conf", Server: server, CA: ca, Token: "123"}
+	r.repeat(&CA{keyPair("ca")}, signedByCA("admin"), admin, node)
+	r.warned()
+	embedded := func(name string) string { return base64.StdEncoding.EncodeToString([]byte(r.read(name))) }
+	const config = `{apiVersion: v1, kind: Config,
+		clusters: [{name: default, cluster: {server: "%s", certificate-authority-data: "%s"}}],
+		users: [{name: default, user: {%s}}],
+		contexts: [{name: default, context: {cluster: default, user: default}}], current-context: default}`
+	for name, user := range map[string]string{
+		admin.Path: fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", embedded(admin.Cert), embedded(admin.Key)),
+		node.Path:  "token: '123'",
+	} {
+		r.hasMode(name, 0o600)
+		want := strings.ReplaceAll(fmt.Sprintf(config, server, embedded(ca), user), "\t", " ")
+		if !r.yaml(r.read(name)).Equal(r.yaml(want)) {
+			t.Errorf("%s holds\n%s", name, r.read(name))
+		}
+	}
+
+	before := r.snapshot()
+	node.Token = "456"
+	r.run(node)
+	r.warned("/node.conf is kept, but is not what the plan asks for")
+	r.fails(&Kubeconfig{Path: "/x", CA: "/none"}, "no such file")
+	r.fails(&Kubeconfig{Path: "/x", CA: admin.Key}, "holds no certificate")
+	r.fails(&Kubeconfig{Path: "/x", CA: ca, Cert: admin.Cert, Key: "/none"}, "no such file")
+	r.fails(&Kubeconfig{Path: "/x", CA: ca, Cert: admin.Cert, Key: "/pki/ca.key"}, "does not match")
+	if r.snapshot() != before {
+		t.Error("a kubeconfig was replaced, or a failed one written")
 	}
 }
