@@ -140,12 +140,14 @@ func (d *Drive) checkBootstrapScript() {
 		return
 	}
 	if d.Has(spec.Plan) {
-		d.problems.Errorf(script, "this is the original bootstrap script, and the plan (%s) would run beside it", d.Get(spec.Plan).Pos).
+		d.problems.Errorf(script, "this is the original bootstrap script, and the plan (%s) would run beside it",
+			d.Get(spec.Plan).Pos).
 			Fix("remove one of them: the plan cfg01 does all that the script does")
 		return
 	}
 	for _, secret := range d.env.Secrets() {
-		d.problems.Errorf(secret.Pos, "%s holds credentials, which the bootstrap script (%s) would print to the console and the log", secret.Name, script).
+		d.problems.Errorf(secret.Pos,
+			"%s holds credentials, which the bootstrap script (%s) would print to the console and the log", secret.Name, script).
 			Fix("use `plan: cfg01` in place of that script")
 	}
 }

@@ -27,7 +27,8 @@ func (j *Job) readFirstBoot(d *Drive) {
 	case !path.IsAbs(at.Text) || strings.HasSuffix(at.Text, "/"):
 		d.problems.Errorf(at.Pos, "env-path must be the absolute path of a file on the node, not %q", at.Text)
 	case d.Plan != nil && path.Clean(at.Text) != d.Plan.EnvPath:
-		d.problems.Errorf(at.Pos, "the plan reads its variables from %s, and would miss them in %s", d.Plan.EnvPath, at.Text).
+		d.problems.Errorf(at.Pos, "the plan reads its variables from %s, and would miss them in %s", d.Plan.EnvPath,
+			at.Text).
 			Fix("remove env-path, or change env-file in the plan")
 	default:
 		d.Seed.EnvPath = path.Clean(at.Text)

@@ -45,7 +45,8 @@ func (j *Job) refuseClashes(problems *diag.List) {
 		}
 		for _, address := range d.network.Addresses() {
 			if other := claim(addresses, address.Addr(), d); other != nil && !address.Addr().IsLoopback() {
-				problems.Errorf(d.Pos, "the address %s (%s) is also that of the drive on line %d", address.Addr(), address.Pos, other.Pos.Line).
+				problems.Errorf(d.Pos, "the address %s (%s) is also that of the drive on line %d", address.Addr(),
+					address.Pos, other.Pos.Line).
 					Fix("give each drive its own")
 			}
 		}

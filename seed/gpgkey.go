@@ -23,7 +23,8 @@ func parseGPGKey(name string, raw []byte, problems *diag.List) *tree.Entry {
 		raw = text
 	case startsWithPacket(publicKey) || bytes.Contains(text, []byte("-----BEGIN PGP PUBLIC KEY BLOCK-----")):
 		problems.Errorf(at, "this is only the public key, which cannot decrypt the pillar").Fix(hint)
-	case len(bytes.TrimSpace(text)) == 0 || bytes.HasPrefix(text, []byte("ssh-")) || bytes.Contains(text, []byte(" PRIVATE KEY-----")):
+	case len(bytes.TrimSpace(text)) == 0 || bytes.HasPrefix(text, []byte("ssh-")) ||
+		bytes.Contains(text, []byte(" PRIVATE KEY-----")):
 		problems.Errorf(at, "this is not a GPG private key").Fix(hint)
 	default:
 		problems.Warnf(at, "this does not look like a GPG private key").Fix(hint)

@@ -61,7 +61,9 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 }
 
 func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, err error) {
-	content := image.Content{Root: d.root, Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, FillLate: d.fillLateFiles}
+	content := image.Content{
+		Root: d.root, Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, FillLate: d.fillLateFiles,
+	}
 	switch format := d.format(); {
 	case format.IsFolder():
 		result.Size, err = packFolder(ctx, d, content, keep)

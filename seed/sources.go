@@ -95,7 +95,9 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 						continue
 					}
 				}
-				request := source.Request{Address: setting.Text, Pos: setting.Pos, Dir: setting.Dir, Use: kind.use, Dest: kind.dest}
+				request := source.Request{
+					Address: setting.Text, Pos: setting.Pos, Dir: setting.Dir, Use: kind.use, Dest: kind.dest,
+				}
 				if !source.IsRemote(setting.Text) && strings.HasPrefix(setting.Text, "~/") {
 					request.Address = setting.Path()
 				}

@@ -24,7 +24,8 @@ func localdsCommand() *cli.Command {
 		Description: "OUTPUT may be - for standard output, and USER-DATA - for standard input.\n" +
 			"Linked under the name cloud-localds, cfgdrive runs this command.",
 		Flags: []cli.Flag{
-			text("disk-format", "d", "`FORMAT`: raw (the default), tar, tar-seed-local, tar-seed-net, or one of qemu-img's"),
+			text("disk-format", "d",
+				"`FORMAT`: raw (the default), tar, tar-seed-local, tar-seed-net, or one of qemu-img's"),
 			text("filesystem", "f", "`TYPE`: iso9660 (the default) or vfat"),
 			text("hostname", "H", "the node's `NAME`; not with META-DATA"),
 			text("interfaces", "i", "an /etc/network/interfaces `FILE`; not with META-DATA"),
@@ -53,7 +54,8 @@ func runLocalds(c *cli.Context) error {
 	options := localds.Options{
 		Output: args[0], UserData: args[1], MetaData: append(args, "")[2],
 		VendorData: flags["vendor-data"], NetworkConfig: flags["network-config"], Interfaces: flags["interfaces"],
-		Hostname: flags["hostname"], DSMode: flags["dsmode"], DiskFormat: flags["disk-format"], Filesystem: flags["filesystem"],
+		Hostname: flags["hostname"], DSMode: flags["dsmode"], DiskFormat: flags["disk-format"],
+		Filesystem: flags["filesystem"],
 	}
 	if problem, wrong := errors.AsType[*diag.Problem](options.Validate()); wrong {
 		return usageError{problem}
@@ -64,7 +66,8 @@ func runLocalds(c *cli.Context) error {
 		return c.Err()
 	}
 	if _, verbose := flags["verbose"]; verbose && !problems.Failed() {
-		fmt.Fprintf(os.Stderr, "wrote %s with filesystem=%s and diskformat=%s\n", options.Output, options.Filesystem, options.DiskFormat)
+		fmt.Fprintf(os.Stderr, "wrote %s with filesystem=%s and diskformat=%s\n", options.Output, options.Filesystem,
+			options.DiskFormat)
 	}
 	return report(problems)
 }

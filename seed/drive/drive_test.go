@@ -2,7 +2,6 @@ package drive_test
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/base64"
@@ -25,10 +24,12 @@ import (
 	"cfgdrive/test/trees"
 )
 
-// sealed adds a manifest that lists root, and then more.
-func sealed(t testing.TB, root *tree.Entry, more ...manifest.Entry) *tree.Entry {
+// withManifest adds a manifest that lists root, and then more.
+func withManifest(t testing.TB, root *tree.Entry, more ...manifest.Entry) *tree.Entry {
 	t.Helper()
-	root, err := root.With(".", trees.Of(t, map[string]string{"user-data": "#cloud-config\n", "meta-data": "instance-id: a\n", manifest.IDPath: "a\n"}))
+	root, err := root.With(".", trees.Of(t, map[string]string{
+		"user-data": "#cloud-config\n", "meta-data": "instance-id: a\n", manifest.IDPath: "a\n",
+	}))
 	testkit.Must(t, err)
 	var m manifest.Manifest
 	for at, entry := range root.All() {
@@ -88,7 +89,9 @@ func wantError(t *testing.T, err error, want string) {
 
 func TestEveryFormatExtractsAlike(t *testing.T) {
 	for seed := range uint64(4) {
-		root := sealed(t, trees.Random(seed, trees.Rules{Letters: "abAB01._- ~é😀", NameBytes: 200, LinkBytes: 900, Depth: 20, FoldedCase: true}))
+		root := withManifest(t, trees.Random(seed, trees.Rules{
+			Letters: "abAB01._- ~é😀", NameBytes: 200, LinkBytes: 900, Depth: 20, FoldedCase: true,
+		}))
 		for _, format := range []drive.Format{drive.ISO, drive.VFAT, drive.Dir} {
 			path, dir := write(t, format, "cidata", root), filepath.Join(t.TempDir(), "new", "folder")
 			testkit.Must(t, verify(t, path))
@@ -99,14 +102,17 @@ func TestEveryFormatExtractsAlike(t *testing.T) {
 }
 
 func TestPathsLongerThanTheKernelTakes(t *testing.T) {
-	root, dir := sealed(t, trees.Of(t, map[string]string{strings.Repeat(strings.Repeat("d", 200)+"/", 30) + "file": "text"})), t.TempDir()
+	dir := t.TempDir()
+	root := withManifest(t, trees.Of(t, map[string]string{
+		strings.Repeat(strings.Repeat("d", 200)+"/", 30) + "file": "text",
+	}))
 	testkit.Must(t, open(t, write(t, drive.ISO, "cidata", root)).Extract(t.Context(), dir).Problems.Err())
 	trees.Same(t, trees.ListFolder(t, dir), trees.List(t, root))
 	testkit.Must(t, verify(t, dir))
 }
 
 func TestEveryFlippedByteIsNamed(t *testing.T) {
-	root := sealed(t, trees.Of(t, map[string]string{"dir/file": string(trees.Noise(1, 600)), "dir/link": "-> file"}))
+	root := withManifest(t, trees.Of(t, map[string]string{"dir/file": string(trees.Noise(1, 600)), "dir/link": "-> file"}))
 	for _, format := range []drive.Format{drive.ISO, drive.VFAT} {
 		path := write(t, format, "cidata", root)
 		image := []byte(testkit.ReadFile(t, path))
@@ -131,7 +137,7 @@ func TestEveryFlippedByteIsNamed(t *testing.T) {
 
 func TestEveryTruncationIsRefused(t *testing.T) {
 	for _, format := range []drive.Format{drive.ISO, drive.VFAT} {
-		path := write(t, format, "cidata", sealed(t, tree.NewDir(0o755)))
+		path := write(t, format, "cidata", withManifest(t, tree.NewDir(0o755)))
 		for size := len(testkit.ReadFile(t, path)) - 1; size >= 0; size -= 509 {
 			testkit.Must(t, os.Truncate(path, int64(size)))
 			_, err := drive.Open(path)
@@ -150,14 +156,14 @@ func TestVerifyHoldsTheListingToTheManifest(t *testing.T) {
 		"file is a dir":            "rm file; mkdir file",
 		"manifest.json is missing": "rm cfgdrive/manifest.json",
 	} {
-		dir := write(t, drive.Dir, "", sealed(t, trees.Of(t, map[string]string{"file": "text", "link": "-> file"})))
+		dir := write(t, drive.Dir, "", withManifest(t, trees.Of(t, map[string]string{"file": "text", "link": "-> file"})))
 		testkit.Run(t, dir, "sh", "-ec", change)
 		wantError(t, verify(t, dir), want)
 	}
 }
 
 func TestVerifyReadsJolietToo(t *testing.T) {
-	path := write(t, drive.ISO, "cidata", sealed(t, tree.NewDir(0o755)))
+	path := write(t, drive.ISO, "cidata", withManifest(t, tree.NewDir(0o755)))
 	image := []byte(testkit.ReadFile(t, path))
 	record := image[bytes.Index(image, []byte("\x00u\x00s\x00e\x00r"))-33:]
 	record[10], record[17] = 1, 1 // its size, in both byte orders
@@ -181,11 +187,13 @@ func TestHandMadeDrives(t *testing.T) {
 		{"config-2", noCloud, "in the nocloud layout"},
 		{"cidata", map[string]string{latest: meta}, "label it config-2"},
 		{"cidata", map[string]string{"user-data": ""}, "meta-data is missing"},
-		{"cidata", map[string]string{"user-data.txt": "", "meta-data": ""}, "the drive has user-data.txt: name it user-data"},
+		{"cidata", map[string]string{"user-data.txt": "", "meta-data": ""},
+			"the drive has user-data.txt: name it user-data"},
 		{"cidata", map[string]string{"seed/user-data": "", "seed/meta-data": ""}, "the drive has seed/meta-data"},
 		{"cidata", map[string]string{"user-data": "-> user-data", "meta-data": ""}, "user-data is missing"},
 		{"config-2", map[string]string{"openstack/2015-10-15/x": "", latest: meta}, "a dated folder hides"},
-		{"config-2", map[string]string{latest: meta, "openstack/latest/user-data": ""}, "name it openstack/latest/user_data"},
+		{"config-2", map[string]string{latest: meta, "openstack/latest/user-data": ""},
+			"name it openstack/latest/user_data"},
 		{"config-2", map[string]string{latest: "{}"}, "has no uuid"},
 		{"config-2", map[string]string{latest: meta, "openstack/latest/network_data.json": "{"}, "network_data.json:1"},
 		{"cidata", map[string]string{"user-data": "\ufeff#cloud-config\n", "meta-data": ""}, "byte order mark"},
@@ -205,8 +213,9 @@ func TestFailedExtractLeavesNothing(t *testing.T) {
 		return manifest.Entry{Path: at, Type: manifest.Link, Mode: 0o777, Target: target}
 	}
 	root := trees.Of(t, map[string]string{"dir/file": "sound text"})
-	damaged := write(t, drive.ISO, "cidata", sealed(t, root))
-	testkit.Must(t, os.WriteFile(damaged, []byte(strings.Replace(testkit.ReadFile(t, damaged), "sound text", "other text", 1)), 0o600))
+	damaged := write(t, drive.ISO, "cidata", withManifest(t, root))
+	changed := strings.Replace(testkit.ReadFile(t, damaged), "sound text", "other text", 1)
+	testkit.Must(t, os.WriteFile(damaged, []byte(changed), 0o600))
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for _, c := range []struct {
@@ -216,8 +225,9 @@ func TestFailedExtractLeavesNothing(t *testing.T) {
 		{t.Context(), damaged, "dir/file is damaged"},
 		{stopped, write(t, drive.ISO, "cidata", root), "canceled"},
 		// On FAT, links come from the manifest, which must not put one through another or over a folder.
-		{t.Context(), write(t, drive.VFAT, "cidata", sealed(t, root, link("out", outside), link("out/planted", "x"))), "out/planted is missing"},
-		{t.Context(), write(t, drive.VFAT, "cidata", sealed(t, root, link("dir", outside))), "dir is a dir"},
+		{t.Context(), write(t, drive.VFAT, "cidata", withManifest(t, root, link("out", outside), link("out/planted", "x"))),
+			"out/planted is missing"},
+		{t.Context(), write(t, drive.VFAT, "cidata", withManifest(t, root, link("dir", outside))), "dir is a dir"},
 	} {
 		parent := t.TempDir()
 		for _, dir := range []string{parent, filepath.Join(parent, "new", "folder")} {
@@ -231,10 +241,13 @@ func TestFailedExtractLeavesNothing(t *testing.T) {
 func TestIronicTextAsPeopleSaveIt(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	_, err := io.WriteString(packer, testkit.ReadFile(t, write(t, drive.ISO, "cidata", sealed(t, tree.NewDir(0o755)))))
-	testkit.Must(t, cmp.Or(err, packer.Close()))
+	_, err := io.WriteString(packer, testkit.ReadFile(t, write(t, drive.ISO, "cidata", withManifest(t, tree.NewDir(0o755)))))
+	testkit.Must(t, err)
+	testkit.Must(t, packer.Close())
 	text, dir := base64.StdEncoding.EncodeToString(packed.Bytes()), t.TempDir()
-	for _, saved := range []string{text, "\ufeff" + text[:76] + "\r\n" + text[76:] + " \r\n", "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+	wrapped := "\ufeff" + text[:76] + "\r\n" + text[76:] + " \r\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+	for _, saved := range []string{text, wrapped, utf16} {
 		testkit.WriteFiles(t, dir, map[string]string{"drive": saved})
 		testkit.Must(t, verify(t, filepath.Join(dir, "drive")))
 	}
@@ -242,10 +255,13 @@ func TestIronicTextAsPeopleSaveIt(t *testing.T) {
 
 func TestOpenSaysWhatIsNoDrive(t *testing.T) {
 	dir := t.TempDir()
-	testkit.WriteFiles(t, dir, map[string]string{"spec": "hostname: a\n", "empty": "", "qcow2": "QFI\xfb", "cut": "H4sIAAAAAAAAA0tM"})
+	testkit.WriteFiles(t, dir, map[string]string{
+		"spec": "hostname: a\n", "empty": "", "qcow2": "QFI\xfb", "cut": "H4sIAAAAAAAAA0tM",
+	})
 	for name, isNone := range map[string]bool{"spec": true, "empty": true, "qcow2": true, "cut": false, "absent": false} {
 		_, err := drive.Open(filepath.Join(dir, name))
-		if problem, _ := errors.AsType[*diag.Problem](err); problem == nil || filepath.Base(problem.File) != name || errors.Is(err, drive.ErrNotADrive) != isNone {
+		problem, _ := errors.AsType[*diag.Problem](err)
+		if problem == nil || filepath.Base(problem.File) != name || errors.Is(err, drive.ErrNotADrive) != isNone {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -253,7 +269,9 @@ func TestOpenSaysWhatIsNoDrive(t *testing.T) {
 
 // FuzzDrive runs every command's work on a changed image of either format.
 func FuzzDrive(f *testing.F) {
-	root := trees.Of(f, map[string]string{"user-data": "#cloud-config\nruncmd: [a]\n", "meta-data": "instance-id: a\n", "dir/link": "-> ../user-data"})
+	root := trees.Of(f, map[string]string{
+		"user-data": "#cloud-config\nruncmd: [a]\n", "meta-data": "instance-id: a\n", "dir/link": "-> ../user-data",
+	})
 	paths := map[bool]string{true: write(f, drive.ISO, "cidata", root), false: write(f, drive.VFAT, "cidata", root)}
 	f.Add(true, uint32(19*2048+200), []byte("\x00\x01"))
 	f.Add(false, uint32(0), []byte("H4sI"))

@@ -65,7 +65,8 @@ func (d *Drive) versionFolder() string {
 func (d *Drive) checkLayout(problems *diag.List) {
 	switch wanted := d.Layout.Label(); {
 	case d.Layout == "":
-		problems.Errorf(d.pos(), "this is no config drive: its label is %q, and it holds neither openstack/ nor user-data", d.Label).
+		problems.Errorf(d.pos(),
+			"this is no config drive: its label is %q, and it holds neither openstack/ nor user-data", d.Label).
 			Fix("%s", cmp.Or(d.hintAt("user-data"), "cloud-init looks for the label cidata or config-2"))
 		return
 	case d.Format == Dir || d.Label == wanted || d.Label == strings.ToUpper(wanted):

@@ -118,7 +118,8 @@ func checkISO(root *tree.Entry, options CheckOptions, problems *diag.List) {
 		report = problems.Errorf
 	}
 	for _, at := range iso.CutByLinux(root) {
-		report(diag.Pos{File: at}, "Linux cuts a name of more than %d bytes short when it mounts an ISO", iso.LinuxNameBytes).
+		report(diag.Pos{File: at}, "Linux cuts a name of more than %d bytes short when it mounts an ISO",
+			iso.LinuxNameBytes).
 			Fix("shorten it")
 	}
 }

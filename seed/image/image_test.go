@@ -25,7 +25,8 @@ func TestEveryFormatReadsBackWithItsLateFile(t *testing.T) {
 		defer opened.Close()
 		late, err := opened.ReadFile("late")
 		testkit.Must(t, err)
-		if want := tree.NewFile(0o644, []byte("text")).Sum; string(opened.Format) != name || string(late) != string(want[:]) {
+		want := tree.NewFile(0o644, []byte("text")).Sum
+		if string(opened.Format) != name || string(late) != string(want[:]) {
 			t.Errorf("%s opens as %s, and its late file holds %x", name, opened.Format, late)
 		}
 	}

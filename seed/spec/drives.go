@@ -52,7 +52,8 @@ func (d Drive) checkRivals(problems *diag.List) {
 			case first == "" || first == Interface: // An interface alone configures nothing, so it has no rival.
 				first = way[at]
 			default:
-				problems.Errorf(d.Get(way[at]).Pos, "%s and %s (%s) cannot be used together", way[at], first, d.Get(first).Pos).
+				problems.Errorf(d.Get(way[at]).Pos, "%s and %s (%s) cannot be used together", way[at], first,
+					d.Get(first).Pos).
 					Fix("remove one of them")
 			}
 		}

@@ -147,7 +147,9 @@ func (r reader) values(definition Definition, node *pyyaml.Node) (values []Value
 }
 
 func (d Definition) expects() string {
-	return [...]string{Text: "one value", Switch: "true or false", List: "a value or a list of values", Variables: "a map of variables"}[d.Shape]
+	return [...]string{
+		Text: "one value", Switch: "true or false", List: "a value or a list of values", Variables: "a map of variables",
+	}[d.Shape]
 }
 
 func (r reader) variables(node *pyyaml.Node) (values []Value) {
@@ -159,7 +161,9 @@ func (r reader) variables(node *pyyaml.Node) (values []Value) {
 			r.problems.Errorf(pair.Value.Pos, "the value of %s must be text, not %s", pair.Key.Text, pair.Value.Kind).
 				Fix("quote it")
 		default:
-			values = append(values, Value{Variable: pair.Key.Text, Text: pair.Value.Text, Removed: pair.Value.IsNull(), Pos: pair.Key.Pos})
+			values = append(values, Value{
+				Variable: pair.Key.Text, Text: pair.Value.Text, Removed: pair.Value.IsNull(), Pos: pair.Key.Pos,
+			})
 		}
 	}
 	return values

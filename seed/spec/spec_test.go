@@ -50,10 +50,12 @@ func TestLayers(t *testing.T) {
 			[]string{"env=A1 env=B2 plan=p user-data=c", "env=A1 plan=p", "plan=p user-data=a user-data=b"},
 		},
 		"flags win over drives": {
-			"drives: [{layout: config-2, env: {A: 1}}]", map[Key]string{Layout: "NoCloud", Env: "A=2"}, []string{"env=A1 env=A=2 layout=nocloud"},
+			"drives: [{layout: config-2, env: {A: 1}}]", map[Key]string{Layout: "NoCloud", Env: "A=2"},
+			[]string{"env=A1 env=A=2 layout=nocloud"},
 		},
 		"another plan inherits no secrets": {
-			"plan: cfg01\nmodel: m\ndrives: [{plan: cfg01}, {plan: mirror}, {plan: null}, {plan: x, model: own}]", map[Key]string{GPGKey: "k"},
+			"plan: cfg01\nmodel: m\ndrives: [{plan: cfg01}, {plan: mirror}, {plan: null}, {plan: x, model: own}]",
+			map[Key]string{GPGKey: "k"},
 			[]string{"gpg-key=k model=m plan=cfg01", "plan=mirror", "", "model=own plan=x"},
 		},
 		"a network file sets an inherited address aside": {

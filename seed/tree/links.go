@@ -36,7 +36,8 @@ func (s *scanner) judgeLinks(root *Entry, trees []string) {
 			s.refuse(where, "mend the link upstream: links in a fetched source are never followed",
 				"the link to %s leaves its tree", link.Target)
 		case RefuseOutside:
-			s.refuse(where, "point it inside the tree with a relative path, or give --follow-links to pack what it points to",
+			s.refuse(where,
+				"point it inside the tree with a relative path, or give --follow-links to pack what it points to",
 				"the link to %s leaves its tree", link.Target)
 		}
 	}

@@ -37,7 +37,8 @@ func TestScanNormalisesModesAndOmitsOutputs(t *testing.T) {
 	testkit.Must(t, os.Chmod(filepath.Join(dir, "b/run"), 0o700))
 	testkit.Must(t, os.Chmod(filepath.Join(dir, ".a"), 0o611))
 	got := listing(scan(t, dir, ScanOptions{Omit: []string{filepath.Join(dir, "b/out.iso")}}))
-	if want := []string{"-rw-r--r-- .a", "drwxr-xr-x b", "-rwxr-xr-x b/run", "-rw-r--r-- out.iso"}; !slices.Equal(got, want) {
+	want := []string{"-rw-r--r-- .a", "drwxr-xr-x b", "-rwxr-xr-x b/run", "-rw-r--r-- out.iso"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -64,7 +65,8 @@ func TestLinksThatLeaveAreRefusedByName(t *testing.T) {
 		}
 		for _, outside := range []OutsideLinks{RefuseOutside, RefuseFetched} {
 			_, err := Scan(t.Context(), dir, ScanOptions{Outside: outside, KeepAbsolute: inKept})
-			if (err != nil) != (c.refused != "") || err != nil && !strings.Contains(err.Error(), "tree/"+c.refused+": error: the link") {
+			if (err != nil) != (c.refused != "") ||
+				err != nil && !strings.Contains(err.Error(), "tree/"+c.refused+": error: the link") {
 				t.Errorf("%v: got %v", c.links, err)
 			}
 		}
@@ -78,13 +80,17 @@ func TestFollowedLinksBecomeTheirTargets(t *testing.T) {
 		testkit.Must(t, os.Symlink(target, filepath.Join(dir, name)))
 	}
 	root := scan(t, filepath.Join(dir, "tree"), ScanOptions{Outside: FollowOutside})
-	want := []string{"drwxr-xr-x dir", "-rw-r--r-- dir/file", "Lrwxrwxrwx dir/in file", "-rw-r--r-- file", "Lrwxrwxrwx in keep", "-rw-r--r-- keep"}
+	want := []string{
+		"drwxr-xr-x dir", "-rw-r--r-- dir/file", "Lrwxrwxrwx dir/in file", "-rw-r--r-- file", "Lrwxrwxrwx in keep",
+		"-rw-r--r-- keep",
+	}
 	if text, _ := root.Lookup("file").Bytes(); !slices.Equal(listing(root), want) || string(text) != "text" {
 		t.Errorf("got %q, %q", listing(root), text)
 	}
 
 	testkit.Must(t, os.Symlink("../tree", filepath.Join(dir, "other/back")))
-	if _, err := Scan(t.Context(), filepath.Join(dir, "tree"), ScanOptions{Outside: FollowOutside}); err == nil || !strings.Contains(err.Error(), "holds the link") {
+	if _, err := Scan(t.Context(), filepath.Join(dir, "tree"), ScanOptions{Outside: FollowOutside}); err == nil ||
+		!strings.Contains(err.Error(), "holds the link") {
 		t.Errorf("a cycle gave %v", err)
 	}
 }
@@ -171,10 +177,12 @@ func TestWithMergesFoldersAndLeavesItsReceiverAlone(t *testing.T) {
 	testkit.Must(t, err)
 	second, err := first.With("a/b/y", NewLink("x"))
 	testkit.Must(t, err)
-	if len(listing(first)) != 2 || !slices.Equal(listing(second), []string{"drwxr-xr-x a", "drwxr-xr-x a/b", "Lrwxrwxrwx a/b/y x", "-rw------- a/x"}) {
+	if len(listing(first)) != 2 ||
+		!slices.Equal(listing(second), []string{"drwxr-xr-x a", "drwxr-xr-x a/b", "Lrwxrwxrwx a/b/y x", "-rw------- a/x"}) {
 		t.Errorf("got %q and %q", listing(first), listing(second))
 	}
-	if _, err := second.With("a/x/z", NewFile(0o600, nil)); err == nil || !strings.Contains(err.Error(), "a/x is on the drive already") {
+	if _, err := second.With("a/x/z", NewFile(0o600, nil)); err == nil ||
+		!strings.Contains(err.Error(), "a/x is on the drive already") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -105,7 +105,8 @@ func (g generator) folder(spread, chain int) *tree.Entry {
 			key = strings.ToUpper(child.Name)
 		}
 		if key != "" && !taken[key] {
-			taken[key], dir.Children = true, append(dir.Children, child)
+			taken[key] = true
+			dir.Children = append(dir.Children, child)
 		}
 	}
 	slices.SortFunc(dir.Children, func(a, b *tree.Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -245,7 +246,8 @@ func CheckVolume(t testing.TB, v *volume.Volume, image []byte) {
 	t.Helper()
 	folders := map[string]bool{".": true}
 	for _, entry := range v.Entries {
-		if _, seen := folders[entry.Path]; seen || !filepath.IsLocal(entry.Path) || path.Clean(entry.Path) != entry.Path || !folders[path.Dir(entry.Path)] {
+		_, seen := folders[entry.Path]
+		if seen || !filepath.IsLocal(entry.Path) || path.Clean(entry.Path) != entry.Path || !folders[path.Dir(entry.Path)] {
 			t.Fatalf("the path %q is repeated, unclean or in no folder", entry.Path)
 		}
 		folders[entry.Path] = entry.Mode.IsDir()

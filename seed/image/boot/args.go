@@ -22,7 +22,8 @@ func parseKernelArgs(given []string, problems *diag.List) (args []string) {
 		words := regexp.MustCompile(`(?:"[^"]*"|[^ ])+`).FindAllString(text, -1)
 		switch {
 		case strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || r == '\'' || unicode.IsControl(r) }):
-			problems.Errorf(pos, "%q holds a backslash, a single quote or a control character, which boot loaders do not pass on alike", text).
+			problems.Errorf(pos,
+				"%q holds a backslash, a single quote or a control character, which boot loaders do not pass on alike", text).
 				Fix(`write it as the kernel is to see it, such as ds=nocloud;s=URL or name="two words": cfgdrive does the boot loader's quoting`)
 		case strings.Count(text, `"`)%2 == 1:
 			problems.Errorf(pos, "%q has a double quote that is not closed", text)

@@ -137,7 +137,8 @@ func (b *Base) prepare(options Options, args []string, problems *diag.List) (err
 		return err
 	}
 	if sign := b.installerSign(m); options.HasPlan && sign != "" {
-		problems.Errorf(b.pos(), "the base is an installer (%s): cloud-init would run the plan in the installer, not in the installed system", sign).
+		problems.Errorf(b.pos(),
+			"the base is an installer (%s): cloud-init would run the plan in the installer, not in the installed system", sign).
 			Fix("%s, or leave out the plan", secondMedia)
 	}
 	if err := b.readHybrid(m, problems); err != nil {

@@ -21,7 +21,9 @@ const menu = "menuentry Live {\n  linux /live/vmlinuz\n}\n"
 // makeBase writes a hybrid image labelled LIVE, whose BIOS boot image is loader.bin. The real ones are in the e2e tests.
 func makeBase(t testing.TB, extra map[string]string) string {
 	t.Helper()
-	files := map[string]string{"loader.bin": string(trees.Noise(1, 3001)), "boot/grub/grub.cfg": menu, "live/vmlinuz": "kernel"}
+	files := map[string]string{
+		"loader.bin": string(trees.Noise(1, 3001)), "boot/grub/grub.cfg": menu, "live/vmlinuz": "kernel",
+	}
 	maps.Copy(files, extra)
 	root, options := trees.Of(t, files), iso.Options{Label: "LIVE", Epoch: tree.DefaultEpoch}
 	write := func(image io.WriterAt) (int64, error) { return iso.Write(t.Context(), image, root, options) }
@@ -58,7 +60,8 @@ func join(t testing.TB, base *Base, root *tree.Entry) []byte {
 
 func TestAddressesFollowTheBootImage(t *testing.T) {
 	var problems diag.List
-	base := Open(makeBase(t, map[string]string{"check.cfg": "linux /checked rd.live.check quiet\n"}), Options{Label: "cidata", KernelArgs: []string{"new"}}, &problems)
+	base := Open(makeBase(t, map[string]string{"check.cfg": "linux /checked rd.live.check quiet\n"}),
+		Options{Label: "cidata", KernelArgs: []string{"new"}}, &problems)
 	testkit.Must(t, problems.Err())
 	defer base.Close()
 	drive := trees.Of(t, map[string]string{"user-data": "text"})
@@ -81,7 +84,8 @@ func TestAddressesFollowTheBootImage(t *testing.T) {
 			t.Errorf("the %s points at %d, not %d", what, got, at)
 		}
 	}
-	if !bytes.Contains(image, []byte("linux /live/vmlinuz new\n")) || !bytes.Contains(image, []byte("linux /checked quiet new\n")) {
+	if !bytes.Contains(image, []byte("linux /live/vmlinuz new\n")) ||
+		!bytes.Contains(image, []byte("linux /checked quiet new\n")) {
 		t.Error("a menu was not mended")
 	}
 
@@ -94,7 +98,8 @@ func TestAddressesFollowTheBootImage(t *testing.T) {
 	if inPart.Label != "cidata" || !table.Partitions[0].Bootable {
 		t.Errorf("the partition is %+v, labelled %q", table.Partitions[0], inPart.Label)
 	}
-	if _, err := base.Merge(trees.Of(t, map[string]string{"live/vmlinuz": ""})); err == nil || !strings.Contains(err.Error(), "live/vmlinuz") {
+	if _, err := base.Merge(trees.Of(t, map[string]string{"live/vmlinuz": ""})); err == nil ||
+		!strings.Contains(err.Error(), "live/vmlinuz") {
 		t.Errorf("a clash gave %v", err)
 	}
 }
@@ -116,7 +121,9 @@ func TestBasesThatAreRefused(t *testing.T) {
 		{args, map[string]string{"boot/grub/grub.cfg": "chainloader /x"}, "no entry that starts Linux"},
 		{args, map[string]string{"boot/grub/grub.cfg.sig": ""}, "is signed"},
 		{args, map[string]string{"EFI/BOOT/BOOTX64.EFI": "MZ\x00" + menu}, "boot entries built in"},
-		{plan, map[string]string{"EFI/BOOT/BOOTX64.EFI": "MZ\x00search --label LIVE --set root\n\x00"}, `BOOTX64.EFI has the old one, "LIVE"`},
+		{plan, map[string]string{
+			"EFI/BOOT/BOOTX64.EFI": "MZ\x00search --label LIVE --set root\n\x00",
+		}, `BOOTX64.EFI has the old one, "LIVE"`},
 		{plan, map[string]string{"a.cfg": "set volume=LIVE\n"}, "cannot mend: volume=LIVE"},
 	} {
 		var problems diag.List

@@ -92,7 +92,8 @@ func TestMenuInTheEFIImageIsMended(t *testing.T) {
 			places = append(places, int64(le.Uint32(slot[8:]))*iso.SectorSize)
 		}
 		for _, offset := range places {
-			if got := textAt(t, image, offset, fat.Read, "grub.cfg"); got != "search --label cidata\nlinux /live/vmlinuz new\n" {
+			got := textAt(t, image, offset, fat.Read, "grub.cfg")
+			if got != "search --label cidata\nlinux /live/vmlinuz new\n" {
 				t.Errorf("the menu at %d is %q", offset, got)
 			}
 		}
@@ -101,7 +102,8 @@ func TestMenuInTheEFIImageIsMended(t *testing.T) {
 
 func TestChecksumListFollowsAMendedMenu(t *testing.T) {
 	list := func(menu string) string {
-		return fmt.Sprintf("%x  ./boot/grub/grub.cfg\n%x  ./live/vmlinuz\n", sha256.Sum256([]byte(menu)), sha256.Sum256([]byte("kernel")))
+		return fmt.Sprintf("%x  ./boot/grub/grub.cfg\n%x  ./live/vmlinuz\n", sha256.Sum256([]byte(menu)),
+			sha256.Sum256([]byte("kernel")))
 	}
 	image := rebuilt(t, makeBase(t, map[string]string{"sha256sum.txt": list(menu)}))
 	mended := textAt(t, image, 0, iso.Read, "boot/grub/grub.cfg")

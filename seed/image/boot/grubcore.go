@@ -28,7 +28,8 @@ func unpackGRUB(image []byte) []byte {
 			continue
 		}
 		header := le.AppendUint64([]byte(properties), uint64(size))
-		if stream, err := lzma.NewReader(io.MultiReader(bytes.NewReader(header), bytes.NewReader(image[at:at+packedSize]))); err == nil {
+		stream, err := lzma.NewReader(io.MultiReader(bytes.NewReader(header), bytes.NewReader(image[at:at+packedSize])))
+		if err == nil {
 			if core, err := io.ReadAll(stream); err == nil {
 				return core
 			}

@@ -109,7 +109,8 @@ func (m *mender) mendMenu(name, text string) string {
 	m.menus = append(m.menus, text)
 	text, doubt := m.label.mend(text)
 	if doubt != "" {
-		m.refuse("the label must become %s, and %s uses the old one in a way that cfgdrive cannot mend: %s", m.label.new, name, doubt)
+		m.refuse("the label must become %s, and %s uses the old one in a way that cfgdrive cannot mend: %s",
+			m.label.new, name, doubt)
 	}
 	text = mediaCheck().ReplaceAllString(text, "$1")
 	if len(m.args) == 0 {
@@ -137,7 +138,8 @@ func (m *mender) checkEntries() {
 	})
 	total := m.entries[grub] + m.entries[syslinux] + m.entries[loaderEntry]
 	if len(m.args) > 0 && (total == 0 || usesIsolinux && m.entries[syslinux] == 0) {
-		m.problems.Errorf(m.base.pos(), "--kernel-arg cannot be added: the base's boot loader has no entry that starts Linux in a file that cfgdrive knows").
+		m.problems.Errorf(m.base.pos(),
+			"--kernel-arg cannot be added: the base's boot loader has no entry that starts Linux in a file that cfgdrive knows").
 			Fix("it changes GRUB, isolinux and systemd-boot entries in files named *.cfg and *.conf")
 	}
 }

@@ -23,11 +23,15 @@ func TestArgumentsGoWhereTheKernelSeesThem(t *testing.T) {
 	for _, c := range []struct{ name, menu string }{
 		{"grub.cfg", "menuentry \"Try\" {\n\tlinux\t/casper/vmlinuz@  --- quiet\n\tinitrd /casper/initrd\n}\n"},
 		{"grub.cfg", "menuentry 'a { b' { linuxefi ($root)/vmlinuz ro@; initrdefi /i }\r\n"},
-		{"grub.cfg", "linux /vmlinuz iso=${iso_path} \\\n  x=\"a;b # c\"@ # comment\n# linux /old\nlinux16 /memtest86+.bin"},
-		{"grub.cfg", "if [ x ]; then $linux /vmlinuz@; else linux /b@\r\nfi\necho linux /c\nmenuentry x --class linux --class os {\n}"},
+		{"grub.cfg",
+			"linux /vmlinuz iso=${iso_path} \\\n  x=\"a;b # c\"@ # comment\n# linux /old\nlinux16 /memtest86+.bin"},
+		{"grub.cfg",
+			"if [ x ]; then $linux /vmlinuz@; else linux /b@\r\nfi\necho linux /c\nmenuentry x --class linux --class os {\n}"},
 		{"preseed.cfg", "d-i base-installer/kernel/image string linux-generic\n"},
-		{"isolinux.cfg", "LABEL live\n  KERNEL /vmlinuz\n  APPEND initrd=/i@ -- quiet\r\nlabel hdt\n  com32 hdt.c32\n  append modules=x\nlabel hd\n  localboot 0x80\n"},
-		{"txt.cfg", "append ro@\nlabel a\n  linux /vmlinuz-6.1.0\nlabel b\n  text help\n  append this\n  endtext\n  kernel memdisk\n  append floppy\n"},
+		{"isolinux.cfg",
+			"LABEL live\n  KERNEL /vmlinuz\n  APPEND initrd=/i@ -- quiet\r\nlabel hdt\n  com32 hdt.c32\n  append modules=x\nlabel hd\n  localboot 0x80\n"},
+		{"txt.cfg",
+			"append ro@\nlabel a\n  linux /vmlinuz-6.1.0\nlabel b\n  text help\n  append this\n  endtext\n  kernel memdisk\n  append floppy\n"},
 		{"loader/entries/a.conf", "title A\nlinux /vmlinuz\noptions a\noptions b@\n"},
 		{"loader/entries/shell.conf", "title Shell\nefi /shell.efi\n"},
 	} {
@@ -40,7 +44,8 @@ func TestArgumentsGoWhereTheKernelSeesThem(t *testing.T) {
 }
 
 func TestEntriesWithoutArguments(t *testing.T) {
-	if got, _ := syslinux.addArgs("label a\n  kernel /vmlinuz\n  initrd /i\n", []string{"new"}); got != "label a\n  kernel /vmlinuz\n  append new\n  initrd /i\n" {
+	got, _ := syslinux.addArgs("label a\n  kernel /vmlinuz\n  initrd /i\n", []string{"new"})
+	if got != "label a\n  kernel /vmlinuz\n  append new\n  initrd /i\n" {
 		t.Error(got)
 	}
 	if got, _ := loaderEntry.addArgs("linux /vmlinuz\n", []string{"new"}); got != "linux /vmlinuz\noptions new\n" {
@@ -51,7 +56,8 @@ func TestEntriesWithoutArguments(t *testing.T) {
 func TestArgumentsStayText(t *testing.T) {
 	var problems diag.List
 	args := parseKernelArgs([]string{"a  ds=nocloud;s=/x/", `b="c d" $e #f`}, &problems)
-	if got, _ := grub.addArgs("linux /v", args); got != `linux /v a 'ds=nocloud;s=/x/' 'b=c d' '$e' '#f'` || len(problems) > 0 {
+	got, _ := grub.addArgs("linux /v", args)
+	if got != `linux /v a 'ds=nocloud;s=/x/' 'b=c d' '$e' '#f'` || len(problems) > 0 {
 		t.Error(got, problems)
 	}
 	for _, bad := range []string{"a\nlinux /evil", `a\;b`, "it's", `a="b`, " ", strings.Repeat("a", 2000)} {
@@ -78,14 +84,17 @@ func TestOldLabelIsMended(t *testing.T) {
 			t.Errorf("%s became %s, doubt %q", menu, got, doubt)
 		}
 	}
-	if got, doubt := newRelabeler("cidata", "live").mend("linux /live/v boot=live from=live"); doubt != "from=live" || strings.Contains(got, "cidata") {
+	got, doubt := newRelabeler("cidata", "live").mend("linux /live/v boot=live from=live")
+	if doubt != "from=live" || strings.Contains(got, "cidata") {
 		t.Errorf("%s, doubt %q", got, doubt)
 	}
 }
 
 func TestLabelInsideAnInitrd(t *testing.T) {
 	member := func(text string) string {
-		return fmt.Sprintf("070701%048d%08x%032d%08x%08da\x00%s", 0, len(text), 0, 2, 0, text) + "\x00\x00\x00"[:-len(text)&3]
+		header := fmt.Sprintf("070701%048d%08x%032d%08x%08d", 0, len(text), 0, 2, 0)
+		padding := strings.Repeat("\x00", -len(text)&3)
+		return header + "a\x00" + text + padding
 	}
 	packers := map[string]func(io.Writer) (io.WriteCloser, error){
 		"gzip": func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
@@ -111,7 +120,8 @@ func FuzzMenus(f *testing.F) {
 	f.Add("menuentry a { linux /v \\\n 'x' \"y --- }\nlabel LIVE\nkernel\nappend LABEL=LIVE\n")
 	f.Fuzz(func(t *testing.T, menu string) {
 		for _, kind := range []dialect{grub, syslinux, loaderEntry} {
-			if got, count := kind.addArgs(menu, []string{"\x01"}); strings.Count(got, "\x01") != strings.Count(menu, "\x01")+count {
+			got, count := kind.addArgs(menu, []string{"\x01"})
+			if strings.Count(got, "\x01") != strings.Count(menu, "\x01")+count {
 				t.Errorf("%d entries in %q", count, got)
 			}
 		}

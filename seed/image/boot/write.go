@@ -37,7 +37,8 @@ func (b *Base) readHybrid(m *mender, problems *diag.List) (err error) {
 		return err
 	}
 	if len(b.table.Partitions) == 0 {
-		problems.Notef(b.pos(), "the base has no partition table, so the image boots as a CD or virtual media, but not from a USB stick")
+		problems.Notef(b.pos(),
+			"the base has no partition table, so the image boots as a CD or virtual media, but not from a USB stick")
 		b.table = nil
 		return nil
 	}

@@ -36,7 +36,9 @@ func comesBack(t *testing.T, root *tree.Entry) []byte {
 
 func TestRandomTreesComeBack(t *testing.T) {
 	for seed := range uint64(60) {
-		root := trees.Random(seed, trees.Rules{Letters: "abAB01._- ~;+é日😀", NameBytes: 255, LinkBytes: 50, Depth: 20, FoldedCase: true})
+		root := trees.Random(seed, trees.Rules{
+			Letters: "abAB01._- ~;+é日😀", NameBytes: 255, LinkBytes: 50, Depth: 20, FoldedCase: true,
+		})
 		if !bytes.Equal(comesBack(t, root), write(t, root)) {
 			t.Fatal("a second image differs")
 		}
@@ -50,7 +52,8 @@ func TestSmallDrive(t *testing.T) {
 		t.Errorf("%d bytes, and the label in %d places", len(image), labels)
 	}
 	v, _ := read(image)
-	if got, want := v.Entries[0].ModTime, root.Children[0].ModTime(tree.DefaultEpoch).Truncate(2*time.Second); !got.Equal(want) || v.Label != "config-2" {
+	got, want := v.Entries[0].ModTime, root.Children[0].ModTime(tree.DefaultEpoch).Truncate(2*time.Second)
+	if !got.Equal(want) || v.Label != "config-2" {
 		t.Errorf("label %q and time %v, want %v", v.Label, got, want)
 	}
 }
@@ -65,7 +68,8 @@ func TestGeometryFitsEverySize(t *testing.T) {
 		} else if g.clusters <= maxClusters16 {
 			bits = 16
 		}
-		if bits != g.bits || g.clusters*g.clusterSize < size || g.tableSize*8/g.bits < firstCluster+g.clusters || total > size+size/12+80<<10 {
+		if bits != g.bits || g.clusters*g.clusterSize < size || g.tableSize*8/g.bits < firstCluster+g.clusters ||
+			total > size+size/12+80<<10 {
 			t.Fatalf("%d bytes get %d: %+v", size, total, g)
 		}
 	}
@@ -91,7 +95,9 @@ func TestShortNameIsNoOtherLongName(t *testing.T) {
 }
 
 func TestCheckNamesWhatCannotBeKept(t *testing.T) {
-	root := trees.Of(t, map[string]string{"a/Readme": "", "a/README/x": "", "É": "", "é": "", "b:c": "", "dot.": "", "tab\t": "", "link?": "-> a"})
+	root := trees.Of(t, map[string]string{
+		"a/Readme": "", "a/README/x": "", "É": "", "é": "", "b:c": "", "dot.": "", "tab\t": "", "link?": "-> a",
+	})
 	root, _ = root.With("big", tree.NewFileFrom(0o644, nil, 1<<32))
 	wide := tree.NewDir(0o755)
 	for i := range 4000 {
@@ -110,20 +116,44 @@ func TestCheckNamesWhatCannotBeKept(t *testing.T) {
 }
 
 func sample(t testing.TB) []byte {
-	return write(t, trees.Of(t, map[string]string{"dir/a-rather-long-name": strings.Repeat("x", 1200), "dir/sub/file": "text"}))
+	return write(t, trees.Of(t, map[string]string{
+		"dir/a-rather-long-name": strings.Repeat("x", 1200), "dir/sub/file": "text",
+	}))
 }
 
 func TestDamageIsRefused(t *testing.T) {
 	slot := func(image []byte, short string) []byte { return image[bytes.Index(image, []byte(short)):] }
 	for want, damage := range map[string]func([]byte) []byte{
-		"truncated":        func(image []byte) []byte { return image[:len(image)-1] },
-		"tables differ":    func(image []byte) []byte { image[sectorSize+6]++; return image },
-		"dir/sub loops":    func(image []byte) []byte { slot(image, "SUB  ")[26] = firstCluster; return image },
-		"dir loops":        func(image []byte) []byte { copy(image[515:], "\x02\xf0"); copy(image[1027:], "\x02\xf0"); return image },
-		"holds no data":    func(image []byte) []byte { slot(image, "FILE  ")[27] = 9; return image },
-		"in clusters that": func(image []byte) []byte { slot(image, "FILE  ")[29] = 9; return image },
-		"broken long name": func(image []byte) []byte { slot(image, "FILE  ")[0] = 0; return image },
-		`the name "/ile"`:  func(image []byte) []byte { slot(image, "f\x00i\x00l")[0] = '/'; return image },
+		"truncated": func(image []byte) []byte { return image[:len(image)-1] },
+		"tables differ": func(image []byte) []byte {
+			image[sectorSize+6]++
+			return image
+		},
+		"dir/sub loops": func(image []byte) []byte {
+			slot(image, "SUB  ")[26] = firstCluster
+			return image
+		},
+		"dir loops": func(image []byte) []byte {
+			copy(image[515:], "\x02\xf0")
+			copy(image[1027:], "\x02\xf0")
+			return image
+		},
+		"holds no data": func(image []byte) []byte {
+			slot(image, "FILE  ")[27] = 9
+			return image
+		},
+		"in clusters that": func(image []byte) []byte {
+			slot(image, "FILE  ")[29] = 9
+			return image
+		},
+		"broken long name": func(image []byte) []byte {
+			slot(image, "FILE  ")[0] = 0
+			return image
+		},
+		`the name "/ile"`: func(image []byte) []byte {
+			slot(image, "f\x00i\x00l")[0] = '/'
+			return image
+		},
 	} {
 		if _, err := read(damage(sample(t))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -26,7 +26,8 @@ func Check(root *tree.Entry) error {
 
 func checkFolder(dir *tree.Entry, at string, problems *diag.List) {
 	if slots := countSlots(dir); slots > maxSlots {
-		problems.Errorf(diag.Pos{}, "FAT cannot keep the folder /%s: its names need %d slots, and a folder has %d", at, slots, maxSlots)
+		problems.Errorf(diag.Pos{}, "FAT cannot keep the folder /%s: its names need %d slots, and a folder has %d", at,
+			slots, maxSlots)
 	}
 	folded := make(map[string]string, len(dir.Children))
 	for _, child := range dir.Children {

@@ -53,7 +53,10 @@ func TestRandomTreesComeBack(t *testing.T) {
 }
 
 func TestEveryLengthOfNameAndLink(t *testing.T) {
-	files := map[string]string{"odd/root": "-> /", "odd/slash": "-> a/", "odd/slashes": "-> //a//b", "odd/dots": "-> " + strings.Repeat("../", 400) + "."}
+	files := map[string]string{
+		"odd/root": "-> /", "odd/slash": "-> a/", "odd/slashes": "-> //a//b",
+		"odd/dots": "-> " + strings.Repeat("../", 400) + ".",
+	}
 	for length := 1; length <= 255; length++ {
 		files["names/"+strings.Repeat("n", length)] = "text"
 	}
@@ -97,7 +100,9 @@ func TestNamesWithoutRockRidge(t *testing.T) {
 }
 
 func sample(t testing.TB) []byte {
-	return write(t, trees.Of(t, map[string]string{"dir/sub/file": "text", "dir/aa": "one", "dir/bb": "two", strings.Repeat("n", 200): "-> dir/aa"}))
+	return write(t, trees.Of(t, map[string]string{
+		"dir/sub/file": "text", "dir/aa": "one", "dir/bb": "two", strings.Repeat("n", 200): "-> dir/aa",
+	}))
 }
 
 func TestDamageIsRefused(t *testing.T) {
@@ -107,22 +112,53 @@ func TestDamageIsRefused(t *testing.T) {
 		return image[bytes.Index(image, []byte("NM\x07\x01\x00"+text))+5:]
 	}
 	for want, damage := range map[string]func([]byte) []byte{
-		"truncated":         func(image []byte) []byte { return image[:len(image)-1] },
-		"form a loop at":    func(image []byte) []byte { copy(record(image, "SUB")[2:18], image[descriptorsAt+158:]); return image },
-		"past the image":    func(image []byte) []byte { putBoth32(record(image, "AA.;1")[recordSize:], 1<<30); return image },
-		"two addresses":     func(image []byte) []byte { record(image, "AA.;1")[recordSector]++; return image },
-		"broken record":     func(image []byte) []byte { record(image, "BB.;1")[0] = 0; return image },
-		"another name":      func(image []byte) []byte { record(image, "AA.;1")[recordFlags] = flagMoreExtents; return image },
-		"folder and a file": func(image []byte) []byte { record(image, "AA.;1")[recordFlags] = flagDirectory; return image },
-		`the name ".."`:     func(image []byte) []byte { copy(name(image, "aa"), ".."); return image },
-		`the name "/a"`:     func(image []byte) []byte { copy(name(image, "aa"), "/a"); return image },
-		`"dir/bb" twice`:    func(image []byte) []byte { copy(name(image, "aa"), "bb"); return image },
-		"have no end":       func(image []byte) []byte { image[18*SectorSize+1] = 0; return image },
+		"truncated": func(image []byte) []byte { return image[:len(image)-1] },
+		"form a loop at": func(image []byte) []byte {
+			copy(record(image, "SUB")[2:18], image[descriptorsAt+158:])
+			return image
+		},
+		"past the image": func(image []byte) []byte {
+			putBoth32(record(image, "AA.;1")[recordSize:], 1<<30)
+			return image
+		},
+		"two addresses": func(image []byte) []byte {
+			record(image, "AA.;1")[recordSector]++
+			return image
+		},
+		"broken record": func(image []byte) []byte {
+			record(image, "BB.;1")[0] = 0
+			return image
+		},
+		"another name": func(image []byte) []byte {
+			record(image, "AA.;1")[recordFlags] = flagMoreExtents
+			return image
+		},
+		"folder and a file": func(image []byte) []byte {
+			record(image, "AA.;1")[recordFlags] = flagDirectory
+			return image
+		},
+		`the name ".."`: func(image []byte) []byte {
+			copy(name(image, "aa"), "..")
+			return image
+		},
+		`the name "/a"`: func(image []byte) []byte {
+			copy(name(image, "aa"), "/a")
+			return image
+		},
+		`"dir/bb" twice`: func(image []byte) []byte {
+			copy(name(image, "aa"), "bb")
+			return image
+		},
+		"have no end": func(image []byte) []byte {
+			image[18*SectorSize+1] = 0
+			return image
+		},
 		"areas form a loop": func(image []byte) []byte {
 			long := record(image, "NNNNNN")
 			pointer := long[bytes.Index(long, []byte("CE\x1c")):][:pointerSize]
 			putBoth32(pointer[20:], pointerSize)
-			copy(image[binary.LittleEndian.Uint32(pointer[4:])*SectorSize+binary.LittleEndian.Uint32(pointer[12:]):], pointer)
+			copy(image[binary.LittleEndian.Uint32(pointer[4:])*SectorSize+binary.LittleEndian.Uint32(pointer[12:]):],
+				pointer)
 			return image
 		},
 	} {

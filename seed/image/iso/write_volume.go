@@ -12,7 +12,8 @@ import (
 func encodePathTables(sector int64, hierarchies ...*hierarchy) (tables []byte, err error) {
 	for _, h := range hierarchies {
 		if last := h.folders[len(h.folders)-1]; last.parent.number > math.MaxUint16 {
-			return nil, fmt.Errorf("%d folders are more than ISO 9660 can index (%d); pack some as an archive", len(h.folders), math.MaxUint16)
+			return nil, fmt.Errorf("%d folders are more than ISO 9660 can index (%d); pack some as an archive",
+				len(h.folders), math.MaxUint16)
 		}
 		h.tableL = sector + sectorsFor(int64(len(tables)))
 		little := h.pathTable(binary.LittleEndian)

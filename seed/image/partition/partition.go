@@ -104,7 +104,8 @@ func (t *Table) readGPT(image io.ReaderAt) error {
 	if err := volume.ReadFull(image, shape[:], SectorSize+80); err != nil {
 		return err
 	}
-	if binary.LittleEndian.Uint32(shape[:]) > mostEntries || binary.LittleEndian.Uint32(shape[4:]) != gpt.PartitionEntrySize {
+	if binary.LittleEndian.Uint32(shape[:]) > mostEntries ||
+		binary.LittleEndian.Uint32(shape[4:]) != gpt.PartitionEntrySize {
 		return errors.New("the header is broken")
 	}
 	table, err := gpt.Read(disk{ReaderAt: image}, SectorSize, SectorSize)

@@ -61,7 +61,8 @@ func TestTablesReadBackAsWritten(t *testing.T) {
 			if data.Offset != 32<<10 || data.Size != 256<<10 || data.IsEFI() || !efi.IsEFI() || efi.Number != 2 {
 				t.Errorf("got %+v", got.Partitions)
 			}
-			if table.protective && (got.flagged != table.flagged || efi.gptType != gpt.EFISystemPartition || efi.guid == data.guid) {
+			if table.protective &&
+				(got.flagged != table.flagged || efi.gptType != gpt.EFISystemPartition || efi.guid == data.guid) {
 				t.Errorf("got %+v", got)
 			}
 			if hasBackup := bytes.HasPrefix(image[diskSize-SectorSize:], []byte("EFI PART")); hasBackup != got.HasGPT() {

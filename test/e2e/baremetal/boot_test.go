@@ -35,10 +35,12 @@ func build(t *testing.T, kind, layout string) (dir string) {
 		"extra/init":       testkit.ReadFile(t, here, "init"),
 		"extra/init.guest": testkit.ReadFile(t, testkit.Root(), "test/guest/initrd/init"),
 	})
-	testkit.Run(t, dir, "sh", "-ec", `cp "$0/initrd.img" .; chmod u+w initrd.img; cd extra; ls | cpio --quiet -o -H newc >>../initrd.img`, system)
+	testkit.Run(t, dir, "sh", "-ec",
+		`cp "$0/initrd.img" .; chmod u+w initrd.img; cd extra; ls | cpio --quiet -o -H newc >>../initrd.img`, system)
 	cmdline := strings.TrimSpace(testkit.ReadFile(t, system, "cmdline"))
 	testkit.Run(t, dir, filepath.Join(here, "make-base"), kind, filepath.Join(system, "vmlinuz"), "initrd.img", cmdline)
-	testkit.Cfgdrive(t, dir, "build", "--boot", "base.iso", "--kernel-arg", kernelArgs(layout), "--layout", layout, "--hostname", "metal1",
+	testkit.Cfgdrive(t, dir, "build", "--boot", "base.iso", "--kernel-arg", kernelArgs(layout), "--layout", layout,
+		"--hostname", "metal1",
 		"--user-data", "user-data", "--plan", "plan.yaml", "--env", "GREETING=hello", "-o", "node.iso")
 	return dir
 }
@@ -58,7 +60,8 @@ func seedsAndRunsItsPlan(t *testing.T, kind, layout string, how way) {
 	t.Run(fmt.Sprint(kind, " ", layout, " ", how), func(t *testing.T) {
 		t.Parallel()
 		got := guest.Run(t, guest.Boot{
-			Drives: []guest.Drive{{Path: filepath.Join(build(t, kind, layout), "node.iso"), Disk: how.disk}}, FromDrive: true, UEFI: how.uefi,
+			Drives:    []guest.Drive{{Path: filepath.Join(build(t, kind, layout), "node.iso"), Disk: how.disk}},
+			FromDrive: true, UEFI: how.uefi,
 			NICs: []guest.NIC{{}},
 			Check: `fact datasource datasource; fact hostname hostname; fact cmdline cat /proc/cmdline
 				fact seeded cat /root/seeded; fact mark cat /root/mark; fact status cloud-init status
@@ -70,7 +73,8 @@ func seedsAndRunsItsPlan(t *testing.T, kind, layout string, how way) {
 		got.Want(t, "hostname", "metal1")
 		got.Want(t, "seeded", "seeded")
 		got.Want(t, "mark", "hello")
-		if open := got.Fact(t, "open"); !strings.Contains(open, "live") || strings.Contains(open, "user-data") || strings.Contains(open, "openstack") {
+		open := got.Fact(t, "open")
+		if !strings.Contains(open, "live") || strings.Contains(open, "user-data") || strings.Contains(open, "openstack") {
 			t.Errorf("others should read the base and not the seed, but they read:\n%s", open)
 		}
 	})

@@ -28,11 +28,13 @@ func TestBootRecords(t *testing.T) {
 	for _, kind := range []string{"grub", "isolinux", "appended", "genisoimage"} {
 		t.Run(kind, func(t *testing.T) {
 			dir := build(t, kind, "nocloud")
-			if got, want := bootRecords(t, dir, "node.iso"), bootRecords(t, dir, "base.iso"); got != want || !strings.Contains(got, "boot-info-table") {
+			got, want := bootRecords(t, dir, "node.iso"), bootRecords(t, dir, "base.iso")
+			if got != want || !strings.Contains(got, "boot-info-table") {
 				t.Errorf("xorriso sees\n%s\nand in the base\n%s", got, want)
 			}
 			testkit.Cfgdrive(t, dir, "verify", "node.iso")
-			testkit.Run(t, dir, "sh", "-ec", "mkdir old new; bsdtar -xf base.iso -C old; bsdtar -xf node.iso -C new; cd new; [ ! -e md5sum.txt ] || md5sum -c md5sum.txt")
+			testkit.Run(t, dir, "sh", "-ec",
+				"mkdir old new; bsdtar -xf base.iso -C old; bsdtar -xf node.iso -C new; cd new; [ ! -e md5sum.txt ] || md5sum -c md5sum.txt")
 			checkFiles(t, dir)
 			checkPartitions(t, dir, kind != "genisoimage")
 			if kind == "isolinux" {
@@ -58,7 +60,8 @@ func checkFiles(t *testing.T, dir string) {
 			if binary.LittleEndian.Uint32(data[20:]) != sum {
 				t.Errorf("%s has a wrong checksum", at)
 			}
-		case slices.Contains([]string{"boot.cat", "boot.catalog", "grub.cfg", "live.cfg", "md5sum.txt"}, name) || at == "boot/efi.img":
+		case slices.Contains([]string{"boot.cat", "boot.catalog", "grub.cfg", "live.cfg", "md5sum.txt"}, name) ||
+			at == "boot/efi.img":
 			if now[at] == item && name != "md5sum.txt" {
 				t.Errorf("%s was not mended", at)
 			}
@@ -74,17 +77,20 @@ func checkPartitions(t *testing.T, dir string, hasEFI bool) {
 		PartitionTable struct{ Partitions []struct{ Start, Size int64 } }
 	}
 	testkit.Must(t, json.Unmarshal([]byte(testkit.Run(t, dir, "sfdisk", "--json", "node.iso")), &listed))
-	if report := testkit.Run(t, dir, "sh", "-c", "sfdisk --verify node.iso 2>&1"); !strings.Contains(report, "No errors detected") || strings.Contains(report, "GPT") {
+	report := testkit.Run(t, dir, "sh", "-c", "sfdisk --verify node.iso 2>&1")
+	if !strings.Contains(report, "No errors detected") || strings.Contains(report, "GPT") {
 		t.Error(report)
 	}
 	for i, p := range listed.PartitionTable.Partitions {
-		testkit.Run(t, dir, "dd", "if=node.iso", fmt.Sprint("of=part", i+1), "bs=1M", "iflag=skip_bytes,count_bytes", fmt.Sprint("skip=", 512*p.Start), fmt.Sprint("count=", 512*p.Size))
+		testkit.Run(t, dir, "dd", "if=node.iso", fmt.Sprint("of=part", i+1), "bs=1M", "iflag=skip_bytes,count_bytes",
+			fmt.Sprint("skip=", 512*p.Start), fmt.Sprint("count=", 512*p.Size))
 	}
 	testkit.Cfgdrive(t, dir, "diff", "--exit-code", "node.iso", "part1")
 	testkit.Run(t, dir, "sh", "-ec", `[ "$(blkid -p -s LABEL -o value part1)" = cidata ]
 		[ "$(blkid -p -s UUID -o value node.iso)" = "$(blkid -p -s UUID -o value base.iso)" ]`)
 	if hasEFI {
-		testkit.Run(t, dir, "sh", "-ec", `fsck.vfat -n part2; mcopy -i part2 ::EFI/BOOT/BOOTX64.EFI carried.efi; [ ! -e BOOTX64.EFI ] || cmp BOOTX64.EFI carried.efi`)
+		testkit.Run(t, dir, "sh", "-ec",
+			`fsck.vfat -n part2; mcopy -i part2 ::EFI/BOOT/BOOTX64.EFI carried.efi; [ ! -e BOOTX64.EFI ] || cmp BOOTX64.EFI carried.efi`)
 	}
 }
 
@@ -99,7 +105,8 @@ func TestMenusBuiltIntoGRUB(t *testing.T) {
 		testkit.WriteFiles(t, dir, map[string]string{"root/boot/grub/grub.cfg": menu})
 		testkit.Run(t, dir, "sh", "-ec", `grub-mkstandalone -O $0 -o core --install-modules="linux normal search" --fonts= --locales= --themes= \
 			boot/grub/grub.cfg=root/boot/grub/grub.cfg; `+script+`; xorriso -as mkisofs -r -V LIVE -o base.iso $options -no-emul-boot root`, platform)
-		got := testkit.Run(t, dir, "sh", "-c", `! "$0"/cfgdrive check --hostname a --boot base.iso --kernel-arg new 2>&1`, testkit.Bin(t))
+		got := testkit.Run(t, dir, "sh", "-c",
+			`! "$0"/cfgdrive check --hostname a --boot base.iso --kernel-arg new 2>&1`, testkit.Bin(t))
 		if !strings.Contains(got, `the old one, "LIVE", built in`) || !strings.Contains(got, "boot entries built in") {
 			t.Errorf("%s: %s", platform, got)
 		}

@@ -25,7 +25,8 @@ func startSlowBuild(t *testing.T, dir string) (*exec.Cmd, *strings.Builder) {
 	testkit.WriteFiles(t, dir, map[string]string{"big": "", "out/drive.iso": "old"})
 	testkit.Must(t, os.Truncate(filepath.Join(dir, "big"), 3<<30))
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), filepath.Join(testkit.Bin(t), "cfgdrive"), "build", "--add", "big", "-o", "out/drive.iso")
+	cmd := exec.CommandContext(t.Context(), filepath.Join(testkit.Bin(t), "cfgdrive"), "build", "--add", "big", "-o",
+		"out/drive.iso")
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	testkit.Must(t, cmd.Start())
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
@@ -58,10 +59,12 @@ func TestAStoppedBuildLeavesOnlyTheOldImage(t *testing.T) {
 			dir := t.TempDir()
 			cmd, stderr := startSlowBuild(t, dir)
 			testkit.Must(t, c.disturb(cmd.Process, dir))
-			if err := cmd.Wait(); err == nil || !strings.HasSuffix(stderr.String(), c.want) || strings.Count(stderr.String(), "error") > 1 {
+			if err := cmd.Wait(); err == nil || !strings.HasSuffix(stderr.String(), c.want) ||
+				strings.Count(stderr.String(), "error") > 1 {
 				t.Errorf("got %v: %s", err, stderr)
 			}
-			if left, _ := os.ReadDir(filepath.Join(dir, "out")); len(left) != 1 || testkit.ReadFile(t, dir, "out/drive.iso") != "old" {
+			left, _ := os.ReadDir(filepath.Join(dir, "out"))
+			if len(left) != 1 || testkit.ReadFile(t, dir, "out/drive.iso") != "old" {
 				t.Errorf("left %v", left)
 			}
 		})
@@ -82,7 +85,8 @@ func TestAPlainUserWithFewFilesAndNoProgramsGetsRootsBytes(t *testing.T) {
 	testkit.Cfgdrive(t, dir, "build", "lab/drive.yaml", "-o", "root.iso")
 
 	asNobody := func(command string) (string, error) {
-		cmd := exec.Command("/bin/sh", "-c", "ulimit -n 64; umask 027; exec bin/cfgdrive "+command+" lab/drive.yaml -o nobody.iso")
+		cmd := exec.Command("/bin/sh", "-c",
+			"ulimit -n 64; umask 027; exec bin/cfgdrive "+command+" lab/drive.yaml -o nobody.iso")
 		cmd.Dir, cmd.Env = dir, []string{"PATH=/nowhere", "TMPDIR=/nowhere", "TZ=Pacific/Auckland"}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		out, err := cmd.CombinedOutput()

@@ -26,7 +26,8 @@ func soundFAT(t *testing.T, root *tree.Entry, bits int) {
 	t.Helper()
 	image := writeFAT(t, root, "config-2")
 	// fsck exits with 1 if it would change anything.
-	if report := testkit.Run(t, "", "fsck.vfat", "-nvV", image); !strings.Contains(report, fmt.Sprintf("%d bit entries", bits)) {
+	report := testkit.Run(t, "", "fsck.vfat", "-nvV", image)
+	if !strings.Contains(report, fmt.Sprintf("%d bit entries", bits)) {
 		t.Fatalf("not FAT%d:\n%s", bits, report)
 	}
 	trees.Same(t, unpack(t, image, `mcopy -s -i "$0" ::/ .`).Bare(), trees.List(t, root).Bare())

@@ -84,7 +84,8 @@ func isTheHandMadeDrive(t *testing.T, image string) {
 	t.Helper()
 	var got drive.Summary
 	testkit.Must(t, json.Unmarshal([]byte(testkit.Cfgdrive(t, "", "inspect", "--json", image)), &got))
-	if got.Layout != "nocloud" || got.InstanceID != "by-hand" || got.Hostname != "web1" || !strings.Contains(fmt.Sprint(got.Network), "192.0.2.7/24") ||
+	if got.Layout != "nocloud" || got.InstanceID != "by-hand" || got.Hostname != "web1" ||
+		!strings.Contains(fmt.Sprint(got.Network), "192.0.2.7/24") ||
 		len(got.UserData) != 1 || got.UserData[0].Text != handMade["user-data"] {
 		t.Errorf("got %+v", got)
 	}

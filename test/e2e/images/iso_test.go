@@ -63,7 +63,9 @@ func TestRockRidgeReaders(t *testing.T) {
 	} {
 		t.Run(reader.name, func(t *testing.T) {
 			for seed := range uint64(seeds) {
-				root := trees.Random(seed, trees.Rules{Letters: trees.AnyLetters, NameBytes: 255, LinkBytes: reader.linkBytes, Depth: 20})
+				root := trees.Random(seed, trees.Rules{
+					Letters: trees.AnyLetters, NameBytes: 255, LinkBytes: reader.linkBytes, Depth: 20,
+				})
 				trees.Same(t, unpack(t, writeISO(t, root, "config-2"), reader.script), trees.List(t, root))
 			}
 		})
@@ -81,13 +83,16 @@ func contents(l trees.Listing) (hashes []string) {
 
 func TestJolietReaders(t *testing.T) {
 	for seed := range uint64(seeds) {
-		fitting := trees.Random(seed, trees.Rules{Letters: "abAB01._- é日", NameBytes: 103, LinkBytes: 99, Depth: 20, FoldedCase: true})
+		fitting := trees.Random(seed, trees.Rules{
+			Letters: "abAB01._- é日", NameBytes: 103, LinkBytes: 99, Depth: 20, FoldedCase: true,
+		})
 		image, want := writeISO(t, fitting, "config-2"), trees.List(t, fitting).Bare()
 		trees.Same(t, unpack(t, image, `7zz x "$0"`).Bare(), want)
 
 		// Names that Joliet cannot keep are changed, but no file is lost.
 		awkward := trees.Random(seed, trees.Rules{Letters: trees.AnyLetters, NameBytes: 255, LinkBytes: 99})
-		if got := unpack(t, writeISO(t, awkward, "config-2"), `7zz x "$0"`); !slices.Equal(contents(got), contents(trees.List(t, awkward))) {
+		got := unpack(t, writeISO(t, awkward, "config-2"), `7zz x "$0"`)
+		if !slices.Equal(contents(got), contents(trees.List(t, awkward))) {
 			t.Errorf("seed %d: 7zz lost or changed a file", seed)
 		}
 	}
@@ -103,7 +108,8 @@ func TestIsoinfo(t *testing.T) {
 			t.Fatalf("seed %d: isoinfo lists %q", seed, got)
 		}
 		for at, item := range want {
-			if item.Mode.IsRegular() && fmt.Sprintf("%x", sha256.Sum256([]byte(testkit.Run(t, "", "isoinfo", "-J", "-x", "/"+at, "-i", image)))) != item.Content {
+			if item.Mode.IsRegular() &&
+				fmt.Sprintf("%x", sha256.Sum256([]byte(testkit.Run(t, "", "isoinfo", "-J", "-x", "/"+at, "-i", image)))) != item.Content {
 				t.Fatalf("seed %d: isoinfo reads %s wrongly", seed, at)
 			}
 		}
@@ -129,7 +135,8 @@ func TestKdomanski(t *testing.T) {
 	}
 	// It reads a folder's sectors into one buffer, and so gets Rock Ridge right only in a folder of one sector.
 	root := trees.Of(t, map[string]string{
-		"user-data": "a", ".gitignore": "b", "git/HEAD": "c", "git/head": "", strings.Repeat("日", 85): "d", strings.Repeat("deep/", 20) + "file": "e",
+		"user-data": "a", ".gitignore": "b", "git/HEAD": "c", "git/head": "", strings.Repeat("日", 85): "d",
+		strings.Repeat("deep/", 20) + "file": "e",
 	})
 	file, err := os.Open(writeISO(t, root, "cidata"))
 	testkit.Must(t, err)
@@ -149,7 +156,8 @@ func TestBlkid(t *testing.T) {
 		for format, kind := range map[string]string{"iso": "iso9660", "vfat": "vfat"} {
 			testkit.Cfgdrive(t, dir, "build", "--hostname", "a", "--layout", layout, "--format", format, "-o", "image")
 			got := testkit.Run(t, dir, "blkid", "-p", "-o", "export", "image")
-			if !strings.Contains(got, "\nLABEL="+label+"\n") || !strings.Contains(got, "\nTYPE="+kind+"\n") || strings.Contains(got, "PTTYPE") ||
+			if !strings.Contains(got, "\nLABEL="+label+"\n") || !strings.Contains(got, "\nTYPE="+kind+"\n") ||
+				strings.Contains(got, "PTTYPE") ||
 				format == "vfat" && !strings.Contains(got, "LABEL_FATBOOT="+label) {
 				t.Errorf("%s as %s:\n%s", layout, format, got)
 			}

@@ -15,7 +15,9 @@ import (
 // TestLinuxReads mounts one image of each format in a guest, and compares what it sees with the tree on this machine.
 func TestLinuxReads(t *testing.T) {
 	const describe = `describe() { (cd "$1" && { find . -mindepth 1 -printf "%p %y $2\n"; find . -type f -exec sha256sum {} +; } | LC_ALL=C sort); }` + "\n"
-	disc := trees.Random(1, trees.Rules{Letters: trees.AnyLetters, NameBytes: iso.LinuxNameBytes, LinkBytes: 4000, Depth: 20})
+	disc := trees.Random(1, trees.Rules{
+		Letters: trees.AnyLetters, NameBytes: iso.LinuxNameBytes, LinkBytes: 4000, Depth: 20,
+	})
 	disk := trees.Random(1, trees.Rules{Letters: "abAB01._- ~;+é日😀", NameBytes: 255, Depth: 20, FoldedCase: true})
 	got := guest.Run(t, guest.Boot{
 		Drives: []guest.Drive{{Path: writeISO(t, disc, "disc")}, {Path: writeFAT(t, disk, "disk"), Disk: true}},

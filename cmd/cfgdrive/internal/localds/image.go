@@ -80,7 +80,9 @@ func (o Options) fill(ctx context.Context, file io.WriterAt, root *tree.Entry) e
 
 func writeTar(w io.Writer, root *tree.Entry, folder string, epoch time.Time) error {
 	archive := tar.NewWriter(w)
-	header := tar.Header{Typeflag: tar.TypeDir, Name: folder + "/", Mode: 0o755, ModTime: epoch, Uname: "root", Gname: "root"}
+	header := tar.Header{
+		Typeflag: tar.TypeDir, Name: folder + "/", Mode: 0o755, ModTime: epoch, Uname: "root", Gname: "root",
+	}
 	if folder != "" {
 		if err := archive.WriteHeader(&header); err != nil {
 			return err
