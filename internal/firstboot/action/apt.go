@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"cfgdrive/internal/secret"
 )
 
 // Repository adds apt sources and their key, and reads their indexes.
@@ -98,7 +100,7 @@ func (r *Repository) writeList(h *Host, keyring string) error {
 // isNamedIn reports whether a message of apt's is about one of this repository's addresses.
 func (r *Repository) isNamedIn(message string) bool {
 	return slices.ContainsFunc(r.sources(), func(line string) bool {
-		address := strings.TrimRight(publicURL(sourceLine(line)[3]), "/")
+		address := strings.TrimRight(secret.PublicURL(sourceLine(line)[3]), "/")
 		_, place, _ := strings.Cut(address, "://")
 		return place != "" && strings.Contains(message, place+"/")
 	})
@@ -117,7 +119,7 @@ func (r *Repository) installKey(ctx context.Context, h *Host, keyring string) er
 	key := dearmor(data)
 	// A keyring starts with a public-key packet, in the old or the new framing.
 	if len(key) == 0 || key[0]&0xfc != 0x98 && key[0] != 0xc6 {
-		return fmt.Errorf("%s is not an OpenPGP public key", publicURL(r.Key.URL))
+		return fmt.Errorf("%s is not an OpenPGP public key", secret.PublicURL(r.Key.URL))
 	}
 	return WriteFile(h.Path(keyring), key, 0o644)
 }

@@ -52,13 +52,15 @@ func (d *Daemon) Check() error {
 		{"service", slices.Collect(maps.Values(d.Service)), oneLine, "a map whose values are one line each"},
 	} {
 		valid := regexp.MustCompile(`^(?:` + rule.pattern + `)$`)
-		if slices.ContainsFunc(rule.values, func(value string) bool { return !valid.MatchString(value) }) {
+		isBad := func(value string) bool { return !valid.MatchString(value) }
+		if slices.ContainsFunc(rule.values, isBad) {
 			return BadField(rule.field, "must be %s", rule.what)
 		}
 	}
 	needsQuotes := func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'\$`, r) }
 	if len(d.Command) > 0 && (d.Command[0] == "" || strings.ContainsFunc(d.Command[0], needsQuotes)) {
-		return BadField("command", "must be a list of words that starts with the program, such as [/usr/bin/etcd, --name=a]")
+		const example = "[/usr/bin/etcd, --name=a]"
+		return BadField("command", "must be a list of words that starts with the program, such as %s", example)
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"cfgdrive/internal/secret"
 )
 
 // Git clones a repository, or brings an existing clone up to date.
@@ -76,12 +78,12 @@ func (g *Git) clone(ctx context.Context, h *Host, path string) error {
 	}
 	args = append(args, "--", g.source(h), path)
 	if _, err := h.Run(ctx, gitCommand(args...)); err != nil {
-		return fmt.Errorf("%s: %w", publicURL(g.URL), err)
+		return fmt.Errorf("%s: %w", secret.PublicURL(g.URL), err)
 	}
 	// Others can read the clone's config, so a password must not stay in it.
 	parsed, err := url.Parse(g.URL)
 	if err == nil && parsed.User != nil && strings.HasPrefix(parsed.Scheme, "http") {
-		if _, err := g.git(ctx, h, path, "config", "remote.origin.url", publicURL(g.URL)); err != nil {
+		if _, err := g.git(ctx, h, path, "config", "remote.origin.url", secret.PublicURL(g.URL)); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package action
 import (
 	"context"
 	"encoding/base64"
+	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -46,7 +48,7 @@ const aptKey = "\x99key"
 func TestRepositoryWritesItsListAndKey(t *testing.T) {
 	armored := "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n" + base64.StdEncoding.EncodeToString([]byte(aptKey)) + "\n-----END"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		w.Write([]byte(map[string]string{"/key.asc": armored, "/page": "<html>"}[request.URL.Path]))
+		fmt.Fprint(w, map[string]string{"/key.asc": armored, "/page": "<html>"}[request.URL.Path])
 	}))
 	defer server.Close()
 	r := newRig(t, nil)
@@ -71,7 +73,8 @@ func TestRepositoryWritesItsListAndKey(t *testing.T) {
 	r.holds("/etc/apt/sources.list.d/private.list", 0o600, "deb http://me:word@c.test stable main\n")
 
 	before := r.snapshot()
-	r.fails(&Repository{Name: "bad", Key: Source{URL: server.URL + "/page?token=s3cret"}}, "/page is not an OpenPGP public key")
+	page := Source{URL: server.URL + "/page?token=s3cret"}
+	r.fails(&Repository{Name: "bad", Key: page}, "/page is not an OpenPGP public key")
 	r.fails(&Repository{Name: "bad", Key: Source{URL: key.URL, SHA256: strings.Repeat("0", 64)}}, "wrong checksum")
 	if r.snapshot() != before {
 		t.Error("a bad key changed the node")
@@ -154,6 +157,21 @@ func TestWaitProbesUntilTheAnswerIsRight(t *testing.T) {
 	listener.Close()
 	r.host.MaxWait = time.Millisecond
 	r.fails(port, "connection refused")
+}
+
+func TestWaitTellsAnotherServerNoSecret(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		if told := request.Header.Get("Authorization") + request.Referer(); told != "" {
+			t.Errorf("the other server was told %q", told)
+		}
+	}))
+	defer other.Close()
+	server := httptest.NewTLSServer(http.RedirectHandler(other.URL, http.StatusFound))
+	defer server.Close()
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	r := newRig(t, map[string]string{"/token": "word", "/ca.crt": string(ca)})
+	r.host.MaxWait = time.Millisecond
+	r.run(&Wait{HTTP: HTTP{URL: server.URL + "?token=s3cret", CA: "/ca.crt", TokenFile: "/token"}})
 }
 
 func TestWaitForHTTP(t *testing.T) {

@@ -191,10 +191,8 @@ func TestKubeconfigHoldsItsCredentials(t *testing.T) {
 		clusters: [{name: default, cluster: {server: "%s", certificate-authority-data: "%s"}}],
 		users: [{name: default, user: {%s}}],
 		contexts: [{name: default, context: {cluster: default, user: default}}], current-context: default}`
-	for name, user := range map[string]string{
-		admin.Path: fmt.Sprintf("client-certificate-data: %s, client-key-data: %s", embedded(admin.Cert), embedded(admin.Key)),
-		node.Path:  "token: '123'",
-	} {
+	adminUser := "client-certificate-data: " + embedded(admin.Cert) + ", client-key-data: " + embedded(admin.Key)
+	for name, user := range map[string]string{admin.Path: adminUser, node.Path: "token: '123'"} {
 		r.hasMode(name, 0o600)
 		want := strings.ReplaceAll(fmt.Sprintf(config, server, embedded(ca), user), "\t", " ")
 		if !r.yaml(r.read(name)).Equal(r.yaml(want)) {

@@ -16,6 +16,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"cfgdrive/internal/download"
+	"cfgdrive/internal/secret"
 )
 
 // Wait probes until something is ready.
@@ -101,7 +104,7 @@ func (p *HTTP) Check() error {
 // probeHTTP makes one request. Its error never quotes the body.
 func (p *HTTP) probeHTTP(ctx context.Context, h *Host) error {
 	if err := p.request(ctx, h); err != nil {
-		return fmt.Errorf("%s: %w", publicURL(p.URL), withoutURL(err))
+		return fmt.Errorf("%s: %w", secret.PublicURL(p.URL), download.WithoutURL(err))
 	}
 	return nil
 }
@@ -122,7 +125,10 @@ func (p *HTTP) request(ctx context.Context, h *Host) error {
 		}
 		request.Header.Set("Authorization", "Bearer "+string(bytes.TrimSpace(token)))
 	}
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	client := http.Client{Transport: download.Guard{
+		Base:        &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
+		HasChecksum: true, // Nothing of the answer is kept, so a redirect may lead to http, without the token.
+	}}
 	if slices.ContainsFunc(p.Status, func(status int) bool { return status/100 == 3 }) {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}

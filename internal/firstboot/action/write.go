@@ -53,8 +53,6 @@ func ownerOf(info fs.FileInfo) owner {
 	return owner{int(stat.Uid), int(stat.Gid)}
 }
 
-func lookUpOwner(text string) (owner, error) { return new(Host).lookUpOwner(text) }
-
 // lookUpOwner reads USER, USER:GROUP or :GROUP.
 // It parses the account files itself, because os/user would make the agent a dynamic program.
 func (h *Host) lookUpOwner(text string) (owner, error) {
