@@ -34,7 +34,8 @@ var buildStandin = sync.OnceValues(func() (string, error) {
 	path := testkit.Cache("standin", filepath.Base(testkit.Root()), "standin")
 	temp := fmt.Sprint(path, os.Getpid()) // Several test binaries may be at it.
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", temp, "./test/standin")
-	build.Dir, build.Env = testkit.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = testkit.Root()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
@@ -76,8 +77,10 @@ func New(t testing.TB, programs string, folders ...string) *Machine {
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
 		t.Fatalf("cannot make a sandbox: %v: %s", first.Wait(), &stderr)
 	}
-	m := &Machine{t, strings.TrimSpace(testkit.ReadFile(t, fmt.Sprintf("/proc/%d/task/%[1]d/children", first.Process.Pid)))}
-	m.Shell("/usr/local/lib/standin install systemctl blkid mount umount shutdown " + programs + "; : >" + script.CallsPath)
+	child := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/task/%[1]d/children", first.Process.Pid))
+	m := &Machine{t: t, pid: strings.TrimSpace(child)}
+	m.Shell("/usr/local/lib/standin install systemctl blkid mount umount shutdown " + programs)
+	m.Write(map[string]string{script.CallsPath: ""}) // The calls that install made are not the test's.
 	return m
 }
 
@@ -111,7 +114,8 @@ func (m *Machine) Agent(want int, args ...string) string {
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != want {
 		log, _ := os.ReadFile(m.Path("/var/log/cfgdrive-agent.log"))
-		m.t.Fatalf("cfgdrive-agent %s: got %v, want status %d\n%s\nThe log ends:\n%s", strings.Join(args, " "), err, want, out, log[max(len(log)-4000, 0):])
+		m.t.Fatalf("cfgdrive-agent %s: got %v, want status %d\n%s\nThe log ends:\n%s",
+			strings.Join(args, " "), err, want, out, log[max(len(log)-4000, 0):])
 	}
 	return string(out)
 }

@@ -40,7 +40,11 @@ func main() {
 	if name := filepath.Base(os.Args[0]); name != "standin" {
 		os.Exit(play(name, os.Args[1:]))
 	}
-	switch append(os.Args, "")[1] {
+	verb := ""
+	if len(os.Args) > 1 {
+		verb = os.Args[1]
+	}
+	switch verb {
 	case "install":
 		install(os.Args[2:])
 	case "serve":
@@ -77,7 +81,8 @@ func (c *call) record() (number int, rule *script.Rule) {
 	before, err := io.ReadAll(log)
 	must(err)
 	_, err = fmt.Fprintln(log, line)
-	must(errors.Join(err, log.Sync()))
+	must(err)
+	must(log.Sync())
 	number = strings.Count(string(before), "\n") + 1
 	for _, rule := range c.script.Rules {
 		pattern := regexp.MustCompile("(?m)^(?:" + rule.Call + ")$")
@@ -91,7 +96,8 @@ func (c *call) record() (number int, rule *script.Rule) {
 func play(name string, args []string) (status int) {
 	c := call{name: name}
 	for i := 0; i < len(args); i++ {
-		if slices.Contains([]string{"-o", "-O", "-c", "-t", "--homedir"}, args[i]) || name == "salt-call" && args[i] == "-l" {
+		takesValue := slices.Contains([]string{"-o", "-O", "-c", "-t", "--homedir"}, args[i])
+		if takesValue || name == "salt-call" && args[i] == "-l" {
 			i++
 		} else if !strings.HasPrefix(args[i], "-") {
 			c.words = append(c.words, args[i])
@@ -140,7 +146,8 @@ func printJSON[T any](value T) { must(json.NewEncoder(os.Stdout).Encode(value)) 
 
 func answerHTTP(w http.ResponseWriter, r *http.Request) {
 	c := call{name: "GET", words: []string{r.RequestURI}}
-	switch _, rule := c.record(); {
+	_, rule := c.record()
+	switch {
 	case rule != nil && rule.Hang:
 		hang()
 	case rule != nil:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,13 +30,16 @@ func (c *call) systemctl() (status int) {
 	link := "/etc/systemd/system/multi-user.target.wants/" + u.name + ".service"
 	switch verb := c.words[0]; {
 	case verb == "show":
-		fmt.Printf("LoadState=%s\nActiveState=%s\nMainPID=%d\n", map[bool]string{true: "loaded", false: "not-found"}[u.text != ""],
-			map[bool]string{true: "active", false: "inactive"}[u.pid() > 0], u.pid())
+		loaded := map[bool]string{true: "loaded", false: "not-found"}[u.text != ""]
+		active := map[bool]string{true: "active", false: "inactive"}[u.pid() > 0]
+		fmt.Printf("LoadState=%s\nActiveState=%s\nMainPID=%d\n", loaded, active, u.pid())
 	case u.text == "":
 		fmt.Fprintf(os.Stderr, "Unit %s.service not found.\n", u.name)
 		return 5
 	case verb == "enable":
-		must(errors.Join(os.RemoveAll(link), os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink("../"+filepath.Base(link), link)))
+		must(os.RemoveAll(link))
+		must(os.MkdirAll(filepath.Dir(link), 0o755))
+		must(os.Symlink("../"+filepath.Base(link), link))
 	case verb == "disable":
 		must(os.RemoveAll(link))
 	case verb == "stop":
@@ -64,14 +66,16 @@ func (u unit) pid() int {
 func (u unit) start() (status int) {
 	command := regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(u.text)[1]
 	cmd := exec.Command("sh", "-c", "exec "+command)
-	cmd.Env, cmd.SysProcAttr = []string{"PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if strings.Contains(u.text, "Type=oneshot") {
 		if cmd.Run() != nil {
 			return 1
 		}
 		return 0
 	}
-	must(errors.Join(os.MkdirAll("/run/standin", 0o755), cmd.Start()))
+	must(os.MkdirAll("/run/standin", 0o755))
+	must(cmd.Start())
 	must(os.WriteFile(u.pidFile(), []byte(strconv.Itoa(cmd.Process.Pid)), 0o644))
 	return 0
 }
@@ -100,17 +104,23 @@ func (c *call) discs() (status int) {
 	}
 	point := c.words[len(c.words)-1]
 	mark := "/run/standin/mounted" + strings.ReplaceAll(point, "/", "-")
-	if _, err := os.Stat(mark); (err == nil) == (c.name == "mount") {
+	_, err := os.Stat(mark)
+	mounted := err == nil
+	if mounted && c.name == "mount" || !mounted && c.name == "umount" {
 		fmt.Fprintln(os.Stderr, point, "is mounted already, or not at all")
 		return 32
 	}
-	must(errors.Join(os.RemoveAll(point), os.Mkdir(point, 0o700), os.RemoveAll(mark)))
+	must(os.RemoveAll(point))
+	must(os.Mkdir(point, 0o700))
+	must(os.RemoveAll(mark))
 	if c.name == "mount" {
 		source := c.words[0]
 		if named, err := os.ReadFile(source); err == nil {
 			source = string(named)
 		}
-		must(errors.Join(os.MkdirAll(filepath.Dir(mark), 0o755), os.WriteFile(mark, nil, 0o644), exec.Command("cp", "-aT", source, point).Run()))
+		must(os.MkdirAll(filepath.Dir(mark), 0o755))
+		must(os.WriteFile(mark, nil, 0o644))
+		must(exec.Command("cp", "-aT", source, point).Run())
 	}
 	return 0
 }

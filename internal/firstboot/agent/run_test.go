@@ -345,7 +345,10 @@ func builtDisc(name string, content []byte) map[string]string {
 		{Path: "cfgdrive", Type: manifest.Dir, Mode: 0o755},
 		{Path: name, Type: manifest.File, Mode: 0o644, SHA256: fmt.Sprintf("%x", sha256.Sum256(content))},
 	}}
-	return map[string]string{discDir + "/" + manifest.Path: string(contents.Marshal()), discDir + "/" + name: string(content)}
+	return map[string]string{
+		discDir + "/" + manifest.Path: string(contents.Marshal()),
+		discDir + "/" + name:          string(content),
+	}
 }
 
 // The files in testdata/format1 are a plan, and the journal that the first release left when its step "start" failed.

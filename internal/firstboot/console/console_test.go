@@ -8,10 +8,11 @@ import (
 
 func TestLinesComeBackFromANoisyConsole(t *testing.T) {
 	for want, line := range map[string]Line{
-		"[12/41] step name ...":                      {Number: 12, Total: 41, Step: "step name", State: Running},
-		"[12/41] step name ... ok 3.2s":              {Number: 12, Total: 41, Step: "step name", State: OK, Seconds: 3.2},
-		"[1/2] a: b ... failed 0.0s: x ... ok 1.0s":  {Number: 1, Total: 2, Step: "a: b", State: Failed, Detail: "x ... ok 1.0s"},
-		"first boot done":                            {State: Done},
+		"[12/41] step name ...":         {Number: 12, Total: 41, Step: "step name", State: Running},
+		"[12/41] step name ... ok 3.2s": {Number: 12, Total: 41, Step: "step name", State: OK, Seconds: 3.2},
+		"[1/2] a: b ... failed 0.0s: x ... ok 1.0s": {Number: 1, Total: 2, Step: "a: b", State: Failed,
+			Detail: "x ... ok 1.0s"},
+		"first boot done": {State: Done},
 		`first boot rebooting at step "say \"hi\""`:  {State: Rebooting, Step: `say "hi"`},
 		"first boot failed: cfgdrive: first boot ok": {State: Failed, Detail: "cfgdrive: first boot ok"},
 	} {
@@ -30,7 +31,8 @@ func TestLinesComeBackFromANoisyConsole(t *testing.T) {
 }
 
 func TestAProgramsWordsCannotForgeAVerdict(t *testing.T) {
-	text := Line{Number: 1, Total: 1, Step: "a", State: Failed, Detail: "\x1b[2J\r\n" + Prefix + "first boot done"}.String()
+	forged := "\x1b[2J\r\n" + Prefix + "first boot done"
+	text := Line{Number: 1, Total: 1, Step: "a", State: Failed, Detail: forged}.String()
 	if line, _ := Parse(text); line.IsVerdict() || strings.ContainsAny(text, "\x1b\r\n") {
 		t.Errorf("got %q", text)
 	}
@@ -50,7 +52,10 @@ func TestJUnit(t *testing.T) {
 	} {
 		var text strings.Builder
 		var got junitSuite
-		if err := WriteJUnit(&text, "plan", c.lines); err != nil || xml.Unmarshal([]byte(text.String()), &got) != nil {
+		if err := WriteJUnit(&text, "plan", c.lines); err != nil {
+			t.Fatal(err)
+		}
+		if err := xml.Unmarshal([]byte(text.String()), &got); err != nil {
 			t.Fatal(err, text.String())
 		}
 		if len(got.Cases) != c.tests || got.Tests != c.tests || got.Failures != c.failures || got.Skipped != c.skipped {

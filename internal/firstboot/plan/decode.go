@@ -99,7 +99,8 @@ func placed(value *pyyaml.Node, pos diag.Pos) *pyyaml.Node {
 
 func mapChildren(node *pyyaml.Node, change func(*pyyaml.Node) *pyyaml.Node) *pyyaml.Node {
 	copied := *node
-	copied.Items, copied.Pairs = nil, nil
+	copied.Items = nil
+	copied.Pairs = nil
 	for _, item := range node.Items {
 		copied.Items = append(copied.Items, change(item))
 	}

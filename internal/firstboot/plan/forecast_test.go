@@ -25,7 +25,8 @@ func envOf(t testing.TB, text string) *envfile.Env {
 	t.Helper()
 	var env envfile.Env
 	var problems diag.List
-	if env.Parse("site.env", []byte(text), &problems); problems.Failed() {
+	env.Parse("site.env", []byte(text), &problems)
+	if problems.Failed() {
 		t.Fatal(problems)
 	}
 	return &env
@@ -67,7 +68,8 @@ func TestBranchesOfCfg01(t *testing.T) {
 		{"", docker + jenkins + maas + host, "jenkins.client postgresql.server maas.cluster maas.region"},
 		{"/opt/jenkins_in_docker", docker + maas + host, swarm + "postgresql.server maas.cluster maas.region"},
 		{both, host, "postgresql.server"},
-		{both, "maas: {region: {enabled: 'TRUE'}}\nnginx: {server: {enabled: true}}", "nginx.server postgresql.client maas.region"},
+		{both, "maas: {region: {enabled: 'TRUE'}}\nnginx: {server: {enabled: true}}",
+			"nginx.server postgresql.client maas.region"},
 		{both, "docker: {swarm: {advertise_addr: null}, client: {enabled: ''}}", ""},
 		{both, docker + "kubernetes: {master: {enabled: true}, pool: {images: []}}",
 			"etcd.server.service kubernetes.master.kube-addons kubernetes kubernetes.master nginx.server"},
@@ -75,9 +77,11 @@ func TestBranchesOfCfg01(t *testing.T) {
 			"etcd.server.service kubernetes.master.kube-addons kubernetes.pool.images kubernetes kubernetes.master nginx.server openldap.client gerrit.client"},
 	} {
 		var problems diag.List
-		forecast := builtin(t, "cfg01").Forecast(Known{Drive: fullDrive(), Pillar: yamlOf(t, c.pillar), Ask: func(_ string, args []string) (bool, error) {
+		ask := func(_ string, args []string) (bool, error) {
 			return slices.Contains(strings.Fields(c.markers), args[0]), nil
-		}}, &problems)
+		}
+		known := Known{Drive: fullDrive(), Pillar: yamlOf(t, c.pillar), Ask: ask}
+		forecast := builtin(t, "cfg01").Forecast(known, &problems)
 		var states []string
 		for _, step := range forecast.Steps {
 			if words := strings.Fields(step.Name); words[0] == "state" && step.Outcome != Skip {
@@ -92,7 +96,8 @@ func TestBranchesOfCfg01(t *testing.T) {
 }
 
 func TestForecastSaysWhy(t *testing.T) {
-	pillar := "docker: {client: {enabled: false}}\nkubernetes: {master: {enabled: false}}\nmaas: {region: {enabled: true}}\ngerrit: {client: {enabled: '${x}'}}"
+	pillar := "docker: {client: {enabled: false}}\nkubernetes: {master: {enabled: false}}\n" +
+		"maas: {region: {enabled: true}}\ngerrit: {client: {enabled: '${x}'}}"
 	for _, c := range []struct {
 		known Known
 		step  string
@@ -101,10 +106,12 @@ func TestForecastSaysWhy(t *testing.T) {
 		{Known{}, "state maas.region", Expected{Outcome: OnTheNode, Why: "depends on pillar maas:region:enabled"}},
 		{Known{}, "gpg key", Expected{Outcome: Skip, Why: "`exists(drive ~ '/mcp/gpg/salt_master_pillar.asc')` is false"}},
 		{Known{}, "clone mk-pipelines", Expected{Outcome: Skip, Why: "`PIPELINES_FROM_ISO` is true"}},
-		{Known{Env: envOf(t, "PIPELINES_FROM_ISO=No")}, "clone mk-pipelines", Expected{Outcome: Run, Why: "`PIPELINES_FROM_ISO` is false"}},
+		{Known{Env: envOf(t, "PIPELINES_FROM_ISO=No")}, "clone mk-pipelines",
+			Expected{Outcome: Run, Why: "`PIPELINES_FROM_ISO` is false"}},
 		{Known{}, "start postgresql", Expected{Outcome: OnTheNode, Why: "depends on exists('/opt/postgresql_in_docker')"}},
 		{Known{Pillar: yamlOf(t, pillar)}, "state maas.region", Expected{Outcome: Run, Why: "`maas_region` is true"}},
-		{Known{Pillar: yamlOf(t, pillar), Partial: true}, "state maas.cluster", Expected{Outcome: OnTheNode, Why: "depends on pillar maas:cluster:enabled"}},
+		{Known{Pillar: yamlOf(t, pillar), Partial: true}, "state maas.cluster",
+			Expected{Outcome: OnTheNode, Why: "depends on pillar maas:cluster:enabled"}},
 		{Known{Pillar: yamlOf(t, pillar), Partial: true}, "state docker.client",
 			Expected{Outcome: Skip, Why: "`docker_client` is false"}},
 	} {
@@ -124,7 +131,8 @@ func TestForecastFindsWhatWouldStopTheBoot(t *testing.T) {
 		want  string
 	}{
 		{"", fullDrive(), ""},
-		{"", driveWith("mcp/mk-pipelines/x", "mcp/pipeline-library/x"), "needs mcp/model, which is not on the drive\n  hint: give `model`"},
+		{"", driveWith("mcp/mk-pipelines/x", "mcp/pipeline-library/x"),
+			"needs mcp/model, which is not on the drive\n  hint: give `model`"},
 		{"", driveWith("mcp/model/x"), "needs mcp/pipeline-library"},
 		{"PIPELINES_FROM_ISO=false", driveWith("mcp/model/x"), ""},
 		{"CFG_BOOTSTRAP_DRIVE_URL=http://drive.test/a.iso", driveWith(), ""},
@@ -146,10 +154,12 @@ func TestForecastFindsWhatWouldStopTheBoot(t *testing.T) {
 }
 
 func TestDriveDefaults(t *testing.T) {
-	p, env := builtin(t, "cfg01"), envOf(t, "SALT_MASTER_DEPLOY_IP=192.0.2.9\nSALT_MASTER_MINION_ID=")
+	p := builtin(t, "cfg01")
+	env := envOf(t, "SALT_MASTER_DEPLOY_IP=192.0.2.9\nSALT_MASTER_MINION_ID=")
 	p.SetDriveDefaults(env, "cfg01.lab.test", "192.0.2.15", new(diag.List))
 	address, _ := env.Lookup("SALT_MASTER_DEPLOY_IP")
-	if node := p.Forecast(Known{Env: env}, new(diag.List)).ReclassNode; node != "cfg01.lab.test" || address.Value != "192.0.2.9" {
+	node := p.Forecast(Known{Env: env}, new(diag.List)).ReclassNode
+	if node != "cfg01.lab.test" || address.Value != "192.0.2.9" {
 		t.Errorf("got %s at %s", node, address.Value)
 	}
 }
@@ -157,7 +167,8 @@ func TestDriveDefaults(t *testing.T) {
 func TestMirrorNeedsNoDrive(t *testing.T) {
 	var problems diag.List
 	steps := builtin(t, "mirror").Forecast(Known{Drive: driveWith()}, &problems).Steps
-	if len(problems) > 0 || steps[0].Outcome != Skip || steps[len(steps)-2].Outcome != OnTheNode || steps[len(steps)-1].Name != DoneFlagStep {
+	if len(problems) > 0 || steps[0].Outcome != Skip || steps[len(steps)-2].Outcome != OnTheNode ||
+		steps[len(steps)-1].Name != DoneFlagStep {
 		t.Errorf("got %+v, %v", steps, problems)
 	}
 }

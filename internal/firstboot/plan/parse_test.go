@@ -77,7 +77,11 @@ func TestMistakesAreReportedAtTheirLine(t *testing.T) {
 }
 
 func TestAllMistakesAreReportedAtOnce(t *testing.T) {
-	if _, got := check("steps:\n- {name: a, file: {}}\n- {name: b, link: {path: x, target: y}}\n- {name: c, run: ['{{ D }}']}"); strings.Count(got, "error:") != 3 {
+	_, got := check(`steps:
+- {name: a, file: {}}
+- {name: b, link: {path: x, target: y}}
+- {name: c, run: ['{{ D }}']}`)
+	if strings.Count(got, "error:") != 3 {
 		t.Error(got)
 	}
 }
@@ -100,21 +104,24 @@ steps:
 	step := p.Steps[p.Find("c")]
 	work, err := step.Action(scope)
 	want := []string{"echo", "{{ 1 }}; $(x)", "{{", "1", "}};", "$(x)", "0644", "no"}
-	if run := work.(*action.Run); err != nil || !slices.Equal(run.Command, want) || run.Dir != "/srv" || step.Timeout < 2*time.Hour {
+	run := work.(*action.Run)
+	if err != nil || !slices.Equal(run.Command, want) || run.Dir != "/srv" || step.Timeout < 2*time.Hour {
 		t.Errorf("got %+v within %s, %v", run, step.Timeout, err)
 	}
 }
 
 func TestLoadReadsAPlanAsWindowsSavesIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "site.yaml")
-	if err := os.WriteFile(path, []byte("\xef\xbb\xbf"+strings.ReplaceAll(string(Builtin("mirror")), "\n", "\r\n")), 0o600); err != nil {
+	saved := "\xef\xbb\xbf" + strings.ReplaceAll(string(Builtin("mirror")), "\n", "\r\n")
+	if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	var problems diag.List
 	if p := Load(path, &problems); p == nil || string(p.Source) != string(Builtin("mirror")) {
 		t.Error(problems)
 	}
-	if Load("cfg1", &problems); !strings.Contains(problems.Error(), `did you mean "cfg01"?`) {
+	Load("cfg1", &problems)
+	if !strings.Contains(problems.Error(), `did you mean "cfg01"?`) {
 		t.Error(problems)
 	}
 }

@@ -178,7 +178,8 @@ func (p *parser) readAction(step *Step, conditional bool) {
 	}
 	step.Defines = definer.Defines()
 	if len(step.Defines) > 0 && (conditional || step.Warn) {
-		p.problems.Errorf(step.Pos, "step %q defines %s, so it must not be skipped or fail", step.Name, step.Defines[0].Name).
+		first := step.Defines[0].Name
+		p.problems.Errorf(step.Pos, "step %q defines %s, so it must not be skipped or fail", step.Name, first).
 			Fix("remove `when` and `on-failure`; put the step, and those that need it, in a group")
 	}
 	for _, defined := range step.Defines {

@@ -33,12 +33,16 @@ func TestCfg01OnTheHost(t *testing.T) {
 		"maas admin package-repository update 3 disabled_components=multiverse", "maas admin package-repository update 3 arches=amd64",
 		"maas admin notifications read", "maas admin notification delete 4", "maas admin notification delete 3", "shutdown now",
 	}, "\n"))
-	contains(t, out, "maas settings ... warned", "notification delete: maas: exit status 2: gone", `first boot rebooting at step "reboot"`)
+	contains(t, out, "maas settings ... warned", "notification delete: maas: exit status 2: gone",
+		`first boot rebooting at step "reboot"`)
 	equal(t, m.Read("/etc/salt/minion.d/minion.conf"), "id: cfg01.lab.test\nmaster: 192.0.2.15\n")
-	equal(t, m.Read("/var/lib/jenkins/jenkins.model.JenkinsLocationConfiguration.xml"), "<url>http://192.0.2.15:8081/</url>\n")
-	equal(t, m.Read("/var/lib/jenkins/.ssh/known_hosts"), "gerrit ssh-rsa KEPT\n192.0.2.15 ssh-rsa OLD\ncfg01 ssh-ed25519 AAAAstandin\n")
-	equal(t, m.Read("/etc/apt/sources.list.d/mcp_salt.list"), "deb [arch=amd64] http://127.0.0.1:8081/stable/salt-formulas/xenial xenial main\n"+
-		"deb [arch=amd64] http://127.0.0.1:8081/update/stable/salt-formulas/xenial xenial main\n")
+	equal(t, m.Read("/var/lib/jenkins/jenkins.model.JenkinsLocationConfiguration.xml"),
+		"<url>http://192.0.2.15:8081/</url>\n")
+	equal(t, m.Read("/var/lib/jenkins/.ssh/known_hosts"),
+		"gerrit ssh-rsa KEPT\n192.0.2.15 ssh-rsa OLD\ncfg01 ssh-ed25519 AAAAstandin\n")
+	equal(t, m.Read("/etc/apt/sources.list.d/mcp_salt.list"),
+		"deb [arch=amd64] http://127.0.0.1:8081/stable/salt-formulas/xenial xenial main\n"+
+			"deb [arch=amd64] http://127.0.0.1:8081/update/stable/salt-formulas/xenial xenial main\n")
 	equal(t, m.Shell(`cd /srv/salt/reclass
 		stat -c '%a %U:%G %N' . nodes/cfg01.yml classes/lab/hook.sh classes/service/* /home/repo/mk/mk-pipelines{,/HEAD} \
 			/etc/salt/gpgkeys /etc/init.d/apache2 `+logPath+" "+doneFlag+" | tr -d \\'; ls /var/lib/cfgdrive"), `700 root:root .
@@ -78,7 +82,8 @@ func TestCfg01HonoursItsSettings(t *testing.T) {
 	}, script.Rule{Call: "GET http://drive.test/a.iso", Times: 1, Status: 503}, script.Rule{Call: "GET http://drive.test/a.iso", Stdout: "/served"})
 	m.Shell("mv " + disc + " /served; rm /etc/systemd/system/{jenkins,apache2}.service /etc/init.d/apache2")
 	contains(t, m.Agent(0, runCfg01...), "$b is not set, and stays as it is", "start jenkins ... skipped")
-	contains(t, strings.Join(m.Calls(), "\n"), "apt-get install a b-*\n", "GET /2019.2.0/salt-formulas/xenial/archive-salt-formulas.key", "pg_isready localhost 5432")
+	contains(t, strings.Join(m.Calls(), "\n"), "apt-get install a b-*\n",
+		"GET /2019.2.0/salt-formulas/xenial/archive-salt-formulas.key", "pg_isready localhost 5432")
 	equal(t, m.Shell("readlink /srv/model/classes/service/x; cat /srv/model/nodes/*; wc -l </etc/apt/sources.list.d/mcp_salt.list; ls /var/lib/cfgdrive | grep -c iso || true"),
 		"/opt/formulas/reclass/service/x\nclasses: [lab]\n1\n0\n")
 }
@@ -87,7 +92,8 @@ func TestCfg01StopsAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	const secret = "s3cret-value"
 	state := func(stdout string, status int) script.Rule {
-		return script.Rule{Call: "salt-call state.apply salt.master", Stdout: stdout, Stderr: "[ERROR] " + secret, Status: status}
+		return script.Rule{Call: "salt-call state.apply salt.master", Stdout: stdout, Stderr: "[ERROR] " + secret,
+			Status: status}
 	}
 	pillar := func(stdout string, status int) script.Rule {
 		return script.Rule{Call: "salt-call pillar.*", Stdout: stdout, Status: status}
@@ -103,30 +109,33 @@ func TestCfg01StopsAndSaysWhy(t *testing.T) {
 		"salt-minion is failed":            {"wait for salt", script.Rule{Call: "systemctl show salt-minion", Stdout: "ActiveState=failed\n"}},
 		"formulas.key: HTTP 404":           {"formula repository", script.Rule{Call: "GET .*key", Status: 404}},
 		"is not an OpenPGP public key":     {"formula repository", script.Rule{Call: "GET .*key", Stdout: "<html>"}},
-		"apt-get: exit status 100: E: no":  {"formula repository", script.Rule{Call: "apt-get update", Status: 100, Stderr: "E: no"}},
+		"apt-get: exit status 100: E: no": {"formula repository",
+			script.Rule{Call: "apt-get update", Status: 100, Stderr: "E: no"}},
 		"W: Failed to fetch": {"formula repository", script.Rule{
 			Call: "apt-get update", Stderr: "W: Failed to fetch http://127.0.0.1:8081/stable/salt-formulas/xenial/dists/xenial/InRelease\n",
 		}},
 		"reclass: exit status 65": {"check model", script.Rule{Call: "reclass.*", Status: 65}},
 		"1 of 1 states failed, first conf in salt.master": {"state salt.master",
 			state(`{"local": {"file_|-conf_|-/x_|-managed": {"result": false, "__sls__": "salt.master", "__id__": 7, "comment": "`+secret+`"}}}`, 0)},
-		"first number 1 in this run":              {"state salt.master", state(`{"local": {"cmd_|-mysql -p`+secret+`_|-x_|-run": {"result": null}}}`, 0)},
-		"Rendering SLS 'base:salt.master' failed": {"state salt.master", state(`{"local": ["Rendering SLS 'base:salt.master' failed: `+secret+`"]}`, 0)},
-		"salt-call gave no answer in JSON":        {"state salt.master", state("local: "+secret, 0)},
-		"salt-call: exit status 2":                {"state salt.master", state(`{"local": {}}`, 2)},
-		"salt-call: exit status 1":                {"read pillar", pillar("", 1)},
-		"salt-call gave no pillar":                {"read pillar", pillar(`{"local": null}`, 0)},
-		"the pillar's answer lacks":               {"read pillar", pillar(`{"local": {}}`, 0)},
-		"the pillar did not render":               {"read pillar", pillar(`{"local": {"_errors": ["`+secret+`"]}}`, 0)},
-		"masked, even with unmask=True":           {"read pillar", pillar(`{"local": {"a": "**********"}}`, 0)},
-		"http://localhost:8081: HTTP 503":         {"wait for jenkins", script.Rule{Call: "GET /", Status: 503}},
-		"cannot log in":                           {"maas settings", script.Rule{Call: "maas login.*", Status: 1}},
+		"first number 1 in this run": {"state salt.master", state(`{"local": {"cmd_|-mysql -p`+secret+`_|-x_|-run": {"result": null}}}`, 0)},
+		"Rendering SLS 'base:salt.master' failed": {"state salt.master",
+			state(`{"local": ["Rendering SLS 'base:salt.master' failed: `+secret+`"]}`, 0)},
+		"salt-call gave no answer in JSON": {"state salt.master", state("local: "+secret, 0)},
+		"salt-call: exit status 2":         {"state salt.master", state(`{"local": {}}`, 2)},
+		"salt-call: exit status 1":         {"read pillar", pillar("", 1)},
+		"salt-call gave no pillar":         {"read pillar", pillar(`{"local": null}`, 0)},
+		"the pillar's answer lacks":        {"read pillar", pillar(`{"local": {}}`, 0)},
+		"the pillar did not render":        {"read pillar", pillar(`{"local": {"_errors": ["`+secret+`"]}}`, 0)},
+		"masked, even with unmask=True":    {"read pillar", pillar(`{"local": {"a": "**********"}}`, 0)},
+		"http://localhost:8081: HTTP 503":  {"wait for jenkins", script.Rule{Call: "GET /", Status: 503}},
+		"cannot log in":                    {"maas settings", script.Rule{Call: "maas login.*", Status: 1}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			m := cfg01Node(t, nil, c.rule)
 			out := m.Agent(1, with(runCfg01, "--max-wait", "200ms")...)
-			contains(t, out, `first boot failed at step "`+c.step+`"`, want, "resume with `cfgdrive-agent run --plan cfg01`")
+			contains(t, out, `first boot failed at step "`+c.step+`"`, want,
+				"resume with `cfgdrive-agent run --plan cfg01`")
 			lacks(t, out+m.Agent(1, "status", "--json")+m.Agent(1, "status", "--junit"), secret)
 			if m.Has(doneFlag) || len(calls(m, "shutdown")) > 0 || len(calls(m, "mount")) != len(calls(m, "umount")) {
 				t.Errorf("it went on, or left the disc mounted: %q", m.Calls())
@@ -137,15 +146,18 @@ func TestCfg01StopsAndSaysWhy(t *testing.T) {
 
 func TestBranchesHoldWhenARunResumes(t *testing.T) {
 	t.Parallel()
-	m := cfg01Node(t, map[string]string{"/opt/jenkins_in_docker": ""}, script.Rule{Call: "salt-call state.apply jenkins.client", Times: 1, Status: 1})
+	m := cfg01Node(t, map[string]string{"/opt/jenkins_in_docker": ""},
+		script.Rule{Call: "salt-call state.apply jenkins.client", Times: 1, Status: 1})
 	m.Agent(1, runCfg01...)
 	m.Shell("rm -r /opt/jenkins_in_docker " + disc)
-	m.Play(script.Script{Pillar: json.RawMessage(`{}`), Rules: []script.Rule{{Call: "salt-call test.ping", Times: 5, Status: 1}}})
+	m.Play(script.Script{Pillar: json.RawMessage(`{}`),
+		Rules: []script.Rule{{Call: "salt-call test.ping", Times: 5, Status: 1}}})
 	m.Reboot()
 	before := len(m.Calls())
 	contains(t, m.Agent(0, "run"), `resuming at step "state jenkins.client"`, "state maas.region ... ok")
 	// In the new boot, Jenkins and Salt are awaited again.
-	contains(t, strings.Join(m.Calls()[before:], "\n"), "GET /\n", "salt-call test.ping\nsalt-call test.ping\nsalt-call test.ping\nsalt-call state.apply jenkins.client")
+	contains(t, strings.Join(m.Calls()[before:], "\n"), "GET /\n",
+		"salt-call test.ping\nsalt-call test.ping\nsalt-call test.ping\nsalt-call state.apply jenkins.client")
 	equal(t, len(calls(m, "systemctl start jenkins|salt-call pillar|salt-call state.apply docker.swarm")), 2)
 }
 
@@ -173,7 +185,8 @@ func TestThePostponedMinionRestartIsAwaited(t *testing.T) {
 	t.Parallel()
 	scheduled := script.Rule{Call: "salt-call state.apply salt.minion.ca", Stdout: `{"local": {
 		"cmd_|-salt_minion_service_restart_|-x_|-wait": {"result": true, "changes": {"pid": 7}}}}`}
-	busy := script.Rule{Call: "salt-call state.apply salt.minion", Times: 1, Status: 1, Stdout: `{"local": ["The function \"state.apply\" is running as PID 7"]}`}
+	busy := script.Rule{Call: "salt-call state.apply salt.minion", Times: 1, Status: 1,
+		Stdout: `{"local": ["The function \"state.apply\" is running as PID 7"]}`}
 	m := cfg01Node(t, nil, scheduled, busy)
 	m.Shell(`cfgdrive-agent run --plan cfg01 &
 		until [ "$(sed -n '/apply salt.minion.ca/,$p' ` + script.CallsPath + ` | grep -c 'show salt-minion')" -ge 3 ]; do kill -0 $!; sleep 0.05; done

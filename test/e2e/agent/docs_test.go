@@ -17,7 +17,8 @@ func TestTheManualsPlanRuns(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 	dir := t.TempDir()
 	testkit.WriteFiles(t, dir, map[string]string{"plan.yaml": example, "site/index.html": "Welcome to NAME\n"})
-	testkit.Cfgdrive(t, dir, "build", "--hostname", "web1", "--plan", "plan.yaml", "--add", "site:site", "--format", "dir", "-o", "drive")
+	testkit.Cfgdrive(t, dir, "build", "--hostname", "web1", "--plan", "plan.yaml", "--add", "site:site",
+		"--format", "dir", "-o", "drive")
 
 	m := sandbox.New(t, "apt-get")
 	m.Attach("a", dir+"/drive")

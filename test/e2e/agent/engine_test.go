@@ -29,7 +29,8 @@ func TestFromSkipForceAndDryRun(t *testing.T) {
 		m.Agent(status, with(runPlan, flags...)...)
 		return strings.ReplaceAll(strings.Join(m.Calls()[before:], " "), "docker ", "")
 	}
-	contains(t, m.Agent(0, with(runPlan, "--dry-run", "--skip", "two")...), "[2/5] one ... would run\n", "[3/5] two ... would skip: --skip")
+	contains(t, m.Agent(0, with(runPlan, "--dry-run", "--skip", "two")...), "[2/5] one ... would run\n",
+		"[3/5] two ... would skip: --skip")
 	equal(t, m.Has("/var/lib/cfgdrive") || m.Has(logPath), false)
 	contains(t, m.Agent(1, with(runPlan, "--from", "tree")...), `did you mean "three"?`)
 	contains(t, m.Agent(1, "status"), "no plan has run")
@@ -72,7 +73,8 @@ func TestOnlyOneAgentRunsAndStatusFollowsIt(t *testing.T) {
 		until cfgdrive-agent status | grep -q 'is running'; do sleep 0.02; done
 		touch /open
 		cfgdrive-agent status --wait --json >/status.json`)
-	contains(t, out, "another agent is running here; follow it with `cfgdrive-agent status --wait`\nstatus 1", "the agent was interrupted; resume with `cfgdrive-agent run`\nstatus 1")
+	contains(t, out, "another agent is running here; follow it with `cfgdrive-agent status --wait`\nstatus 1",
+		"the agent was interrupted; resume with `cfgdrive-agent run`\nstatus 1")
 	var status agent.Status
 	testkit.Must(t, json.Unmarshal([]byte(m.Read("/status.json")), &status))
 	equal(t, string(status.State)+" "+status.Steps[1].Step+" "+string(status.Steps[1].State), "done gate ok")
@@ -85,7 +87,8 @@ func TestADeadlineEndsACommandAndItsChildren(t *testing.T) {
   - {name: daemon, run: {shell: "sleep 999 &"}}
   - {name: stuck, timeout: 2s, run: {shell: "sleep 998 & echo halfway; wait"}}
 `)
-	contains(t, m.Agent(1, runPlan...), "daemon ... ok", "not finished within its timeout of 2s: sh: stopped at its deadline")
+	contains(t, m.Agent(1, runPlan...), "daemon ... ok",
+		"not finished within its timeout of 2s: sh: stopped at its deadline")
 	m.Shell(`for try in $(seq 500); do pgrep -fx "sleep 998" >/dev/null || exec pgrep -fx "sleep 999"; sleep 0.02; done; false`)
 }
 

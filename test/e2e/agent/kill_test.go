@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -37,7 +38,8 @@ func TestResumingAfterAKillEndsInTheSameState(t *testing.T) {
 	}
 	undisturbed := node(t)
 	lines := strings.Split(strings.TrimSpace(undisturbed.Agent(0, runCfg01...)), "\n")
-	wantState, wantStates := endState(undisturbed), calls(undisturbed, "salt-call state")
+	wantState := endState(undisturbed)
+	wantStates := calls(undisturbed, "salt-call state")
 
 	resume := func(t *testing.T, m *sandbox.Machine) {
 		if m.Has("/var/lib/cfgdrive/drive") && strings.Contains(m.Read("/var/lib/cfgdrive/journal.json"), "copied_drive") {
@@ -50,7 +52,7 @@ func TestResumingAfterAKillEndsInTheSameState(t *testing.T) {
 			t.Errorf("finished steps were repeated or left out: %q", states)
 		}
 	}
-	// A step prints one line when the journal has its start, and one when it is done but the journal does not know.
+	// A step prints two lines: after its start is in the journal, and before its end is.
 	for i, line := range lines {
 		if !strings.Contains(line, " skipped ") {
 			t.Run(fmt.Sprint("line ", i+1), func(t *testing.T) {
@@ -61,8 +63,9 @@ func TestResumingAfterAKillEndsInTheSameState(t *testing.T) {
 			})
 		}
 	}
+	passedOver := regexp.MustCompile(`^(systemctl show|GET|maas login|blkid$)`)
 	for i, call := range undisturbed.Calls() {
-		if !strings.HasPrefix(call, "systemctl show") && !strings.HasPrefix(call, "GET") && !strings.HasPrefix(call, "maas login") && call != "blkid" {
+		if !passedOver.MatchString(call) {
 			t.Run(fmt.Sprint("call ", i+1), func(t *testing.T) {
 				t.Parallel()
 				m := node(t)
@@ -74,8 +77,8 @@ func TestResumingAfterAKillEndsInTheSameState(t *testing.T) {
 	}
 }
 
-// killAtLine kills the agent just as it is to print a line. Its output is a pipe of one packet,
-// which starts full, so that it gets one line further for each packet that is read.
+// killAtLine kills the agent just as it is to print a line. Its output is a pipe that holds
+// one packet and starts full, so the agent can print one more line each time the test reads.
 func killAtLine(t *testing.T, m *sandbox.Machine, line int) {
 	var ends [2]int
 	testkit.Must(t, unix.Pipe2(ends[:], unix.O_DIRECT|unix.O_CLOEXEC))
@@ -84,7 +87,8 @@ func killAtLine(t *testing.T, m *sandbox.Machine, line int) {
 	_, err := unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, os.Getpagesize())
 	testkit.Must(t, err)
 	fmt.Fprintln(writer)
-	cmd := m.Command(with([]string{"sh", "-c", `echo $$ >/run/agent.pid; exec cfgdrive-agent "$@"`, "sh"}, runCfg01...)...)
+	withPID := []string{"sh", "-c", `echo $$ >/run/agent.pid; exec cfgdrive-agent "$@"`, "sh"}
+	cmd := m.Command(with(withPID, runCfg01...)...)
 	cmd.Stdout = writer
 	testkit.Must(t, cmd.Start())
 	writer.Close()

@@ -25,10 +25,12 @@ steps:
 // buildDrive builds a drive as a folder, and returns that and the drive's boothook.
 func buildDrive(t *testing.T, word string) (folder, boothook string) {
 	dir := t.TempDir()
-	testkit.WriteFiles(t, dir, map[string]string{"plan.yaml": copyPlan, "site/bin/tool": "#!/bin/sh\n", "site/ünï/page": word})
+	testkit.WriteFiles(t, dir, map[string]string{"plan.yaml": copyPlan, "site/bin/tool": "#!/bin/sh\n",
+		"site/ünï/page": word})
 	testkit.Must(t, os.Symlink("bin/tool", filepath.Join(dir, "site/link")))
 	testkit.Must(t, os.Mkdir(filepath.Join(dir, "site/empty"), 0o755))
-	testkit.Cfgdrive(t, dir, "build", "--hostname", "node", "--plan", "plan.yaml", "--add", "site:site", "--env", "WORD="+word, "--format", "dir", "-o", "drive")
+	testkit.Cfgdrive(t, dir, "build", "--hostname", "node", "--plan", "plan.yaml", "--add", "site:site",
+		"--env", "WORD="+word, "--format", "dir", "-o", "drive")
 	folder = filepath.Join(dir, "drive")
 	id := strings.TrimSpace(testkit.ReadFile(t, folder, manifest.IDPath))
 	return folder, string(launch.Boothook(id, envPath, []byte("WORD="+word+"\n"), true))
@@ -58,7 +60,8 @@ func TestTheLauncherFindsItsDriveOnISOOrFAT(t *testing.T) {
 		m.Attach("b", ours)
 		m.Shell("rm /usr/local/bin/cfgdrive-agent; cd " + script.DiscsDir + "/b; " + flatten)
 		equal(t, boot(m, boothook), "status 0\n")
-		if got := m.Shell("cd /srv/site; find . -printf '%y %m %p %l\n' | sort -k3; cat ünï/page; stat -c ' %a' " + envPath); got != `d 755 . 
+		got := m.Shell("cd /srv/site; find . -printf '%y %m %p %l\n' | sort -k3; cat ünï/page; stat -c ' %a' " + envPath)
+		if got != `d 755 . 
 d 755 ./bin 
 f 755 ./bin/tool 
 d 755 ./empty 
@@ -97,8 +100,10 @@ func TestAnEmptyEnvReplacesOnlyAnEarlierDrives(t *testing.T) {
 	const path = "/etc/it's $here"
 	m := sandbox.New(t, "")
 	m.Write(map[string]string{path: "the image's\n"})
-	for i, c := range []struct{ env, want string }{{"", "the image's\n"}, {"A='END_OF_FILE\n$(x)'\n", "A='END_OF_FILE\n$(x)'\n"}, {"", ""}} {
-		m.Write(map[string]string{"/boothook": string(launch.Boothook(strings.Repeat("d", i+1), path, []byte(c.env), true))})
+	const awkward = "A='END_OF_FILE\n$(x)'\n"
+	for i, c := range []struct{ env, want string }{{"", "the image's\n"}, {awkward, awkward}, {"", ""}} {
+		boothook := launch.Boothook(strings.Repeat("d", i+1), path, []byte(c.env), true)
+		m.Write(map[string]string{"/boothook": string(boothook)})
 		equal(t, m.Shell("mkdir -p /var/lib/cloud/instance; sh /boothook")+m.Read(path), c.want)
 	}
 }

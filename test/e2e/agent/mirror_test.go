@@ -22,9 +22,10 @@ func mirrorNode(t *testing.T, validFor time.Duration, rules ...script.Rule) *san
 	template := &x509.Certificate{NotAfter: time.Now().Add(validFor)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	testkit.Must(t, err)
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	m := sandbox.New(t, "docker")
 	m.Write(map[string]string{
-		"/var/lib/docker/swarm/certificates/swarm-node.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+		"/var/lib/docker/swarm/certificates/swarm-node.crt": string(certificate),
 		"/etc/cloud/mirror_environment_override":            "export APTLY_MINION_ID=apt.lab.test\n",
 		"/etc/salt/pki/minion/minion_master.pub":            "old",
 		"/root/minion.conf":                                 "id: $APTLY_MINION_ID\nmaster: $SALT_MASTER_DEPLOY_IP\n",
@@ -48,7 +49,8 @@ func TestMirrorWithItsStacksUp(t *testing.T) {
 
 func TestMirrorRemakesASwarmWhoseCertificateRunsOut(t *testing.T) {
 	t.Parallel()
-	m := mirrorNode(t, 23*time.Hour, script.Rule{Call: "docker stack ls", Status: 1, Stderr: "x509: certificate has expired"},
+	m := mirrorNode(t, 23*time.Hour,
+		script.Rule{Call: "docker stack ls", Status: 1, Stderr: "x509: certificate has expired"},
 		script.Rule{Call: "docker swarm init.*", Status: 1, Stderr: "This node is already part of a swarm."},
 		script.Rule{Call: "docker stack deploy.* aptly", Times: 1, Status: 1})
 	m.Agent(0, "run", "--plan", "mirror")

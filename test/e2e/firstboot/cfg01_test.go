@@ -31,10 +31,12 @@ func bootstrap(t *testing.T, suite, layout, format string) {
 	check := unlessFailed + "await_boot 2\nfact datasource datasource\nfact cloud-init cloud-init status\n" + finishedFacts
 	if format == "iso" {
 		writeAwkwardTree(t, filepath.Join(n.dir, "awkward"))
-		flags, check = append(flags, "--add", "awkward:awkward"), check+mountedFacts
+		flags = append(flags, "--add", "awkward:awkward")
+		check += mountedFacts
 	}
 	boot := n.boot(t)
-	boot.Suite, boot.Check = suite, check
+	boot.Suite = suite
+	boot.Check = check
 	boot.Drives = []guest.Drive{{Path: n.build(t, flags...), Disk: format == "vfat"}}
 	got := guest.Run(t, boot)
 
@@ -44,7 +46,8 @@ func bootstrap(t *testing.T, suite, layout, format string) {
 	got.Want(t, "boots", "2")
 	got.Want(t, "states", strings.Join(states, "\n"))
 	before, after, _ := strings.Cut(got.Console, "reboot: Restarting system")
-	if !strings.Contains(before, " finished at ") || !strings.Contains(after, "cfgdrive: first boot done") || strings.Contains(after, "cfgdrive: [") {
+	if !strings.Contains(before, " finished at ") || !strings.Contains(after, "cfgdrive: first boot done") ||
+		strings.Contains(after, "cfgdrive: [") {
 		t.Error("want cloud-init to finish before the reboot, and after it the verdict and no step")
 	}
 	if format == "iso" {
@@ -72,7 +75,8 @@ func writeAwkwardTree(t *testing.T, dir string) {
 	const longest = 253 // Linux cuts a longer name short, whoever wrote the ISO.
 	files := map[string]string{"empty": "", "run": "#!/bin/sh\n"}
 	for _, name := range []string{
-		strings.Repeat("n", longest), strings.Repeat("n", longest-1) + "m", strings.Repeat("語", longest/3), strings.Repeat("d", longest) + "/inside",
+		strings.Repeat("n", longest), strings.Repeat("n", longest-1) + "m",
+		strings.Repeat("語", longest/3), strings.Repeat("d", longest) + "/inside",
 		"Makefile", "makefile", "MAKEFILE", ".gitignore", "gitignore", "...", "dot.", "semi;1", "semi", " space ", `a*b?c:d\e"f`, "two\nlines",
 		"café", "cafe\u0301", "🚀.txt", "a.tar.gz", "rr_moved/file", strings.Repeat("deep/", 20) + "file",
 	} {
@@ -100,11 +104,14 @@ func powerCut(t *testing.T, suite, layout string) {
 	first := n.boot(t, script.Rule{Call: "salt-call state.apply salt.minion", Times: 1, Hang: true})
 	first.Files["/etc/rc.local"] = "#!/bin/sh\n(until grep -qsx 'salt-call state.apply salt.minion' " + script.CallsPath +
 		"; do sleep 2; done; echo STATE-HANGS >/dev/ttyS0) &\n"
-	first.Suite, first.Overlay = suite, filepath.Join(n.dir, "root.qcow2")
-	first.Drives, first.CutPowerAt = []guest.Drive{{Path: n.build(t, "--layout", layout)}}, "STATE-HANGS"
+	first.Suite = suite
+	first.Overlay = filepath.Join(n.dir, "root.qcow2")
+	first.Drives = []guest.Drive{{Path: n.build(t, "--layout", layout)}}
+	first.CutPowerAt = "STATE-HANGS"
 	before := guest.Run(t, first)
 
-	got := guest.Run(t, guest.Boot{Suite: suite, NICs: first.NICs, Overlay: first.Overlay, Check: unlessFailed + "await_boot 3\n" + finishedFacts})
+	check := unlessFailed + "await_boot 3\n" + finishedFacts
+	got := guest.Run(t, guest.Boot{Suite: suite, NICs: first.NICs, Overlay: first.Overlay, Check: check})
 	got.Console = before.Console + got.Console
 	n.wantFinished(t, got)
 	got.Want(t, "boots", "3")
@@ -120,7 +127,8 @@ func failure(t *testing.T, suite string) {
 	// A second disc, attached first, must not be taken for the drive.
 	testkit.Run(t, n.dir, "xorriso", "-as", "mkisofs", "-r", "-V", "other", "-o", "other.iso", "-graft-points", "mcp/model=formulas")
 	boot.Drives = []guest.Drive{{Path: filepath.Join(n.dir, "other.iso")}, {Path: n.build(t, "--layout", "nocloud")}}
-	boot.Suite, boot.Check = suite, logFacts+`
+	boot.Suite = suite
+	boot.Check = logFacts + `
 		fact datasource datasource
 		fact cloud-init sh -c 'cloud-init status --wait --long; echo "exit $?"'
 		fact agent sh -c 'cfgdrive-agent status --wait; echo "exit $?"'

@@ -48,7 +48,8 @@ func TestDriveFromServe(t *testing.T) {
 
 	withoutContent, _, _ := strings.Cut(nodeSpec, "model: model")
 	testkit.WriteFiles(t, n.dir, map[string]string{"small.yaml": withoutContent})
-	testkit.Cfgdrive(t, n.dir, "build", "small.yaml", "-o", "small.img", "--format", "vfat", "--env", "CFG_BOOTSTRAP_DRIVE_URL="+address.String())
+	testkit.Cfgdrive(t, n.dir, "build", "small.yaml", "-o", "small.img", "--format", "vfat",
+		"--env", "CFG_BOOTSTRAP_DRIVE_URL="+address.String())
 	boot := n.boot(t)
 	boot.NICs[1].Reach = map[string]int{address.Host: port}
 	boot.Drives = []guest.Drive{{Path: filepath.Join(n.dir, "small.img"), Disk: true}}

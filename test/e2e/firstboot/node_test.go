@@ -144,8 +144,9 @@ func (n node) wantNoSecrets(t *testing.T, got guest.Result) {
 	for _, name := range []string{"journal", "cloud-init-logs", "agent-status"} {
 		logs[name] = got.Fact(t, name)
 	}
+	secrets := []string{envSecret, urlSecret, userPassword, userDataSecret, modelSecret, pillarSecret, keyLine, "$6$"}
 	for name, log := range logs {
-		for _, secret := range []string{envSecret, urlSecret, userPassword, userDataSecret, modelSecret, pillarSecret, keyLine, "$6$"} {
+		for _, secret := range secrets {
 			if line := regexp.MustCompile(".*" + regexp.QuoteMeta(secret) + ".*").FindString(log); line != "" {
 				t.Errorf("the %s shows a secret: %s", name, line)
 			}
@@ -177,7 +178,7 @@ fact mounted findmnt --noheadings --types iso9660,vfat
 fact failed-units systemctl --failed --no-legend
 ` + logFacts
 
-// wantFinished holds finishedFacts against the inputs. Every way to a finished node must give the same.
+// wantFinished compares finishedFacts with the inputs. They must be the same however the node got there.
 func (n node) wantFinished(t *testing.T, got guest.Result) {
 	t.Helper()
 	got.Want(t, "agent-wait", "0")

@@ -43,14 +43,16 @@ func TestCfg01AgainstRealSalt(t *testing.T) {
 	expect(t, out, `failed at step "wait for salt"`, "accept it with `salt-key -a cfg01.lab.test`")
 
 	m.Shell("salt-key -y -a cfg01.lab.test; touch /tmp/break-render /tmp/break-state")
-	expect(t, m.Agent(1, "run"), "formulas ... ok", "check model ... ok", `failed at step "state salt.master"`, "Rendering SLS 'base:salt.master' failed")
+	expect(t, m.Agent(1, "run"), "formulas ... ok", "check model ... ok", `failed at step "state salt.master"`,
+		"Rendering SLS 'base:salt.master' failed")
 
 	m.Shell("rm /tmp/break-render")
 	expect(t, m.Agent(1, "run"), "1 of 3 states failed, first master_config in salt.master")
 
 	m.Shell("rm /tmp/break-state")
 	out = m.Agent(0, "run")
-	expect(t, out, "state docker.swarm ... skipped", "state docker.client ... ok", "wait for postgresql ... ok", "done flag ... ok")
+	expect(t, out, "state docker.swarm ... skipped", "state docker.client ... ok", "wait for postgresql ... ok",
+		"done flag ... ok")
 	if strings.Contains(out, "warned") || m.Read("/tmp/pid-before") == m.Read("/tmp/pid-after") {
 		t.Errorf("salt.minion ran before the minion had restarted:\n%s", out)
 	}
@@ -119,7 +121,8 @@ func TestPillarReads(t *testing.T) {
   - {name: write, file: {path: /tmp/read, content: "{{ [enabled, host, port, prefix, images, absent] | join(' ') }}"}}
 `})
 			expect(t, m.Agent(1, "run", "--plan", "/plan.yaml"), "the pillar did not render")
-			m.Write(map[string]string{logPath: "", "/srv/pillar/lab.sls": "lab: {enabled: true, host: db.test, port: 5432, prefix: null, images: [a]}\n"})
+			m.Write(map[string]string{logPath: "",
+				"/srv/pillar/lab.sls": "lab: {enabled: true, host: db.test, port: 5432, prefix: null, images: [a]}\n"})
 			m.Agent(0, "run")
 			expect(t, m.Read("/tmp/read"), "True db.test 5432 /none True False")
 			if got := strings.Count(m.Read(logPath), `"pillar.item"`); got != calls {
