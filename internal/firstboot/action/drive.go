@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/secret"
 )
 
 // Drive is the first step of every plan. It finds the disc or downloads it, and makes
@@ -84,7 +85,7 @@ func (d *Drive) Run(ctx context.Context, h *Host) error {
 		case found, d.URL != "" && err != nil:
 			return err
 		case d.URL != "":
-			return Permanent(fmt.Errorf("%s holds no %s", publicURL(d.URL), d.marks()[0]))
+			return Permanent(fmt.Errorf("%s holds no %s", secret.PublicURL(d.URL), d.marks()[0]))
 		case h.Launched != "":
 			return errors.Join(fmt.Errorf("no attached disc is drive %s", h.Launched), err)
 		}
