@@ -87,7 +87,8 @@ func namesSecret(words []string) bool {
 	case "file", "path", "dir", "url", "ttl", "id", "name", "user", "type", "length", "days", "hint":
 		return false // It only tells about a secret.
 	case "key":
-		return !slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "pub") || word == "repo" })
+		isPublic := func(word string) bool { return strings.HasPrefix(word, "pub") || word == "repo" }
+		return !slices.ContainsFunc(words, isPublic)
 	}
 	for _, word := range words {
 		if word == "nopasswd" { // as in a sudo rule

@@ -94,7 +94,10 @@ func TestRedact(t *testing.T) {
 }
 
 func FuzzAddress(f *testing.F) {
-	for _, seed := range []string{"git::https://me:pw@host/m.git//a?ref=v1:x", "git@host:m", "https://h/a.tgz?checksum=file:http://h/S", "gitlab.com/a"} {
+	for _, seed := range []string{
+		"git::https://me:pw@host/m.git//a?ref=v1:x", "git@host:m",
+		"https://h/a.tgz?checksum=file:http://h/S", "gitlab.com/a",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {
@@ -102,7 +105,10 @@ func FuzzAddress(f *testing.F) {
 			t.Errorf("split into %q and %q", source, dest)
 		}
 		a, err := parse(Request{Address: written, Dir: "/site", Use: Files})
-		if err == nil && a.kind != local && (fileName(a.name) == "" || !isInside(a.subdir) || strings.HasPrefix(a.url, "-") || a.onDrive() == "") {
+		if err != nil || a.kind == local {
+			return
+		}
+		if fileName(a.name) == "" || !isInside(a.subdir) || strings.HasPrefix(a.url, "-") || a.onDrive() == "" {
 			t.Errorf("accepted as %+v", a)
 		}
 	})

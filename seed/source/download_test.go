@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -119,8 +120,9 @@ func TestArchivesKeepLinksAndModes(t *testing.T) {
 	sameFiles(t, filesOf(t, fetch(t, options, Files, s.URL+"/windows.zip").Path), files{"dir/a.txt": "a"})
 	disk := fetch(t, options, Files, s.URL+"/disk.img.gz").Path
 	equal(t, filepath.Base(disk)+" "+testkit.ReadFile(t, disk), "disk.img disk")
-	for _, kept := range fetchAll(t, options,
-		Request{Address: s.URL + "/a.tar?archive=false", Use: Files}, Request{Address: s.URL + "/a.tar", Use: Files, Dest: "files/b.tar"}) {
+	byOption := Request{Address: s.URL + "/a.tar?archive=false", Use: Files}
+	byDest := Request{Address: s.URL + "/a.tar", Use: Files, Dest: "files/b.tar"}
+	for _, kept := range fetchAll(t, options, byOption, byDest) {
 		equal(t, testkit.ReadFile(t, kept.Path), plain)
 	}
 }
@@ -167,7 +169,8 @@ func TestAStreamCannotExpandWithoutLimit(t *testing.T) {
 		packed, err := os.Open(filepath.Join(dir, "packed"))
 		testkit.Must(t, err)
 		u := &unpacker{ctx: t.Context(), limit: 1 << 19}
-		equal(t, strings.Contains(fmt.Sprint(u.unpack(packed, int64(len(text)), format, filepath.Join(dir, "out"))), "limit"), true)
+		err = u.unpack(packed, int64(len(text)), format, filepath.Join(dir, "out"))
+		equal(t, strings.Contains(fmt.Sprint(err), "limit"), true)
 		packed.Close()
 	}
 }
@@ -175,10 +178,12 @@ func TestAStreamCannotExpandWithoutLimit(t *testing.T) {
 func TestNoArchiveWritesOutsideItsFolder(t *testing.T) {
 	t.Parallel()
 	path := rapid.Custom(func(t *rapid.T) string {
-		return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "b", ".", "..", "kept"}), 1, 3).Draw(t, "parts"), "/")
+		part := rapid.SampledFrom([]string{"a", "a", "b", ".", "..", "kept"})
+		return strings.Join(rapid.SliceOfN(part, 1, 3).Draw(t, "parts"), "/")
 	})
 	entries := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) member {
-		if flag := rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink}).Draw(t, "type"); flag != tar.TypeReg {
+		flag := rapid.SampledFrom([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink}).Draw(t, "type")
+		if flag != tar.TypeReg {
 			return special(flag, path.Draw(t, "name"), path.Draw(t, "target"))
 		}
 		return file(path.Draw(t, "name"), "written")
@@ -240,6 +245,35 @@ func TestDownloadsOverUnevenHTTP(t *testing.T) {
 	})
 	got := fetch(t, newCache(t), Files, s.Private()+"/latest?z=a+b%2f&archive=tgz&token=1")
 	equal(t, got.Source.SHA256, fmt.Sprintf("%x", sha256.Sum256([]byte(archive))))
+}
+
+func TestOnlyAChecksumAllowsHTTPSToHTTP(t *testing.T) {
+	t.Parallel()
+	plain := serve(t)
+	testkit.WriteFiles(t, plain.Dir, files{"a.txt": "text"})
+	secure := httptest.NewTLSServer(http.RedirectHandler(plain.URL+"/a.txt", http.StatusFound))
+	defer secure.Close()
+	sum := strings.Repeat("0", 64)
+	for _, c := range []struct {
+		job     job
+		refused bool
+	}{
+		{job{}, true},
+		{job{address: address{checksum: "file:" + plain.URL + "/SUMS"}}, true},
+		{job{address: address{checksum: sum}}, false},
+		{job{pin: Pin{SHA256: sum}}, false},
+	} {
+		web := newTransport(&fetcher{job: &c.job, report: func(string, bool) {}}, func() {})
+		web.base = secure.Client().Transport.(*http.Transport) // It trusts the test's certificate.
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, secure.URL, nil)
+		testkit.Must(t, err)
+		response, err := (&http.Client{Transport: web}).Do(request)
+		if err == nil {
+			response.Body.Close()
+		}
+		equal(t, err != nil, c.refused)
+		equal(t, strings.Contains(fmt.Sprint(web.blame(err)), "from https to http"), c.refused)
+	}
 }
 
 func TestLocalPathsCostNothing(t *testing.T) {

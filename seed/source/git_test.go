@@ -39,7 +39,8 @@ func TestRefs(t *testing.T) {
 		"?ref=refs/changes/01/1/1": {change, "change", ""},
 	} {
 		got := fetch(t, options, Checkout, s.URL+"/model.git"+query)
-		equal(t, [3]string{got.Source.Commit, testkit.ReadFile(t, got.Path, "v"), upstream.Git(t, got.Path, "branch", "--show-current")}, want)
+		branch := upstream.Git(t, got.Path, "branch", "--show-current")
+		equal(t, [3]string{got.Source.Commit, testkit.ReadFile(t, got.Path, "v"), branch}, want)
 	}
 	equal(t, upstream.Git(t, fetch(t, options, Checkout, s.URL+"/model.git?ref=v1").Path, "describe"), "v1")
 	refused(t, options, Checkout, s.URL+"/model.git?ref=mian", "main")
@@ -94,7 +95,8 @@ func TestCheckoutWorksOnTheNodeAndTellsNothingOfTheBuilder(t *testing.T) {
 	for _, dir := range []string{"", "classes/system", "classes/system/inner"} {
 		equal(t, upstream.Git(t, filepath.Join(node, dir), "fsck", "--strict"), "")
 	}
-	next := repo.Submodule("classes/system", "../system.git", upstream.Git(t, filepath.Join(s.Dir, "system.git"), "rev-parse", "HEAD"))
+	newest := upstream.Git(t, filepath.Join(s.Dir, "system.git"), "rev-parse", "HEAD")
+	next := repo.Submodule("classes/system", "../system.git", newest)
 	upstream.Git(t, node, "-c", "url."+s.Private()+".insteadOf="+s.URL+"/private", "pull", "-q", "--recurse-submodules")
 	equal(t, upstream.Git(t, node, "rev-parse", "HEAD"), next)
 	equal(t, testkit.ReadFile(t, node, "classes/system/linux.yml"), "moved on")
@@ -188,7 +190,8 @@ func TestRepositoriesThatWouldGoWrong(t *testing.T) {
 func TestCredentialsGoToTheirOwnServerOnly(t *testing.T) {
 	t.Parallel()
 	s, other := serve(t), serve(t)
-	s.Repo("model.git").Submodule("system", other.URL+"/private/system.git", other.Repo("system.git").Commit(files{"a": "a"}))
+	commit := other.Repo("system.git").Commit(files{"a": "a"})
+	s.Repo("model.git").Submodule("system", other.URL+"/private/system.git", commit)
 	refused(t, newCache(t), Checkout, s.Private()+"/model.git", "wants credentials")
 	refused(t, newCache(t), Checkout, strings.Replace(s.Private(), "@", "x@", 1)+"/model.git", "refused those given")
 }

@@ -52,9 +52,10 @@ var (
 	sectionHeader = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[\s\x{feff}]*\[\s*([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]`)
 	})
-	// Keys that hold a secret, or a command line that often does.
+	// git's own keys that hold a secret, or a command line that often does.
 	secretKey = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^[\s#;]*(extraheader|cookiefile|askpass|sshcommand|helper|[\w-]*(pass|password|token|secret|apikey))\s*=`)
+		return regexp.MustCompile(`(?i)^[\s#;]*(extraheader|cookiefile|askpass|sshcommand|helper` +
+			`|[\w-]*(pass|password|token|secret|apikey))\s*=`)
 	})
 	proxyUser = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^([\s#;]*proxy\s*=\s*"?)[^\s/]*@`)

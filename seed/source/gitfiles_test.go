@@ -64,7 +64,8 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 	}
 	const modules = "[submodule \"s\"]\n\turl = https://jdoe@host/s\n"
 	equal(t, string(StripCredentials(".gitmodules", []byte(modules))), modules)
-	equal(t, string(StripCredentials(".gitmodules", []byte(strings.Replace(modules, "@", ":pw@", 1)))), strings.Replace(modules, "jdoe@", "", 1))
+	withPassword := strings.Replace(modules, "@", ":pw@", 1)
+	equal(t, string(StripCredentials(".gitmodules", []byte(withPassword))), strings.Replace(modules, "jdoe@", "", 1))
 	equal(t, HoldsCredentials("classes/config.yml"), false)
 }
 

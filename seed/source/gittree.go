@@ -21,7 +21,10 @@ func (f *fetcher) fetchGit(ctx context.Context) (_ string, err error) {
 			return "", err
 		}
 	}
-	key := []string{string(a.use), r.onDrive(), a.subdir, strconv.Itoa(a.depth), f.pin.Commit, f.pin.Branch, packedRefs(f.pin.Refs)}
+	key := []string{
+		string(a.use), r.onDrive(), a.subdir, strconv.Itoa(a.depth),
+		f.pin.Commit, f.pin.Branch, packedRefs(f.pin.Refs),
+	}
 	t, err := f.cache.tree(ctx, a.name, key, func(t *tree) error {
 		if a.use == Mirror {
 			return f.mirror(ctx, r, t.path)
@@ -61,7 +64,8 @@ func (p Pin) head() string {
 func (f *fetcher) mirror(ctx context.Context, r remote, dir string) error {
 	config := "\tbare = true\n"
 	if r.onDrive() != "" {
-		config += section("remote", "origin", "url", r.url, "fetch", "+"+heads+"*:"+heads+"*", "fetch", "+"+tags+"*:"+tags+"*")
+		config += section("remote", "origin", "url", r.url,
+			"fetch", "+"+heads+"*:"+heads+"*", "fetch", "+"+tags+"*:"+tags+"*")
 	}
 	giveBack, err := f.borrow(ctx, r, f.pin, dir, config)
 	if err != nil {

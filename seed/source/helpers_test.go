@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/test/testkit"
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) {
 	} {
 		os.Setenv(name, value)
 	}
+	firstPause = time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -104,8 +106,10 @@ func filesOf(t *testing.T, root string) files {
 
 func sameFiles(t *testing.T, got, want files) {
 	t.Helper()
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(got)), maps.Keys(want)))))
-	for _, name := range names {
+	both := files{}
+	maps.Copy(both, got)
+	maps.Copy(both, want)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
 		g, inGot := got[name]
 		if w, inWant := want[name]; g != w || inGot != inWant {
 			t.Errorf("%s: got %.80q (present: %v), want %.80q (present: %v)", name, g, inGot, w, inWant)

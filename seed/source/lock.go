@@ -146,7 +146,8 @@ func readLock(path string) (*lockFile, error) {
 	}
 	switch {
 	case lock.Format > lockFormat:
-		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: %w", path, lock.Format, lockFormat, errNewerLock)
+		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: %w",
+			path, lock.Format, lockFormat, errNewerLock)
 	case err != nil:
 		return nil, diag.Errorf(pos, "the lock file is damaged: %v", err).Fix("restore it, or %s", relockHint)
 	case lock.Format < 1:

@@ -79,6 +79,32 @@ func TestALockGivesTheSameBytesWhateverUpstreamDoes(t *testing.T) {
 	same(restored)
 }
 
+// format1.lock was written by release 0.1.0 for these requests. Nothing is fetched.
+func TestALockOfFormat1OpensWhole(t *testing.T) {
+	const path = "testdata/format1.lock"
+	const server = "127.0.0.1:38471"
+	const query = "jwt=1&X-Amz-Date=2&key=3&x_sig=4&x_api_key=5&pass=6&flag&filename=b.txt"
+	requests := []Request{
+		{Address: "git::./lib.git", Use: Mirror},
+		{Address: "git::./tools.git?ref=main", Use: Checkout},
+		{Address: "http://" + server + "/a.txt?checksum=file:http://me:s3cret@" + server + "/SUMS", Use: Files},
+		{Address: "http://me:s3cret@" + server + "/a.txt?" + query, Use: Files},
+	}
+	var problems diag.List
+	jobs := plan(requests, make([]Result, len(requests)), &problems)
+	lock, proceed := obeyLock(jobs, Options{LockFile: path}, &problems)
+	if !proceed || len(jobs) != len(requests) {
+		t.Fatal(problems)
+	}
+	for i, job := range jobs {
+		equal(t, job.locked, true)
+		equal(t, job.pin.String(), lock.Sources[i].String())
+	}
+	again := filepath.Join(t.TempDir(), "drive.lock")
+	testkit.Must(t, writeJSON(again, lock))
+	equal(t, testkit.ReadFile(t, again), testkit.ReadFile(t, path))
+}
+
 func TestWarmLockedSourcesRunNoGit(t *testing.T) {
 	s := serve(t)
 	commit := s.Repo("a.git").Commit(files{"a": "a"})
@@ -94,7 +120,8 @@ func TestPackingWithAnotherGitIsNoted(t *testing.T) {
 	s.Repo("a.git").Commit(nil)
 	request := Request{Address: s.URL + "/a.git", Use: Mirror}
 	options := lock(t, newCache(t), request)
-	testkit.WriteFiles(t, "", files{options.LockFile: strings.Replace(testkit.ReadFile(t, options.LockFile), `"git": "`, `"git": "0.`, 1)})
+	edited := strings.Replace(testkit.ReadFile(t, options.LockFile), `"git": "`, `"git": "0.`, 1)
+	testkit.WriteFiles(t, "", files{options.LockFile: edited})
 	fetchAll(t, options, request)
 	options.Cache = newCache(t).Cache
 	var problems diag.List
@@ -142,7 +169,8 @@ func TestPinsThatUpstreamHasLost(t *testing.T) {
 	refused(t, empty, Files, git.Address, "history was rewritten")
 	refused(t, empty, Files, download.Address, "checksum is now")
 	equal(t, testkit.ReadFile(t, fetchAll(t, warm, download)[0].Path), "one")
-	equal(t, testkit.ReadFile(t, fetch(t, Options{Cache: warm.Cache, Timeout: warm.Timeout}, Files, download.Address).Path), "two")
+	unlocked := Options{Cache: warm.Cache, Timeout: warm.Timeout}
+	equal(t, testkit.ReadFile(t, fetch(t, unlocked, Files, download.Address).Path), "two")
 }
 
 func TestADamagedCacheIsMended(t *testing.T) {
@@ -162,7 +190,8 @@ func TestADamagedCacheIsMended(t *testing.T) {
 	}
 	testkit.WriteFiles(t, s.Dir, files{"a.txt": "good"})
 	options = lock(t, newCache(t), Request{Address: s.URL + "/a.txt", Use: Files})
-	testkit.Run(t, "", "sh", "-c", `printf evil >"$0"; touch -t 200001010000 "$0"`, fetch(t, options, Files, s.URL+"/a.txt").Path)
+	cached := fetch(t, options, Files, s.URL+"/a.txt").Path
+	testkit.Run(t, "", "sh", "-c", `printf evil >"$0"; touch -t 200001010000 "$0"`, cached)
 	equal(t, testkit.ReadFile(t, fetch(t, options, Files, s.URL+"/a.txt").Path), "good")
 	refused(t, Options{Cache: options.Cache, Offline: true}, Checkout, s.URL+"/b.git", "not in the cache")
 }
@@ -182,7 +211,8 @@ func TestStaleAndDamagedLocks(t *testing.T) {
 	Fetch(t.Context(), nil, options, &problems)
 	equal(t, strings.Contains(problems.Error(), "no longer used"), true)
 	lenient := options
-	lenient.Locked, problems = false, nil
+	lenient.Locked = false
+	problems = nil
 	got := Fetch(t.Context(), []Request{{Address: s.URL + "/b.txt", Use: Files}}, lenient, &problems)
 	equal(t, len(problems) == 1 && problems[0].Severity == diag.Warning && got[0].Fetched, true)
 

@@ -9,10 +9,10 @@ import (
 	"cfgdrive/internal/download"
 )
 
-const (
-	attempts   = 4
-	firstPause = 200 * time.Millisecond
-)
+const attempts = 4
+
+// firstPause doubles with each attempt. Tests shorten it.
+var firstPause = 200 * time.Millisecond
 
 // passing is a failure that another attempt may not meet.
 type passing struct{ *diag.Problem }

@@ -113,8 +113,8 @@ func TestLaterWins(t *testing.T) {
 	env.Parse("more.env", []byte("\nA=${A}2\n"), &problems)
 	env.Assign("B=$(x)=y", diag.Pos{File: "--env"}, &problems)
 	env.Assign("FROM_CI", diag.Pos{File: "--env"}, &problems)
-	if got, want := fmt.Sprint(env.Vars(), base.Vars(), len(problems)),
-		"[{A 12 more.env:2:1} {B $(x)=y --env} {FROM_CI token --env}] [{A 1 site.env:1:1} {B 1 site.env:2:1}] 0"; got != want {
+	const want = "[{A 12 more.env:2:1} {B $(x)=y --env} {FROM_CI token --env}] [{A 1 site.env:1:1} {B 1 site.env:2:1}] 0"
+	if got := fmt.Sprint(env.Vars(), base.Vars(), len(problems)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	env.Assign("NOT_IN_CI", diag.Pos{}, &problems)

@@ -57,8 +57,10 @@ func serveConnection(conn net.Conn, config *ssh.ServerConfig, dir string) {
 			if request.Type != "exec" || ssh.Unmarshal(request.Payload, &payload) != nil || request.Reply(true, nil) != nil {
 				continue
 			}
-			cmd := exec.Command("git", "upload-pack", strings.Trim(strings.TrimPrefix(payload.Command, "git-upload-pack "), "'"))
-			cmd.Dir, cmd.Stdout, cmd.Stderr = dir, channel, channel.Stderr()
+			repository := strings.Trim(strings.TrimPrefix(payload.Command, "git-upload-pack "), "'")
+			cmd := exec.Command("git", "upload-pack", repository)
+			cmd.Dir = dir
+			cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
 			input, _ := cmd.StdinPipe()
 			go func() {
 				_, _ = io.Copy(input, channel)
@@ -76,7 +78,8 @@ func serveConnection(conn net.Conn, config *ssh.ServerConfig, dir string) {
 
 func TestGitOverSSH(t *testing.T) {
 	repositories, s := upstream.New(t, (*httptest.Server).Start), newSite(t)
-	repositories.Repo("tools.git").Submodule("lib", "../lib.git", repositories.Repo("lib.git").Commit(files{"lib.sh": "library"}))
+	library := repositories.Repo("lib.git").Commit(files{"lib.sh": "library"})
+	repositories.Repo("tools.git").Submodule("lib", "../lib.git", library)
 	s.sh(`ssh-keygen -q -t ed25519 -N '' -f key`)
 	private := testkit.ReadFile(t, s.dir, "key")
 	key, err := ssh.ParsePrivateKey([]byte(private))
