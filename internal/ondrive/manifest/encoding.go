@@ -1,11 +1,11 @@
 package manifest
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 )
 
 // The last line holds the SHA-256 of all lines before it, so that damage to the manifest shows too.
@@ -16,39 +16,51 @@ const lastLine = `"checksum":"%x"}` + "\n"
 func (m *Manifest) Marshal() []byte {
 	const typicalLine = 176
 	sources, _ := json.Marshal(append([]Source{}, m.Sources...)) // Strings cannot fail.
-	text := make([]byte, 0, typicalLine*len(m.Entries))
-	text = fmt.Appendf(text, `{"format":%d,"id":%s`, Version, quote(m.ID))
+	var out bytes.Buffer
+	out.Grow(typicalLine * len(m.Entries))
+	fmt.Fprintf(&out, `{"format":%d,"id":`, Version)
+	writeQuoted(&out, m.ID)
 	if m.Plan != "" {
-		text = fmt.Appendf(text, `,"plan":%s`, quote(m.Plan))
+		out.WriteString(`,"plan":`)
+		writeQuoted(&out, m.Plan)
 	}
-	text = fmt.Appendf(text, ",\n\"sources\":%s,\n\"entries\":[", sources)
+	fmt.Fprintf(&out, ",\n\"sources\":%s,\n\"entries\":[", sources)
 	for i, entry := range m.Entries {
 		if i > 0 {
-			text = append(text, ',')
+			out.WriteByte(',')
 		}
-		text = append(text, '\n')
-		text = append(text, entry.line()...)
+		entry.writeLine(&out)
 	}
-	text = append(text, "\n],\n"...)
-	return fmt.Appendf(text, lastLine, sha256.Sum256(text))
+	out.WriteString("\n],\n")
+	fmt.Fprintf(&out, lastLine, sha256.Sum256(out.Bytes()))
+	return out.Bytes()
 }
 
-func (e Entry) line() string {
-	var details string
+func (e Entry) writeLine(out *bytes.Buffer) {
+	out.WriteString("\n" + `{"path":`)
+	writeQuoted(out, e.Path)
+	out.WriteString(`,"type":"` + string(e.Type) + `","mode":"` + e.Mode.octal() + `"`)
 	switch e.Type {
 	case File:
-		details = `,"size":` + strconv.FormatInt(e.Size, 10) + `,"sha256":"` + e.SHA256 + `"`
+		out.WriteString(`,"size":` + strconv.FormatInt(e.Size, 10) + `,"sha256":`)
+		writeQuoted(out, e.SHA256)
 	case Link:
-		details = `,"target":` + quote(e.Target)
+		out.WriteString(`,"target":`)
+		writeQuoted(out, e.Target)
 	}
-	return `{"path":` + quote(e.Path) + `,"type":"` + string(e.Type) + `","mode":"` + e.Mode.octal() + `"` + details + "}"
+	out.WriteByte('}')
 }
 
-// quote leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.
-func quote(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
-		return `"` + text + `"`
+// writeQuoted leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.
+func writeQuoted(out *bytes.Buffer, text string) {
+	for _, c := range []byte(text) {
+		if c < ' ' || c == '"' || c == '\\' {
+			quoted, _ := json.Marshal(text) // Strings cannot fail.
+			out.Write(quoted)
+			return
+		}
 	}
-	quoted, _ := json.Marshal(text) // Strings cannot fail.
-	return string(quoted)
+	out.WriteByte('"')
+	out.WriteString(text)
+	out.WriteByte('"')
 }
