@@ -55,9 +55,6 @@ func (c *Copy) Run(ctx context.Context, h *Host) error {
 	if err := copyTree(ctx, h, from, dest); err != nil {
 		return err
 	}
-	if to == sameOwner {
-		return nil
-	}
 	return to.giveTree(dest)
 }
 

@@ -103,6 +103,10 @@ func (g *Git) update(ctx context.Context, h *Host, path string) error {
 	if err != nil {
 		return err
 	}
+	// Without this, reset takes a file whose owner or time has changed for an edited one.
+	if _, err := g.git(ctx, h, path, "update-index", "-q", "--refresh"); err != nil {
+		return err
+	}
 	_, err = g.git(ctx, h, path, "reset", "--quiet", "--keep", commit)
 	return Permanent(err)
 }

@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"cfgdrive/test/testkit"
 )
 
 // gitRig is a node with the real git, and a repository in /origin.
@@ -98,6 +101,15 @@ func TestGitFollowsAChangedRef(t *testing.T) {
 	if got := r.read("/work/file"); got != "edited" {
 		t.Errorf("an edit became %q", got)
 	}
+}
+
+func TestGitDoesNotTakeATouchedFileForAnEdit(t *testing.T) {
+	r := newGitRig(t)
+	step := &Git{URL: "/origin", Path: "/work"}
+	r.run(step)
+	testkit.Must(t, os.Chtimes(r.at("/work/file"), time.Time{}, time.Unix(1e9, 0)))
+	r.commit("two")
+	r.checkedOut(step, "two")
 }
 
 func TestGitMirrorsEveryRef(t *testing.T) {

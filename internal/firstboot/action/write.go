@@ -84,6 +84,9 @@ func lookUpID(file, name string) (int, error) {
 func (o owner) give(path string) error { return os.Lchown(path, o.uid, o.gid) }
 
 func (o owner) giveTree(root string) error {
+	if o == sameOwner {
+		return nil
+	}
 	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
