@@ -145,9 +145,10 @@ func (d *Drive) checkBootstrapScript() {
 			Fix("remove one of them: the plan cfg01 does all that the script does")
 		return
 	}
-	for _, secret := range d.env.Secrets() {
-		d.problems.Errorf(secret.Pos,
-			"%s holds credentials, which the bootstrap script (%s) would print to the console and the log", secret.Name, script).
+	for _, variable := range d.secretVars() {
+		d.problems.Errorf(variable.Pos,
+			"%s holds credentials, which the bootstrap script (%s) would print to the console and the log",
+			variable.Name, script).
 			Fix("use `plan: cfg01` in place of that script")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
 	"cfgdrive/seed/spec"
@@ -82,6 +83,16 @@ func (j *Job) readEnv(d *Drive) *envfile.Env {
 		}
 	}
 	return env
+}
+
+// secretVars lists the variables that hold credentials.
+func (d *Drive) secretVars() (secrets []envfile.Var) {
+	for _, variable := range d.env.Vars() {
+		if secret.Holds(variable.Name, variable.Value) {
+			secrets = append(secrets, variable)
+		}
+	}
+	return secrets
 }
 
 // renderModel starts to render the node that the plan will ask reclass for. The

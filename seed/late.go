@@ -111,7 +111,7 @@ func (d *Drive) driveKey(content []byte) ([]byte, error) {
 	if user := d.Seed.User; user != nil {
 		password = user.Password
 	}
-	if password == "" && !d.Seed.HoldsSecrets() && len(d.env.Secrets()) == 0 {
+	if password == "" && !d.Seed.HoldsSecrets() && len(d.secretVars()) == 0 {
 		return content, nil
 	}
 	return pbkdf2.Key(sha512.New, password, content, rounds, sha256.Size)
