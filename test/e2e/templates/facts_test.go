@@ -38,8 +38,9 @@ func TestFactsAreThoseOfSaltAndAnsible(t *testing.T) {
 	}
 	theirs, err := pyyaml.ParseJSON("facts", []byte(testkit.Run(t, "", python(), "-c", factsReferee)))
 	testkit.Must(t, err)
-	machine, err := facts.Gather()
+	interfaces, err := facts.Interfaces()
 	testkit.Must(t, err)
+	machine := facts.New(os.DirFS("/"), interfaces)
 	ours := machine.Ansible().Set("grains", machine.Grains())
 	for kind, names := range map[string]string{
 		"grains": "os os_family osrelease osmajorrelease oscodename osarch cpuarch kernel kernelrelease nodename mem_total num_cpus " +

@@ -188,6 +188,46 @@ func TestConfigs(t *testing.T) {
 	}
 }
 
+func TestAttributes(t *testing.T) {
+	const scaling = "  g: {type: 'OS::Heat::AutoScalingGroup', properties: {min_size: 2, resource: {type: inner.yaml}}}\n"
+	const thinned = "  g: {type: 'OS::Heat::ResourceGroup', properties: {count: 2, removal_policies: [{resource_list: ['0']}], " +
+		"resource_def: {type: inner.yaml, properties: {p: 'n%index%'}}}}\n"
+	const nested = "  i: {type: inner.yaml}\n"
+	const attached = "  b: {type: 'OS::Nova::Server', properties: {networks: [{network: lab, port: {get_resource: p}}]}}\n" +
+		"  p: {type: 'OS::Neutron::Port', properties: {fixed_ips: [{ip_address: 192.0.2.7}]}}\n"
+	const pair = "  k: {type: 'OS::Nova::KeyPair', properties: {name: ops, public_key: KEY}}\n"
+	for _, c := range []struct{ value, resources, want string }{
+		{"{get_attr: [g, current_size]}", scaling, "2"},
+		{"{get_attr: [g, outputs, p]}", scaling, `{"0": "usual", "1": "usual"}`},
+		{"{get_attr: [g, p]}", thinned, `["n1", "n2"]`},
+		{"{get_attr: [g, resource.7.p]}", thinned, "error: g has no member 7"},
+		{"{get_attr: [g]}", thinned, "error: needs the name of an attribute"},
+		{"{get_attr: [i]}", nested, `{"p": "usual"}`},
+		{"{get_attr: [i, q]}", nested, "error: i has no output q"},
+		{"{get_attr: [b, networks]}", attached, `{"lab": ["192.0.2.7"]}`},
+		{"[{get_resource: k}, {get_attr: [k, public_key]}]", pair, `["ops", "KEY"]`},
+		{"{get_attr: [v, value]}", "  v: {type: 'OS::Heat::Value', properties: {type: number, value: '07'}}", "7"},
+		{"{get_attr: [v, value]}", "  v: {type: 'OS::Heat::Value', properties: {type: number, value: a}}", "error: not a number"},
+	} {
+		files := stackOf("rocky", "", printing(c.value)+c.resources)
+		files["inner.yaml"] = "heat_template_version: rocky\nparameters: {p: {type: string, default: usual}}\n" +
+			"outputs: {p: {value: {get_param: p}}}"
+		wantUserData(t, files, Options{}, c.want)
+	}
+}
+
+func TestTheVersionDecidesWhatATemplateMayUse(t *testing.T) {
+	for _, c := range []struct{ version, sections, value, want string }{
+		{"2015-10-15", "", "{map_merge: [{a: 1}]}", `{"map_merge": [{"a": 1}]}`},
+		{"rocky", "", `{"Fn::Join": ["", [a]]}`, "error: Fn::Join was removed"},
+		{"rocky", "", "{if: [true, a]}", "error: if takes [condition, value if true, value if false]"},
+		{"2015-10-15", "conditions: {c: true}", "a", "error: conditions need heat_template_version"},
+		{"2099-01-01", "", "a", "error: unknown heat_template_version"},
+	} {
+		wantUserData(t, stackOf(c.version, c.sections, printing(c.value)), Options{}, c.want)
+	}
+}
+
 func TestSubnet(t *testing.T) {
 	files := stackOf("rocky", "", printing("{get_attr: [s, first_address]}"))
 	for want, options := range map[string]Options{
