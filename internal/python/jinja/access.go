@@ -16,16 +16,6 @@ func (r *run) attribute(owner value, name string) value {
 	if v := attributeOf(owner, name); v != nil {
 		return v
 	}
-	return r.namedItem(owner, name)
-}
-
-// namedItem is item, with a quick way for the usual case.
-func (r *run) namedItem(owner value, name string) value {
-	if d, ok := owner.(*dict); ok {
-		if v := d.named(name); v != nil {
-			return v
-		}
-	}
 	return r.item(owner, str(name))
 }
 
@@ -97,7 +87,7 @@ func (r *run) follow(v, path value) value {
 		if isNumeral(part) {
 			v = r.item(v, integer(atoi(part)))
 		} else {
-			v = r.namedItem(v, part)
+			v = r.item(v, str(part))
 		}
 	}
 	return v

@@ -2,7 +2,6 @@ package jinja
 
 import (
 	"iter"
-	"slices"
 )
 
 // dict keeps its keys in the order they were set. A nil one is empty.
@@ -36,40 +35,16 @@ func hashKey(key value) value {
 	return key
 }
 
-// smallDict is the most keys that are searched for, not indexed. Most maps of a context are that small.
-const smallDict = 8
-
+// find gives the place of a key, or -1.
 func (d *dict) find(key value) int {
-	if name, ok := key.(str); ok {
-		return d.findName(name)
-	}
-	hashed := hashKey(key)
-	if d.index == nil {
-		return slices.IndexFunc(d.keys, func(k value) bool { return hashKey(k) == hashed })
-	}
-	if i, ok := d.index[hashed]; ok {
+	if i, ok := d.index[hashKey(key)]; ok {
 		return i
 	}
 	return -1
 }
 
-func (d *dict) findName(name str) int {
-	if d.index == nil {
-		return slices.IndexFunc(d.keys, func(k value) bool { text, ok := k.(str); return ok && text == name })
-	}
-	if i, ok := d.index[name]; ok {
-		return i
-	}
-	return -1
-}
-
-// named is get for a key that is text. It allocates nothing.
-func (d *dict) named(name string) value {
-	if i := d.findName(str(name)); i >= 0 {
-		return d.values[i]
-	}
-	return nil
-}
+// named is get for a key that is text.
+func (d *dict) named(name string) value { return d.get(str(name)) }
 
 // get gives nil for a missing key.
 func (d *dict) get(key value) value {
@@ -86,16 +61,12 @@ func (d *dict) set(key, v value) *dict {
 		d.values[i] = v
 		return d
 	}
+	if d.index == nil {
+		d.index = map[value]int{}
+	}
+	d.index[hashKey(key)] = len(d.keys)
 	d.keys = append(d.keys, key)
 	d.values = append(d.values, v)
-	if len(d.keys) > smallDict {
-		if d.index == nil {
-			d.index = map[value]int{}
-		}
-		for i := len(d.index); i < len(d.keys); i++ {
-			d.index[hashKey(d.keys[i])] = i
-		}
-	}
 	return d
 }
 

@@ -70,10 +70,9 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 	for i := range places {
 		places[i] = i
 	}
-	// Ties go by place, which is quicker than a stable sort.
-	slices.SortFunc(places, func(a, b int) int {
+	slices.SortStableFunc(places, func(a, b int) int {
 		if equal(keys[a], keys[b], walk{}) { // Equal keys are not compared: two nulls are equal, but cannot be put in order.
-			return a - b
+			return 0
 		}
 		return order(keys[a], keys[b]) * choose(descending, -1, 1)
 	})

@@ -1,7 +1,6 @@
 package pyyaml
 
 import (
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,7 +13,7 @@ import (
 //
 // It is here for speed: a real model renders in 136 ms of CPU with it, and 248 ms without.
 func parseCommon(file, text string) *Document {
-	r := commonReader{file: file, text: text, batch: min(strings.Count(text, ": ")+strings.Count(text, "\n")/2+4, 256)}
+	r := commonReader{file: file, text: text}
 	if rest, ok := strings.CutPrefix(text, "---\n"); ok {
 		r.at, r.line = len(text)-len(rest), 1
 	}
@@ -35,10 +34,7 @@ type commonReader struct {
 	at, line, lineStart int
 	indent              int // of the line that at is on; -1 at the end
 	failed              bool
-
-	batch, values int
-	spare         []Node
-	pairs         []Pair // of the maps being read
+	values              int
 }
 
 func (r *commonReader) giveUp() *Node {
@@ -92,18 +88,11 @@ func (r *commonReader) endsLine() bool {
 }
 
 func (r *commonReader) newNode(kind Kind) *Node {
-	if len(r.spare) == 0 {
-		r.values += r.batch
-		if r.values > MaxValues {
-			return r.giveUp()
-		}
-		r.spare = make([]Node, r.batch)
-		r.batch = max(r.values/4, 4)
+	r.values++
+	if r.values > MaxValues {
+		return r.giveUp()
 	}
-	n := &r.spare[0]
-	r.spare = r.spare[1:]
-	n.Kind, n.Pos = kind, diag.Pos{File: r.file, Line: r.line, Column: r.at - r.lineStart + 1}
-	return n
+	return &Node{Kind: kind, Pos: diag.Pos{File: r.file, Line: r.line, Column: r.at - r.lineStart + 1}}
 }
 
 // block reads a value that may be a block map or list, inside one indented by outer.
@@ -122,19 +111,18 @@ func (r *commonReader) block(outer, depth int) *Node {
 		return r.finishLine(first)
 	}
 	node := r.newNode(Map)
-	start := len(r.pairs)
 	node.Pos = first.Pos
 	for key := first; ; key = r.scalar(false) {
 		if !r.sees(':') || !r.fitsKey() {
 			return r.giveUp()
 		}
 		value := r.entry(column, depth, true)
-		r.pairs = append(r.pairs, Pair{key, value})
+		node.Pairs = append(node.Pairs, Pair{key, value})
 		if r.indent != column {
 			break
 		}
 	}
-	return r.finishMap(node, start, column)
+	return r.finishMap(node, column)
 }
 
 // fitsKey reports whether the line so far is short enough for a key, and has one byte for each column.
@@ -143,12 +131,11 @@ func (r *commonReader) fitsKey() bool {
 	return len(line) < 1000 && utf8.RuneCountInString(line) == len(line)
 }
 
-func (r *commonReader) finishMap(node *Node, start, column int) *Node {
+func (r *commonReader) finishMap(node *Node, column int) *Node {
 	if r.failed || r.indent > column {
 		return r.giveUp()
 	}
-	r.setPairs(node, slices.Clone(r.pairs[start:]), 0)
-	r.pairs = r.pairs[:start]
+	r.setPairs(node, node.Pairs, 0)
 	return node
 }
 
@@ -213,7 +200,6 @@ func (r *commonReader) flow(depth int) *Node {
 		return r.scalar(true)
 	}
 	node := r.newNode(List)
-	start := len(r.pairs)
 	end := open + 2 // ] and } come two after [ and {.
 	r.at++
 	for r.skipSpaces(); r.peek(0) != end && !r.failed; r.skipSpaces() {
@@ -224,7 +210,7 @@ func (r *commonReader) flow(depth int) *Node {
 			r.at++
 			r.skipSpaces()
 			value := r.flow(depth + 1)
-			r.pairs = append(r.pairs, Pair{item, value})
+			node.Pairs = append(node.Pairs, Pair{item, value})
 		} else {
 			return r.giveUp()
 		}
@@ -240,7 +226,7 @@ func (r *commonReader) flow(depth int) *Node {
 	}
 	r.at++
 	if open == '{' {
-		return r.finishMap(node, start, r.indent)
+		return r.finishMap(node, r.indent)
 	}
 	return node
 }

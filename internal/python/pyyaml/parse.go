@@ -1,8 +1,6 @@
 package pyyaml
 
 import (
-	"slices"
-
 	"cfgdrive/internal/diag"
 )
 
@@ -69,10 +67,7 @@ func Parse(file string, data []byte) (*Document, error) {
 // setPairs fills a map as Python fills a dict: a later pair gives its value to
 // an earlier one with an equal key. The first `merged` pairs came from merge keys.
 func (d *Document) setPairs(node *Node, pairs []Pair, merged int) {
-	node.Kind, node.Pairs = Map, pairs
-	if len(pairs) <= 16 && haveDistinctTextKeys(pairs) {
-		return
-	}
+	node.Kind = Map
 	index := make(map[Identity]int, len(pairs))
 	own := make([]bool, len(pairs))
 	node.Pairs = pairs[:0]
@@ -95,16 +90,6 @@ func (d *Document) setPairs(node *Node, pairs []Pair, merged int) {
 		node.Pairs[at] = pair
 		own[at] = i >= merged
 	}
-}
-
-func haveDistinctTextKeys(pairs []Pair) bool {
-	for i, pair := range pairs {
-		if pair.Key.Kind != String ||
-			slices.ContainsFunc(pairs[:i], func(earlier Pair) bool { return earlier.Key.Text == pair.Key.Text }) {
-			return false
-		}
-	}
-	return true
 }
 
 // checkScalar refuses what PyYAML parses but cannot build.

@@ -29,18 +29,11 @@ func KindOf(text string) Kind {
 		"no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF":
 		return Bool
 	}
-	// The patterns are slow to compile, so the usual cases are told without them.
-	switch whole, fraction, _ := strings.Cut(text, "."); {
+	switch {
 	case !isDigit(text[0]) && text[0] != '+' && text[0] != '-' && text[0] != '.':
 		return String
-	case allDigits(text) && (text[0] != '0' || !strings.ContainsAny(text, "89")):
-		return Int
-	case allDigits(whole) && allDigits(fraction):
-		return Float
 	case looksLikeTimestamp(text):
 		return Timestamp
-	case strings.Contains(fraction, ".") || !mayBeNumber(text):
-		return String
 	case intPattern().MatchString(text):
 		return Int
 	case floatPattern().MatchString(text):
@@ -62,14 +55,6 @@ func allDigits(text string) bool {
 
 // isDecimal reports whether text is an integer as Python prints one.
 func isDecimal(text string) bool { return allDigits(text) && (text[0] != '0' || text == "0") }
-
-// mayBeNumber rules out most text that only starts like a number, such as 10s or -v.
-func mayBeNumber(text string) bool {
-	digits := strings.TrimLeft(text, "+-")
-	return strings.Trim(digits, "0123456789_:.eE+-") == "" || strings.HasPrefix(digits, "0x") ||
-		strings.HasPrefix(digits, "0b") ||
-		strings.EqualFold(digits, ".inf") || strings.EqualFold(digits, ".nan")
-}
 
 // ParseBool reads a boolean as people write one: true, yes, on, 1 or their opposites, in any case.
 func ParseBool(text string) (value, ok bool) {
