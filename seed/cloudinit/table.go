@@ -19,60 +19,39 @@ type rule struct {
 	words            []string
 	keys             map[string]*rule // with "*" for any key, and "[]" for a list's items
 	names            []string
-
-	lines   []string // of the table, for a top-level key
-	reading sync.Once
 }
 
-// keyTable is the rule for a whole cloud-config. Most files use few of its keys, so each is read when first asked for.
+// keyTable is the rule for a whole cloud-config.
 var keyTable = sync.OnceValue(func() *rule {
-	root := &rule{closed: true, anyKind: true, keys: make(map[string]*rule, 160)}
-	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond} {
-		for line := range strings.Lines(table) {
-			if line[0] == '#' {
-				continue
-			}
-			key := line[:strings.IndexAny(line, " .[")]
-			if root.keys[key] == nil {
-				root.keys[key] = &rule{path: key}
-				root.names = append(root.names, key)
-			}
-			root.keys[key].lines = append(root.keys[key].lines, line[:len(line)-1])
-		}
-	}
-	return root
-})
-
-// below is the rule for a key, or nil.
-func (r *rule) below(key string) *rule {
-	found := r.keys[key]
-	if found != nil && found.lines != nil {
-		found.reading.Do(found.readLines)
-	}
-	return found
-}
-
-func (r *rule) readLines() {
 	kinds := map[string]pyyaml.Kind{
 		"text": pyyaml.String, "bool": pyyaml.Bool, "int": pyyaml.Int, "number": pyyaml.Float,
 		"list": pyyaml.List, "map": pyyaml.Map, "null": pyyaml.Null,
 	}
-	rules := map[string]*rule{r.path: r}
-	for _, line := range r.lines {
-		path, rest, _ := strings.Cut(line, " ")
-		r := ruleAt(rules, path)
-		rest, words, _ := strings.Cut(rest, " =")
-		if words != "" {
-			r.words = strings.Split(words, ",")
-		}
-		for field := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == ' ' || c == ',' }) {
-			if kind, ok := kinds[field]; ok {
-				r.kinds = append(r.kinds, kind)
+	rules := map[string]*rule{"": {closed: true, anyKind: true}}
+	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond} {
+		for line := range strings.Lines(table) {
+			if line[0] != '#' {
+				path, fields, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+				ruleAt(rules, path).read(fields, kinds)
 			}
-			r.anyKind = r.anyKind || field == "any"
-			r.closed = r.closed || field == "closed"
-			r.required = r.required || field == "required"
 		}
+	}
+	return rules[""]
+})
+
+// read takes what a line of the table says after its path.
+func (r *rule) read(fields string, kinds map[string]pyyaml.Kind) {
+	fields, words, _ := strings.Cut(fields, " =")
+	if words != "" {
+		r.words = strings.Split(words, ",")
+	}
+	for field := range strings.FieldsFuncSeq(fields, func(c rune) bool { return c == ' ' || c == ',' }) {
+		if kind, ok := kinds[field]; ok {
+			r.kinds = append(r.kinds, kind)
+		}
+		r.anyKind = r.anyKind || field == "any"
+		r.closed = r.closed || field == "closed"
+		r.required = r.required || field == "required"
 	}
 }
 
@@ -155,15 +134,12 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 		}
 		switch {
 		case r.keys[key] != nil && key != "[]":
-			r.below(key).check(pair.Value, problems)
+			r.keys[key].check(pair.Value, problems)
 		case r.keys["*"] != nil:
 			r.keys["*"].check(pair.Value, problems)
 		case r.closed && len(*problems) <= maxProblems && (r.path != "" || key != "network"):
 			misspelt = r.unknownKey(pair.Key, problems) || misspelt
 		}
-	}
-	if r.path == "" { // It requires no key, and most of its rules are still unread.
-		return
 	}
 	for _, key := range r.names {
 		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
@@ -213,9 +189,9 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	case meant != "":
 		problem.Fix("did you mean %q?", meant).Severity = diag.Error
 		return true
-	case r == root && root.below("users").keys["[]"].keys[key.Text] != nil:
+	case r == root && root.keys["users"].keys["[]"].keys[key.Text] != nil:
 		problem.Fix("it belongs in an item of users: check its indentation")
-	case r == root && root.below("write_files").keys["[]"].keys[key.Text] != nil:
+	case r == root && root.keys["write_files"].keys["[]"].keys[key.Text] != nil:
 		problem.Fix("it belongs in an item of write_files: check its indentation")
 	}
 	return false
