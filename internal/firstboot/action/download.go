@@ -102,10 +102,6 @@ func copyFrom(path string, w io.Writer) error {
 	return err
 }
 
-func publicURL(address string) string { return secret.PublicURL(address) }
-
-func withoutURL(err error) error { return download.WithoutURL(err) }
-
 // Download fetches a file.
 type Download struct {
 	Source
