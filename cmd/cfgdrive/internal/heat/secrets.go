@@ -34,7 +34,9 @@ func (p *pass) redact(text string) string {
 // in a template. Blanking it in the names there would give it away.
 func (p *pass) isCommonWord(value string) bool {
 	for _, t := range p.templates {
-		open := pyyaml.NewList(orNull(t.root.Get("resources")), pyyaml.NewStrings(keysOf(t.root.Get("parameters"))...))
+		resources := t.root.Get("resources").OrNull()
+		parameters := t.root.Get("parameters").Keys()
+		open := pyyaml.NewList(resources, pyyaml.NewStrings(parameters...))
 		if strings.Contains(open.Repr(), value) {
 			return true
 		}
