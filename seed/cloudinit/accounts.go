@@ -6,6 +6,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 )
 
 // An account is one user that a cloud-config makes or changes.
@@ -133,7 +134,7 @@ func (a account) check(problems *diag.List) {
 	}
 	for _, key := range passwordKeys[:2] {
 		hash := a.settings.Get(key)
-		if hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !isHash(hash.Text) &&
+		if hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !secret.IsHash(hash.Text) &&
 			!isOldHash(hash.Text) {
 			problems.Errorf(hash.Pos, "%s must be a whole password hash, and this is not one, so no password would match", key).
 				Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
@@ -168,22 +169,9 @@ func isFalse(n *pyyaml.Node) bool {
 	return ok && !value
 }
 
-const hashDigits = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-
-// isHash recognises crypt(3) output that has not been cut off.
-func isHash(text string) bool {
-	fields := strings.Split(text, "$")
-	if len(fields) < 4 || fields[0] != "" || strings.ContainsAny(text, " \n:") {
-		return false
-	}
-	sum := fields[len(fields)-1]
-	length, known := map[string]int{
-		"1": 22, "5": 43, "6": 86, "y": 43, "gy": 43, "7": 43, "2a": 53, "2b": 53, "2y": 53,
-	}[fields[1]]
-	return strings.Trim(sum, hashDigits) == "" && (len(sum) == length || !known && len(sum) >= 22)
+func isOldHash(text string) bool {
+	return len(text) == 13 && strings.Trim(text, secret.HashDigits) == ""
 }
-
-func isOldHash(text string) bool { return len(text) == 13 && strings.Trim(text, hashDigits) == "" }
 
 func checkHostKeys(keys *pyyaml.Node, problems *diag.List) {
 	if keys == nil {
@@ -237,7 +225,7 @@ func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
 		case user.Kind != pyyaml.Map:
 		case user.Get("name") == nil || password == nil && (kind == nil || kind.Text != "RANDOM"):
 			problems.Errorf(user.Pos, "an item of chpasswd.users needs a name, and a password or `type: RANDOM`")
-		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !isHash(password.Text) &&
+		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !secret.IsHash(password.Text) &&
 			!isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
 			problems.Errorf(password.Pos,
 				"chpasswd.users takes this password for a hash, and it is not one, so no password would match").

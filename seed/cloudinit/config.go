@@ -10,6 +10,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 )
 
@@ -102,7 +103,7 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 func checkNames(root *pyyaml.Node, problems *diag.List) {
 	if zone := root.Get("timezone"); zone.Is(pyyaml.String) && zone.Text != "" && zone.Text != "localtime" {
 		name := strings.TrimPrefix(strings.TrimPrefix(zone.Text, "posix/"), "right/")
-		if strings.Trim(name, hashDigits[1:]+"_+-") != "" || strings.EqualFold(name, "UTC") && name != "UTC" ||
+		if strings.Trim(name, secret.HashDigits[1:]+"_+-") != "" || strings.EqualFold(name, "UTC") && name != "UTC" ||
 			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool {
 				return word == "" || word[0] < 'A' || word[0] > 'Z'
 			}) {

@@ -9,6 +9,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/secret"
 )
 
 // User is the cloud user: an account with passwordless sudo and the drive's SSH keys.
@@ -22,7 +23,7 @@ type User struct {
 const maxPassword = 511 // the most that crypt(3) takes
 
 func (u *User) readyHash() string {
-	if u.Hash == "" && isHash(u.Password) {
+	if u.Hash == "" && secret.IsHash(u.Password) {
 		return u.Password
 	}
 	return u.Hash
@@ -34,7 +35,7 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 	switch {
 	case u.Name == "":
 		problems.Errorf(u.Pos, "a password is given, but no cloud user").Fix("add cloud-user-name")
-	case u.Name == defaultUser || len(u.Name) > 32 || strings.Trim(u.Name, hashDigits[2:]+"._-") != "" ||
+	case u.Name == defaultUser || len(u.Name) > 32 || strings.Trim(u.Name, secret.HashDigits[2:]+"._-") != "" ||
 		strings.IndexAny(u.Name, "-.0123456789") == 0:
 		problems.Errorf(u.Pos, "%q cannot be the cloud user's name", u.Name).
 			Fix("use up to 32 letters, digits, _, . and -, starting with a letter, and not the word default")
@@ -43,11 +44,11 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 			Fix("add ssh-keys")
 	}
 	looksCut := strings.Count(u.Password, "$") >= 3 && strings.HasPrefix(u.Password, "$") && len(u.Password) > 30 &&
-		!isHash(u.Password)
+		!secret.IsHash(u.Password)
 	switch {
 	case u.Hash != "" && u.Password != "":
 		problems.Errorf(u.Pos, "the cloud user has both a password and a hash").Fix("give one of them")
-	case u.Hash != "" && !isHash(u.Hash), looksCut:
+	case u.Hash != "" && !secret.IsHash(u.Hash), looksCut:
 		problems.Errorf(u.Pos, "the cloud user's password hash is cut off or damaged").
 			Fix("make one with `openssl passwd -6`, and keep it in single quotes")
 	case len(u.Password) > maxPassword || strings.ContainsAny(u.Password, "\x00\r\n"):
@@ -62,7 +63,7 @@ func (u *User) hash(saltSeed []byte) (string, error) {
 	seed := sha256.Sum256(append([]byte("cfgdrive password salt\x00"), saltSeed...))
 	salt := []byte("$6$")
 	for _, b := range seed[:16] {
-		salt = append(salt, hashDigits[b%64])
+		salt = append(salt, secret.HashDigits[b%64])
 	}
 	return sha512_crypt.New().Generate([]byte(u.Password), salt)
 }
