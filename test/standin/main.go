@@ -121,7 +121,7 @@ func play(name string, args []string) (status int) {
 func (c *call) answer() (status int) {
 	switch line := strings.Join(c.words, " "); c.name {
 	case "salt-call":
-		textfile.WriteJSON(os.Stdout, map[string]json.RawMessage{"local": c.saltAnswer()})
+		must(textfile.WriteJSON(os.Stdout, map[string]json.RawMessage{"local": c.saltAnswer()}))
 	case "salt-key":
 		c.listKeys()
 	case "systemctl":
@@ -141,8 +141,6 @@ func (c *call) answer() (status int) {
 	}
 	return 0
 }
-
-func printJSON[T any](value T) { must(json.NewEncoder(os.Stdout).Encode(value)) }
 
 func answerHTTP(w http.ResponseWriter, r *http.Request) {
 	c := call{name: "GET", words: []string{r.RequestURI}}

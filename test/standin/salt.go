@@ -48,5 +48,5 @@ func (c *call) listKeys() {
 		must(err)
 		keys = map[string][]string{"minions": {strings.Fields(string(config))[1]}}
 	}
-	textfile.WriteJSON(os.Stdout, keys)
+	must(textfile.WriteJSON(os.Stdout, keys))
 }
