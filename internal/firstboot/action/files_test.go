@@ -41,7 +41,7 @@ func TestOwnersComeFromTheNodesAccounts(t *testing.T) {
 			t.Errorf("%q is %v (%v), want %v", text, got, err, want)
 		}
 	}
-	err := r.fails(&File{Path: "/srv/x", Owner: "root"}, `passwd has no "root"`)
+	err := r.failure(&File{Path: "/srv/x", Owner: "root"}, `passwd has no "root"`)
 	wantPermanent(t, err, true)
 	r.fails(&Copy{From: "/etc", To: "/srv", Owner: ":root"}, `group has no "root"`)
 }

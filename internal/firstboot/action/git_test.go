@@ -97,7 +97,7 @@ func TestGitFollowsAChangedRef(t *testing.T) {
 	r.fails(at("unknown"), "exit status 128")
 
 	r.write("/work/file", "edited")
-	wantPermanent(t, r.fails(at("refs/changes/1"), "exit status 128"), true)
+	wantPermanent(t, r.failure(at("refs/changes/1"), "exit status 128"), true)
 	if got := r.read("/work/file"); got != "edited" {
 		t.Errorf("an edit became %q", got)
 	}
@@ -129,11 +129,11 @@ func TestGitFailuresLeaveNothing(t *testing.T) {
 	r := newGitRig(t)
 	r.write("/srv/own/file", "")
 	r.write("/srv/.cfgdrive-new/half", "from a killed agent")
-	wantPermanent(t, r.fails(&Git{URL: "/none", Path: "/srv/work"}, "/none: git: exit status 128"), false)
-	wantPermanent(t, r.fails(&Git{URL: "/origin", Path: "/srv/work", Ref: "unknown"}, "exit status"), true)
+	wantPermanent(t, r.failure(&Git{URL: "/none", Path: "/srv/work"}, "/none: git: exit status 128"), false)
+	wantPermanent(t, r.failure(&Git{URL: "/origin", Path: "/srv/work", Ref: "unknown"}, "exit status"), true)
 	r.lists("/srv", "own:700 own/file:600")
 
-	err := r.fails(&Git{URL: "/origin", Path: "/srv/own", Owner: "54321"}, "/srv/own holds files, but no such clone")
+	err := r.failure(&Git{URL: "/origin", Path: "/srv/own", Owner: "54321"}, "/srv/own holds files, but no such clone")
 	info, statErr := os.Stat(r.at("/srv/own/file"))
 	if statErr != nil || ownerOf(info).uid != os.Getuid() || strings.Contains(err.Error(), "chown") {
 		t.Errorf("files that are no clone were given away: %v", err)
@@ -151,7 +151,7 @@ func TestGitKeepsNoPassword(t *testing.T) {
 	if got := r.git("/work", "config", "remote.origin.url"); got != server.URL+"/.git" {
 		t.Errorf("the clone keeps %s", got)
 	}
-	err := r.fails(&Git{URL: address + "/none", Path: "/failed"}, server.URL+"/none: git")
+	err := r.failure(&Git{URL: address + "/none", Path: "/failed"}, server.URL+"/none: git")
 	if strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("the password shows in %v", err)
 	}

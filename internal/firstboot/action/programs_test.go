@@ -139,8 +139,8 @@ func TestMAAS(t *testing.T) {
 	r.warned("the answer is not a list", "MAAS has no package repository main", "notifications read: maas")
 
 	r.on("bash", reply{err: exitStatus(1)})
-	wantPermanent(t, r.fails(step, "cannot log in with /login.sh"), false)
-	wantPermanent(t, r.fails(&MAAS{Login: "/none"}, "no such file"), true)
+	wantPermanent(t, r.failure(step, "cannot log in with /login.sh"), false)
+	wantPermanent(t, r.failure(&MAAS{Login: "/none"}, "no such file"), true)
 	r.ran(login)
 }
 

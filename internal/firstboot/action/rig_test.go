@@ -189,8 +189,14 @@ func (r *rig) repeat(steps ...Action) {
 	}
 }
 
-// fails runs a step that must fail, and returns its error.
-func (r *rig) fails(step Action, part string) error {
+// fails runs a step that must fail, and checks a part of its error.
+func (r *rig) fails(step Action, part string) {
+	r.Helper()
+	_ = r.failure(step, part)
+}
+
+// failure is fails for a test that looks further at the error.
+func (r *rig) failure(step Action, part string) error {
 	r.Helper()
 	err := step.Run(r.Context(), r.host)
 	wantError(r.T, err, part)

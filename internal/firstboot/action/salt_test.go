@@ -97,7 +97,7 @@ func TestSaltWaits(t *testing.T) {
 	})
 	withMinion(t, "an hour for a run that does not end", func(r *rig) {
 		r.on("salt-call", busy)
-		wantPermanent(r.T, r.fails(step, "gave up after 1h0m0s; last answer: another state run"), false)
+		wantPermanent(r.T, r.failure(step, "gave up after 1h0m0s; last answer: another state run"), false)
 	})
 	withMinion(t, "for the master after a reboot", func(r *rig) {
 		r.host.SaltMayBeStarting = true
@@ -136,7 +136,7 @@ func TestSaltAndThePostponedRestart(t *testing.T) {
 		r.on("salt-call", saltStates(restartingState, failedState))
 		r.on("systemctl show", unitIs("inactive", 0))
 		defer r.took(time.Now(), blindPause)
-		wantPermanent(r.T, r.fails(step, "1 of 2 states failed"), false)
+		wantPermanent(r.T, r.failure(step, "1 of 2 states failed"), false)
 	})
 	withMinion(t, "is left to the agent", func(r *rig) {
 		r.on("salt-call", saltStates(restartingState))

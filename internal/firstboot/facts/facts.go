@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -28,12 +27,6 @@ type Interface struct {
 	Name, MAC string
 	MTU       int
 	Addresses []netip.Prefix
-}
-
-// Gather looks at this machine.
-func Gather() (*Machine, error) {
-	interfaces, err := Interfaces()
-	return New(os.DirFS("/"), interfaces), err
 }
 
 // Interfaces lists this machine's network interfaces.
