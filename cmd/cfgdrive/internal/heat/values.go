@@ -189,7 +189,3 @@ func checkKeys(n *node, what, known string, problems *diag.List) bool {
 	}
 	return good
 }
-
-func keysOf(n *node) []string { return n.Keys() }
-
-func orNull(n *node) *node { return n.OrNull() }
