@@ -11,6 +11,7 @@ linters:
         - (*cfgdrive/internal/diag.List).Warnf
         - (*cfgdrive/internal/diag.List).Notef
         - (*cfgdrive/internal/diag.Problem).Fix
+        - (*cfgdrive/internal/diag.Problem).As
         - (*cfgdrive/internal/diag.Problem).Suggest
     gocognit:
       min-complexity: 35

@@ -18,6 +18,7 @@ import (
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
 	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/guest"
 	"cfgdrive/seed/image/boot"
 	"cfgdrive/seed/network"
 	"cfgdrive/seed/source"
@@ -53,7 +54,8 @@ type Drive struct {
 	spec.Drive
 	Output   string
 	Seed     cloudinit.Seed
-	Plan     *plan.Plan // nil without one
+	Guest    *guest.Guest // nil if it is not known
+	Plan     *plan.Plan   // nil without one
 	Forecast plan.Forecast
 
 	instanceID string
@@ -82,6 +84,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 		job.fetch(ctx, &problems)
 		eachDrive(job.Drives, func(d *Drive) {
 			job.readFirstBoot(d)
+			job.readGuest(d)
 			job.readCloudInit(d)
 			pillar := job.renderModel(d) // It runs beside the scan.
 			job.assemble(ctx, d)
@@ -90,7 +93,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 		job.refuseOverwrites(&problems)
 	}
 	for _, d := range job.Drives {
-		problems = append(problems, d.problems...)
+		problems = append(problems, d.problems.Without(d.Texts(spec.Allow))...)
 	}
 	problems = problems.Unique()
 	if request.Strict {

@@ -47,6 +47,7 @@ type Problem struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Hint     string   `json:"hint,omitempty"`
+	Rule     string   `json:"rule,omitempty"` // see As
 }
 
 // Errorf makes a problem of severity Error.
@@ -64,6 +65,9 @@ func (p *Problem) Error() string {
 	text := string(p.Severity) + ": " + p.Message
 	if pos := p.Pos; pos.File != "" {
 		text = pos.String() + ": " + text
+	}
+	if p.Rule != "" {
+		text += " [" + p.Rule + "]"
 	}
 	if p.Hint != "" {
 		text += "\n  hint: " + p.Hint

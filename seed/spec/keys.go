@@ -17,6 +17,9 @@ const (
 	Groups     Key = "groups"
 	Layout     Key = "layout"
 
+	Guest Key = "guest"
+	Allow Key = "allow"
+
 	UserData          Key = "user-data"
 	MetaData          Key = "meta-data"
 	VendorData        Key = "vendor-data"
@@ -47,6 +50,8 @@ const (
 
 	Model           Key = "model"
 	Formulas        Key = "formulas"
+	FormulaPackages Key = "formula-packages"
+	FormulaKey      Key = "formula-key"
 	ReclassConfig   Key = "reclass-config"
 	NoModelCheck    Key = "no-model-check"
 	MkPipelines     Key = "mk-pipelines"
@@ -95,6 +100,10 @@ var Sections = []Section{
 		{Groups, List, "a `GROUP` that templates find this node in", nil},
 		{Layout, Text, "the `LAYOUT` that cloud-init reads: config-2 or nocloud", []string{"config-2", "nocloud"}},
 	}},
+	{"Checks", []Definition{
+		{Guest, Text, "judge the drive for this `SYSTEM`, such as ubuntu-24.04", nil},
+		{Allow, List, "pass over the findings of this `RULE`", nil},
+	}},
 	{"Cloud-init", []Definition{
 		{UserData, List, "a user-data `FILE` of any kind; lists append and later scalars win", nil},
 		{MetaData, Text, "a `FILE` of further meta-data", nil},
@@ -129,6 +138,8 @@ var Sections = []Section{
 	{"Content", []Definition{
 		{Model, Text, "the reclass model's `SOURCE`: a folder or a remote address", nil},
 		{Formulas, Text, "the `SOURCE` of the service classes, to check the model with; not packed", nil},
+		{FormulaPackages, Text, "pack the formulas from this `SOURCE`: a folder of .debs, or apt::URL SUITE COMPONENT", nil},
+		{FormulaKey, Text, "the `FILE` of the key that signs that apt repository", nil},
 		{ReclassConfig, Text, "a reclass-config.yml `FILE` to check the model with", nil},
 		{NoModelCheck, Switch, "do not render the model", nil},
 		{MkPipelines, Text, "the mk-pipelines repository's `SOURCE`", nil},
@@ -159,7 +170,7 @@ var rivals = [][][]Key{
 }
 
 // planBound keys hold what one plan needs, and must not stray onto a drive with another.
-var planBound = []Key{GPGKey, Model, Formulas, ReclassConfig, MkPipelines, PipelineLibrary}
+var planBound = []Key{GPGKey, Model, Formulas, FormulaPackages, FormulaKey, ReclassConfig, MkPipelines, PipelineLibrary}
 
 // Define looks up a key.
 func Define(key Key) (Definition, bool) {

@@ -15,9 +15,10 @@ import (
 var layers = [][]string{
 	{"cmd"},
 	{"seed"},
-	{"seed/drive"},
+	{"seed/drive", "seed/mcp"},
 	{"seed/spec"},
 	{"seed/source", "seed/cloudinit", "seed/network", "model"},
+	{"seed/guest"},
 	{"seed/image"},
 	{"seed/output"},
 	{"seed/tree"},
@@ -33,7 +34,7 @@ var apart = map[string][]string{
 	"cmd/cfgdrive/internal/localds": {"seed/source", "model", "internal/firstboot/plan"},
 	"model":                         {"seed", "internal/firstboot"},
 	"seed/network":                  {"seed/cloudinit"},
-	"seed/image":                    {"internal/firstboot"},
+	"seed/image":                    {"internal/firstboot/plan", "internal/ondrive/layout"},
 	"seed/tree":                     {"internal/firstboot", "internal/ondrive"},
 }
 

@@ -55,11 +55,21 @@ func (e *Expected) Settle(outcome Outcome, why string) {
 	e.Why = why
 }
 
+// Rehearsal is a step that may run, rendered as far as the builder can.
+type Rehearsal struct {
+	*Step
+	Work     action.Action // a field that only the node can render is left as written
+	Certain  bool          // the step is sure to run
+	Rendered bool          // every field is known
+}
+
 // Forecast is what a first boot will do.
 type Forecast struct {
 	Steps        []Expected
-	ReclassNode  string // the node that the model must have; empty if the plan names none
-	DriveFromURL bool   // the plan reads a downloaded drive, not this one
+	Rehearsals   []Rehearsal  // of the steps that are not skipped
+	Vars         *pyyaml.Node // the plan's variables, with their values
+	ReclassNode  string       // the node that the model must have; empty if the plan names none
+	DriveFromURL bool         // the plan reads a downloaded drive, not this one
 }
 
 // Forecast evaluates the plan as the agent would. It reports what would stop the run: a variable's
@@ -75,6 +85,7 @@ func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
 	if found.Failed() {
 		return result
 	}
+	result.Vars = f.scope.Vars
 	if p.reclassNode != nil {
 		d := f.decoder()
 		d.decode(p.reclassNode, &result.ReclassNode, "`reclass-node`")
@@ -94,7 +105,7 @@ func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
 	for _, step := range p.Steps[1:] {
 		expected := f.outcome(step)
 		if expected.Outcome != Skip {
-			f.rehearse(step, expected.Outcome == Run)
+			result.Rehearsals = append(result.Rehearsals, f.rehearse(step, expected.Outcome == Run))
 		}
 		result.Steps = append(result.Steps, expected)
 	}
@@ -155,7 +166,7 @@ func (f *forecaster) outcome(step *Step) Expected {
 }
 
 // rehearse renders a step, checks it against the drive and learns the names that it defines.
-func (f *forecaster) rehearse(step *Step, certain bool) {
+func (f *forecaster) rehearse(step *Step, certain bool) Rehearsal {
 	d := f.decoder()
 	reported := len(*f.problems)
 	sound := func() bool { return len(*f.problems) == reported }
@@ -185,6 +196,7 @@ func (f *forecaster) rehearse(step *Step, certain bool) {
 			f.learn(name.Name, f.predict(step, rendered, name))
 		}
 	}
+	return Rehearsal{Step: step, Work: rendered, Certain: certain, Rendered: d.unknown == 0}
 }
 
 // need reports a text that is the path of something on the drive, if the step will not find it there.

@@ -1,10 +1,12 @@
-package seed
+// Package stored opens drives and specs that earlier releases wrote.
+package stored
 
 import (
 	"path/filepath"
 	"testing"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed"
 	"cfgdrive/seed/drive"
 	"cfgdrive/seed/spec"
 	"cfgdrive/test/testkit"
@@ -50,7 +52,7 @@ func build(t *testing.T, specPath, format string) (path string) {
 	flags.SetFlag(spec.Format, []string{format}, &problems)
 	flags.SetFlag(spec.Output, []string{path}, &problems)
 	testkit.Must(t, problems.Err())
-	job, problems := Prepare(t.Context(), Request{Spec: specPath, Flags: flags})
+	job, problems := seed.Prepare(t.Context(), seed.Request{Spec: specPath, Flags: flags})
 	testkit.Must(t, problems.Err())
 	_, err := job.Build(t.Context())
 	testkit.Must(t, err)
