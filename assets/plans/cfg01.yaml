@@ -16,13 +16,13 @@ variables:
   PIPELINES_FROM_ISO: true
   MK_PIPELINES_URL: https://gerrit.mcp.mirantis.com/mk/mk-pipelines.git
   PIPELINE_LIB_URL: https://gerrit.mcp.mirantis.com/mcp-ci/pipeline-library.git
-  MCP_SALT_REPO_URL: http://mirror.mirantis.com/
+  MCP_SALT_REPO_URL: https://mirror.mirantis.com/
   MCP_SALT_REPO: "deb [arch=amd64] {{ MCP_SALT_REPO_URL.rstrip('/') }}/{{ MCP_VERSION }}/salt-formulas/xenial xenial main"
   MCP_SALT_REPO_UPDATES: "deb [arch=amd64] {{ MCP_SALT_REPO_URL.rstrip('/') }}/update/{{ MCP_VERSION }}/salt-formulas/xenial xenial main"
   ENABLE_MCP_SALT_REPO_UPDATES: true
   MCP_SALT_REPO_KEY: "{{ MCP_SALT_REPO_URL.rstrip('/') }}/{{ MCP_VERSION }}/salt-formulas/xenial/archive-salt-formulas.key"
   MCP_SALT_REPO_KEY_SHA256: ""
-  FORMULAS: salt-formula-*
+  FORMULAS: {default: salt-formula-*, may-be-empty: true} # Empty if the image has them.
   FORMULAS_PATH: /usr/share/salt-formulas
   RECLASS_ROOT: /srv/salt/reclass
   SALT_OPTS: -l info -t 30
@@ -86,16 +86,30 @@ steps:
       - name: clone pipeline-library
         git: {url: "{{ PIPELINE_LIB_URL }}", path: /home/repo/mcp-ci/pipeline-library, mirror: true, owner: "git:www-data"}
 
-  - name: formula repository
-    repository:
-      name: mcp_salt
-      lines:
-        - "{{ MCP_SALT_REPO }}"
-        - "{{ MCP_SALT_REPO_UPDATES if ENABLE_MCP_SALT_REPO_UPDATES else '' }}"
-      key: {url: "{{ MCP_SALT_REPO_KEY }}", sha256: "{{ MCP_SALT_REPO_KEY_SHA256 }}", wget-options: "{{ WGET_OPTS }}"}
-      trust: all # Models list this repository too, without signed-by.
-  - name: formulas
-    packages: {names: "{{ FORMULAS }}", update: false}
+  - when: FORMULAS.strip() != ''
+    steps:
+      - when: exists(drive ~ '/mcp/formulas')
+        steps:
+          - name: copy packed formulas
+            copy: {from: "{{ drive }}/mcp/formulas", to: /var/lib/mcp-formulas, mode: "0755", owner: "root:root"}
+          - name: packed formula repository
+            repository: &packed {name: mcp_formulas, lines: ["deb [trusted=yes] file:/var/lib/mcp-formulas ./"], update: own}
+          - name: packed formulas
+            packages: {names: "{{ FORMULAS }}", from: mcp_formulas, update: false}
+        else:
+          - name: formula repository
+            repository:
+              name: mcp_salt
+              lines:
+                - "{{ MCP_SALT_REPO }}"
+                - "{{ MCP_SALT_REPO_UPDATES if ENABLE_MCP_SALT_REPO_UPDATES else '' }}"
+              key:
+                url: "{{ drive ~ '/mcp/formula-key' if exists(drive ~ '/mcp/formula-key') else MCP_SALT_REPO_KEY }}"
+                sha256: "{{ MCP_SALT_REPO_KEY_SHA256 }}"
+                wget-options: "{{ WGET_OPTS }}"
+              trust: all # Models list this repository too, without signed-by.
+          - name: formulas
+            packages: {names: "{{ FORMULAS }}", update: false}
   - name: service classes
     link-each: {from: "{{ FORMULAS_PATH }}/reclass/service", into: "{{ RECLASS_ROOT }}/classes/service", rename: {"-": _}}
 
@@ -108,6 +122,10 @@ steps:
 
   - name: state linux
     salt: [linux.system.repo, linux.network, linux.system, linux, openssh]
+  # With linux:system:purge_repos that state empties sources.list.d, and salt.master installs formulas too.
+  - name: keep packed formula repository
+    when: exists('/var/lib/mcp-formulas')
+    repository: *packed
   # The master must be up, and the CA made, before the minion asks for its certificates.
   - name: state salt.master
     salt: salt.master

@@ -2,11 +2,9 @@ package action
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +21,8 @@ type Repository struct {
 	// Trust "all" leaves out signed-by. It is for a repository that another file lists
 	// too, since apt refuses one that has signed-by on only some of its lines.
 	Trust string `plan:"trust,oneof=own|all"`
+	// Update "own" reads no other source's index, so those may be out of reach.
+	Update string `plan:"update,oneof=all|own"`
 }
 
 // sourceLine captures a line's type, options, URL and the rest.
@@ -67,7 +67,11 @@ func (r *Repository) Run(ctx context.Context, h *Host) error {
 		return err
 	}
 	logged := sizeOf(h.Log)
-	if err := aptGet(ctx, h, "update"); err != nil {
+	update := []string{"update"}
+	if r.Update == "own" {
+		update = append(update, onlyRepository(h, r.Name)...)
+	}
+	if err := aptGet(ctx, h, update...); err != nil {
 		return err
 	}
 	// When a server cannot be reached, apt-get only warns.
@@ -94,7 +98,20 @@ func (r *Repository) writeList(h *Host, keyring string) error {
 		}
 		list.WriteString(line + "\n")
 	}
-	return WriteFile(h.Path("/etc/apt/sources.list.d/"+r.Name+".list"), []byte(list.String()), mode)
+	return WriteFile(listPath(h, r.Name), []byte(list.String()), mode)
+}
+
+func listPath(h *Host, repository string) string {
+	return h.Path("/etc/apt/sources.list.d/" + repository + ".list")
+}
+
+// onlyRepository gives the options that hide all other sources from apt-get, and keep their indexes.
+func onlyRepository(h *Host, name string) []string {
+	return []string{
+		"-o", "Dir::Etc::SourceList=" + listPath(h, name),
+		"-o", "Dir::Etc::SourceParts=/dev/null",
+		"-o", "APT::Get::List-Cleanup=0",
+	}
 }
 
 // isNamedIn reports whether a message of apt's is about one of this repository's addresses.
@@ -106,53 +123,11 @@ func (r *Repository) isNamedIn(message string) bool {
 	})
 }
 
-func (r *Repository) installKey(ctx context.Context, h *Host, keyring string) error {
-	temp := filepath.Join(h.Dir, "repository-key")
-	if err := r.Key.Fetch(ctx, h, temp); err != nil {
-		return err
-	}
-	defer os.Remove(temp)
-	data, err := os.ReadFile(temp)
-	if err != nil {
-		return err
-	}
-	key := dearmor(data)
-	// A keyring starts with a public-key packet, in the old or the new framing.
-	if len(key) == 0 || key[0]&0xfc != 0x98 && key[0] != 0xc6 {
-		return fmt.Errorf("%s is not an OpenPGP public key", secret.PublicURL(r.Key.URL))
-	}
-	return WriteFile(h.Path(keyring), key, 0o644)
-}
-
-// dearmor gives the binary form that every apt reads, without needing gpg, which cloud images may lack.
-func dearmor(data []byte) (key []byte) {
-	blocks := strings.Split(string(data), "-----BEGIN PGP PUBLIC KEY BLOCK-----")[1:]
-	if len(blocks) == 0 {
-		return data
-	}
-	for _, block := range blocks {
-		body, _, whole := strings.Cut(block, "-----END")
-		var encoded strings.Builder
-		for line := range strings.Lines(body) {
-			isHeader := strings.Contains(line, ":")
-			isChecksum := line[0] == '=' && len(strings.TrimSpace(line)) == 5
-			if !isHeader && !isChecksum {
-				encoded.WriteString(strings.TrimSpace(line))
-			}
-		}
-		decoded, err := base64.StdEncoding.DecodeString(encoded.String())
-		if err != nil || !whole {
-			return nil
-		}
-		key = append(key, decoded...)
-	}
-	return key
-}
-
 // Packages installs with apt.
 type Packages struct {
 	Names  []string `plan:"names,required"` // each is split at white space
 	Update *bool    `plan:"update"`         // true unless given
+	From   string   `plan:"from"`           // the name of the one repository to use
 }
 
 func (p *Packages) names() []string { return strings.Fields(strings.Join(p.Names, " ")) }
@@ -176,14 +151,28 @@ func (p *Packages) Run(ctx context.Context, h *Host) error {
 			h.Logf("%v; apt-get may still mend that", err)
 		}
 	}
+	update := []string{"update"}
+	install := []string{"install", "-y", "-o", "Dpkg::Options::=--force-confold"}
+	if p.From != "" {
+		pin := filepath.Join(h.Dir, "apt-preferences")
+		if err := WriteFile(pin, []byte(preferLocal), 0o644); err != nil {
+			return err
+		}
+		update = append(update, onlyRepository(h, p.From)...)
+		install = append(install, onlyRepository(h, p.From)...)
+		install = append(install, "-o", "Dir::Etc::Preferences="+pin, "--allow-downgrades")
+	}
 	if p.Update == nil || *p.Update {
-		if err := aptGet(ctx, h, "update"); err != nil {
+		if err := aptGet(ctx, h, update...); err != nil {
 			return err
 		}
 	}
-	install := []string{"install", "-y", "-o", "Dpkg::Options::=--force-confold"}
 	return aptGet(ctx, h, append(install, p.names()...)...)
 }
+
+// preferLocal makes apt take the version in a file: repository even over a newer one that is installed.
+// That version is the one which the drive was checked against.
+const preferLocal = "Package: *\nPin: origin \"\"\nPin-Priority: 1001\n"
 
 var aptEnv = []string{"DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8", "LANGUAGE="}
 

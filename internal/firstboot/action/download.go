@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type Source struct {
 	URL         string `plan:"url"` // or a path on the node
 	SHA256      string `plan:"sha256"`
 	WgetOptions string `plan:"wget-options"` // if set, the node's wget does the fetching
+
+	httpsOnly bool // not even wget may follow a redirect away from HTTPS
 }
 
 // Check implements Checker.
@@ -68,13 +71,18 @@ func (s *Source) address() string {
 	return "http://" + s.URL
 }
 
+func (s *Source) localPath() string { return strings.TrimPrefix(s.URL, "file://") }
+
+func (s *Source) isLocal() bool { return filepath.IsAbs(s.localPath()) }
+
 func (s *Source) fill(ctx context.Context, h *Host, file *os.File) error {
-	if onNode := strings.TrimPrefix(s.URL, "file://"); filepath.IsAbs(onNode) {
-		return Permanent(copyFrom(h.Path(onNode), file))
-	}
-	if s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://") {
-		wget := slices.Concat([]string{"wget"}, strings.Fields(s.WgetOptions), []string{"-O", file.Name(), s.address()})
-		return h.Exec(ctx, wget...)
+	switch {
+	case s.isLocal():
+		return Permanent(copyFrom(h.Path(s.localPath()), file))
+	case s.WgetOptions != "" && s.httpsOnly:
+		return s.wgetOverHTTPS(ctx, h, file.Name())
+	case s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://"):
+		return s.wget(ctx, h, "-O", file.Name(), s.address())
 	}
 	silence := max(h.capped(stallLimit), shortestProbe)
 	err := download.Get(ctx, download.Guard{HasChecksum: s.SHA256 != ""}, s.address(), file, silence)
@@ -82,6 +90,32 @@ func (s *Source) fill(ctx context.Context, h *Host, file *os.File) error {
 		return Permanent(fmt.Errorf("%w; give its `sha256`, so that the file can be trusted", err))
 	}
 	return err
+}
+
+func (s *Source) wget(ctx context.Context, h *Host, args ...string) error {
+	return h.Exec(ctx, slices.Concat([]string{"wget"}, strings.Fields(s.WgetOptions), args)...)
+}
+
+// wgetOverHTTPS follows redirects itself, as wget has no option that keeps them to HTTPS.
+func (s *Source) wgetOverHTTPS(ctx context.Context, h *Host, path string) error {
+	const maxRedirects = 10
+	address, err := url.Parse(s.address())
+	for range maxRedirects {
+		if err != nil {
+			return download.WithoutURL(err)
+		}
+		if address.Scheme != "https" {
+			return download.ErrDowngrade
+		}
+		logged := sizeOf(h.Log)
+		err = s.wget(ctx, h, "--max-redirect=0", "--server-response", "-O", path, address.String())
+		location := regexp.MustCompile(`(?im)^ +Location: *(\S+)`).FindStringSubmatch(tail(h.Log, logged))
+		if err == nil || location == nil {
+			return err
+		}
+		address, err = address.Parse(location[1])
+	}
+	return errors.New("too many redirects")
 }
 
 func (s *Source) verify(path string) error {

@@ -23,6 +23,7 @@ type Variable struct {
 	From        string       `plan:"from,raw,oneof=hostname|address"` // the drive's setting that is its default
 	Required    bool         `plan:"required,raw"`
 	Secret      bool         `plan:"secret,raw"`
+	MayBeEmpty  bool         `plan:"may-be-empty,raw"` // an empty value stands, in place of the default
 
 	pos diag.Pos
 }
@@ -88,8 +89,8 @@ func isAddress(text string) bool {
 func (p *Plan) resolve(env *envfile.Env, scope jinja.Context, problems *diag.List) {
 	d := renderingDecoder(scope, problems)
 	for _, v := range p.Variables {
-		given, _ := env.Lookup(v.Name)
-		if given.Value == "" {
+		given, isSet := env.Lookup(v.Name)
+		if !isSet || given.Value == "" && !v.MayBeEmpty {
 			given.Pos = v.pos
 			if v.Default != nil {
 				d.decode(v.Default, &given.Value, "a default")
