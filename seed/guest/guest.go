@@ -2,6 +2,7 @@
 package guest
 
 import (
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,10 @@ type Guest struct {
 	GnuPG     Version
 	Git       Version
 	Reclass   Version
+
+	// Root is the files of the guest's disk image, or nil. It follows links, and is safe for concurrent use.
+	// With it the facts above are exact: CloudInit is the one installed, and Users and Groups are complete.
+	Root fs.FS
 }
 
 // Renderer is what cloud-init hands the network to.
@@ -47,15 +52,4 @@ func (v Version) numbers() (numbers []int) {
 		numbers = append(numbers, number)
 	}
 	return numbers
-}
-
-// Named returns a known guest, or nil.
-func Named(name string) *Guest {
-	if name != "ubuntu-16.04" {
-		return nil
-	}
-	return &Guest{
-		Name: name, CloudInit: "21.1", Renderer: ENI, Hashes: []string{"1", "5", "6"},
-		GnuPG: "1.4", Git: "2.7", Reclass: "1.5.6",
-	}
 }
