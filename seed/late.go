@@ -98,7 +98,11 @@ func (d *Drive) digest(env []byte) []byte {
 		line = append(line, entry.Sum[:]...)
 		content.Write(line)
 	}
-	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, d.sources)
+	var origins []string // Their form decides the instance id. Packages are covered as files.
+	for _, s := range d.sources {
+		origins = append(origins, fmt.Sprintf("{%s %s %s %v %v %s}", s.Path, s.Address, s.Commit, s.Submodules, s.Refs, s.SHA256))
+	}
+	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, origins)
 	return content.Sum(nil)
 }
 

@@ -23,6 +23,8 @@ const (
 	MkPipelinesPath     = "mcp/mk-pipelines"
 	PipelineLibraryPath = "mcp/pipeline-library"
 	GPGKeyPath          = "mcp/gpg/salt_master_pillar.asc"
+	FormulasPath        = "mcp/formulas"    // a flat, unsigned apt repository
+	FormulaKeyPath      = "mcp/formula-key" // the key of the repository that the node fetches formulas from
 )
 
 // Manifest describes a drive.
@@ -43,6 +45,15 @@ type Source struct {
 	Submodules map[string]string `json:"submodules,omitempty"` // path to commit
 	Refs       map[string]string `json:"refs,omitempty"`       // of a mirror
 	SHA256     string            `json:"sha256,omitempty"`     // of a download
+	Packages   []Package         `json:"packages,omitempty"`   // of an apt repository on the drive
+}
+
+// Package is a Debian package.
+type Package struct {
+	Name         string `json:"name"`
+	Version      string `json:"version"`
+	Architecture string `json:"architecture"`
+	SHA256       string `json:"sha256"`
 }
 
 // Type is the kind of an entry.
