@@ -24,3 +24,6 @@ func isForMCP(p *plan.Plan) bool {
 	return p.Name == "cfg01" || strings.HasPrefix(p.DoneFlag, "/var/log/mcp/") ||
 		p.SettingsPath == "/etc/cloud/master_environment" || p.SettingsPath == "/etc/cloud/mirror_environment"
 }
+
+// ImagePath is where the drive's `image` lies on this machine, or "".
+func (d *Drive) ImagePath() string { return d.part(spec.Image).Path }

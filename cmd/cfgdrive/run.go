@@ -17,7 +17,6 @@ import (
 func runCommand() *cli.Command {
 	const hardware, watching = "Virtual machine", "Watching first boot"
 	flags := requestFlags(strictFlag(), jsonFlag(),
-		&cli.StringFlag{Name: "image", Category: hardware, Usage: "boot this cloud image, a qcow2 or raw `DISK`, which is left untouched"},
 		&cli.StringFlag{Name: "memory", Category: hardware, Usage: "the memory's `SIZE`", Value: "2G"},
 		&cli.IntFlag{Name: "cpus", Category: hardware, Usage: "the `NUMBER` of CPUs", Value: 2},
 		&cli.StringFlag{Name: "disk-size", Category: hardware, Usage: "grow the disk to this `SIZE`"},
@@ -37,7 +36,8 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "boot a cloud image with a drive under QEMU",
 		ArgsUsage: "[SPEC|IMAGE]",
-		Description: "A spec or flags are built first, as by build; that drive is thrown away unless --output is given.\n\n" +
+		Description: "A spec or flags are built first, as by build; that drive is thrown away unless --output is given.\n" +
+			"The image is that of --image, or else the spec's. It is left untouched.\n\n" +
 			"cfgdrive run drive.yaml --image cloud.qcow2\n" +
 			"cfgdrive run cfg01-config.iso --image day01.qcow2 --memory 8G --nic isolated --wait --junit report.xml",
 		Flags:  flags,
@@ -92,7 +92,7 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
 	}
 	switch {
-	case machine.Image == "":
+	case machine.Image == "" && (!c.Args().Present() || vm.IsDrive(c.Args().First())):
 		return machine, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
 	case machine.CPUs < 1:
 		return machine, usagef(c, "--cpus must be 1 or more")
@@ -126,7 +126,7 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 func chooseDrive(c *cli.Context, machine *vm.Options) error {
 	if path := c.Args().First(); vm.IsDrive(path) {
 		for _, name := range c.LocalFlagNames() {
-			if _, isKey := spec.Define(spec.Key(name)); isKey && name != "arch" {
+			if _, isKey := spec.Define(spec.Key(name)); isKey && name != "arch" && name != "image" {
 				return usagef(c, "--%s is for building a drive, and %s is built already", name, path)
 			}
 		}

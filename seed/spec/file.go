@@ -61,7 +61,7 @@ func Read(path string, problems *diag.List) *File {
 		return nil
 	}
 	document.RefuseRepeats(problems)
-	r := reader{dir: filepath.Dir(path), problems: problems}
+	r := reader{dir: filepath.Dir(path), problems: problems, lines: splitLines(text)}
 	file.top = r.settings(root, versionKey, drivesKey)
 	for _, pair := range root.Pairs {
 		if keyOf(pair) == drivesKey && !pair.Value.IsNull() {
@@ -74,6 +74,7 @@ func Read(path string, problems *diag.List) *File {
 type reader struct {
 	dir      string
 	problems *diag.List
+	lines    func() [][]rune
 }
 
 // keyOf forgives letter case and underscores.
@@ -108,6 +109,8 @@ func (r reader) settings(node *pyyaml.Node, others ...string) Settings {
 		definition, known := Define(key)
 		_, repeated := settings[key]
 		switch {
+		case r.isBareKey(pair):
+			r.refuseBareKey(pair)
 		case repeated:
 			r.problems.Errorf(pair.Key.Pos, "%s is set twice, in different spellings", key).Fix("remove one")
 		case key == Env && pair.Value.Kind == pyyaml.Map && len(pair.Value.Pairs) == 0:
@@ -131,6 +134,7 @@ func (r reader) values(definition Definition, node *pyyaml.Node) (values []Value
 		return r.variables(node)
 	case definition.Shape >= List && node.Kind == pyyaml.List:
 		items = node.Items
+		r.warnOfSplitItems(definition.Key, items)
 	}
 	for _, item := range items {
 		switch {
@@ -155,6 +159,10 @@ func (d Definition) expects() string {
 func (r reader) variables(node *pyyaml.Node) (values []Value) {
 	for _, pair := range node.Pairs {
 		switch {
+		case r.isBareKey(pair):
+			r.refuseBareKey(pair)
+		case pair.Value.IsNull() && strings.ContainsAny(pair.Key.Text, "= "):
+			r.problems.Errorf(pair.Key.Pos, "this is no variable's name").Fix("write NAME: VALUE")
 		case pair.Key.Text == "":
 			r.problems.Errorf(pair.Key.Pos, "a variable needs a name")
 		case !pair.Value.IsScalar():

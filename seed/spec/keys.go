@@ -18,6 +18,7 @@ const (
 	Layout     Key = "layout"
 
 	Guest Key = "guest"
+	Image Key = "image"
 	Allow Key = "allow"
 
 	UserData          Key = "user-data"
@@ -102,7 +103,8 @@ var Sections = []Section{
 	}},
 	{"Checks", []Definition{
 		{Guest, Text, "judge the drive for this `SYSTEM`, such as ubuntu-24.04", nil},
-		{Allow, List, "pass over the findings of this `RULE`", nil},
+		{Image, Text, "judge the drive for the qcow2 or raw disk at this `SOURCE`, which run boots; not packed", nil},
+		{Allow, List, "pass over the findings of these `RULES`, comma-separated", nil},
 	}},
 	{"Cloud-init", []Definition{
 		{UserData, List, "a user-data `FILE` of any kind; lists append and later scalars win", nil},

@@ -2,7 +2,7 @@
 // each drive. It opens none of the files that they name.
 //
 // Settings come in layers: the spec's top level, a drive's own entry, the
-// flags. In a later layer scalars and lists replace, env merges and null removes.
+// flags. In a later layer scalars and lists replace, env and allow merge, and null removes.
 package spec
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/seed/allow"
 )
 
 // Value is a setting as the user wrote it. The zero Value means unset.
@@ -86,6 +87,9 @@ func (s Settings) SetFlag(key Key, texts []string, problems *diag.List) {
 
 func (s Settings) set(definition Definition, values []Value, problems *diag.List) {
 	s[definition.Key] = nil
+	if definition.Key == Allow {
+		values = splitRules(values)
+	}
 	for _, value := range values {
 		if value.Text == "" && value.Variable == "" {
 			continue
@@ -111,6 +115,15 @@ func (s Settings) set(definition Definition, values []Value, problems *diag.List
 	}
 }
 
+func splitRules(values []Value) (rules []Value) {
+	for _, value := range values {
+		for _, rule := range allow.Split(value.Text) {
+			rules = append(rules, Value{Text: rule, Pos: value.Pos})
+		}
+	}
+	return rules
+}
+
 // overlaid returns s with a later layer applied.
 func (s Settings) overlaid(later Settings) Settings {
 	joined := Settings{}
@@ -128,8 +141,8 @@ func (s Settings) overlaid(later Settings) Settings {
 		delete(joined, Netmask)
 	}
 	for key, values := range later {
-		if key == Env && len(values) > 0 {
-			values = slices.Concat(joined[Env], values)
+		if (key == Env || key == Allow) && len(values) > 0 {
+			values = slices.Concat(joined[key], values)
 		}
 		joined[key] = values
 	}

@@ -55,6 +55,9 @@ func (m *machine) build(ctx context.Context) error {
 	case len(job.Drives) > 1:
 		problems.Errorf(diag.Pos{File: request.Spec}, "this spec has %d drives, and a guest takes one", len(job.Drives)).
 			Fix("choose it with --drive HOSTNAME")
+	case cmp.Or(job.Drives[0].ImagePath(), m.Image) == "":
+		problems.Errorf(diag.Pos{File: request.Spec}, "run needs --image, the cloud image to boot").
+			Fix("give that flag, or `image` in the spec")
 	case sameFile(job.Drives[0].Output, m.Image):
 		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).
 			Fix("name another file")
@@ -66,6 +69,7 @@ func (m *machine) build(ctx context.Context) error {
 		return err
 	}
 	m.Drive = job.Drives[0].Output
+	m.Image = cmp.Or(job.Drives[0].ImagePath(), m.Image)
 	m.inputs = []string{request.Spec}
 	if job.Drives[0].Has(spec.Arch) {
 		m.Arch = job.Drives[0].Choice(spec.Arch)

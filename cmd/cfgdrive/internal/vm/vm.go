@@ -25,7 +25,7 @@ import (
 
 // Options are what the user asks of a virtual machine.
 type Options struct {
-	Image    string // the cloud image, which is never written
+	Image    string // the cloud image, which is never written; the Request's, if that names one
 	KeepDisk string // a new file for the overlay; "" throws it away
 	DiskSize Size   // 0 keeps the image's
 	Memory   Size
