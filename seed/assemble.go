@@ -28,7 +28,7 @@ const keepShared = 48 << 20
 func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
 	for _, p := range d.parts {
-		if p.key != spec.Formulas {
+		if p.key != spec.Formulas && p.key != spec.Image {
 			a.addPart(p, j.scan(ctx, d, p))
 		}
 	}

@@ -47,6 +47,7 @@ type Job struct {
 	hosts  func() []inventory.Host // of all, listed once their names and networks are read
 	epoch  time.Time
 	inputs inputs
+	guests shared[*guest.Guest] // by the path of their image
 }
 
 // Drive is one drive, ready to be written.
@@ -92,10 +93,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 		})
 		job.refuseOverwrites(&problems)
 	}
-	for _, d := range job.Drives {
-		problems = append(problems, d.problems.Without(d.Texts(spec.Allow))...)
-	}
-	problems = problems.Unique()
+	problems = job.withDrives(problems).Unique()
 	if request.Strict {
 		problems = problems.Strict()
 	}
