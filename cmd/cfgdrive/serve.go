@@ -60,6 +60,9 @@ func printOffers(server *serve.Server) {
 		if offer.ImageURL != "" {
 			fmt.Println("  image:", offer.ImageURL)
 		}
+		if offer.NoIronic != "" {
+			fmt.Println("  not for Ironic:", offer.NoIronic)
+		}
 		if offer.SeedURL != "" {
 			// Without dsmode, older releases of cloud-init fetch the seed and then drop it.
 			fmt.Println("  seed:  ds=nocloud;dsmode=net;s=" + offer.SeedURL)

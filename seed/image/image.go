@@ -41,7 +41,7 @@ var formats = []Format{
 	{Name: "iso", Extension: ".iso", TakesBase: true, CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO},
 	{Name: "vfat", Extension: ".img", CheckLabel: anyLabel, CheckTree: checkFAT, Write: writeFAT},
 	{Name: "dir", CheckLabel: anyLabel, CheckTree: anyTree, WriteFolder: writeFolder},
-	{Name: "ironic", Extension: ".iso.gz.b64", CheckLabel: checkIronicLabel, CheckTree: checkISO, Write: writeIronic},
+	{Name: "ironic", Extension: ".iso.gz.b64", CheckLabel: checkIronicLabel, CheckTree: checkIronic, Write: writeIronic},
 }
 
 // Names lists the formats, the default first.

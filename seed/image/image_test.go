@@ -1,11 +1,13 @@
 package image
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"cfgdrive/internal/diag"
 	"cfgdrive/seed/drive"
 	"cfgdrive/seed/tree"
 	"cfgdrive/test/testkit"
@@ -58,5 +60,23 @@ func TestIronicLimitIsExact(t *testing.T) {
 	}
 	if _, err := image.WriteAt([]byte{1}, IronicLimit); err == nil || !strings.Contains(err.Error(), "64 MiB") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestIronicIsWarnedOfADriveThatItsAPIRefuses(t *testing.T) {
+	noise := make([]byte, 50<<20)
+	_, err := rand.NewChaCha8([32]byte{}).Read(noise)
+	testkit.Must(t, err)
+	for _, c := range []struct {
+		data     []byte
+		warnings int
+	}{{noise, 1}, {noise[:47<<20], 0}, {make([]byte, 50<<20), 0}} {
+		root, err := tree.NewDir(0o755).With("bulk", tree.NewFile(0o644, c.data))
+		testkit.Must(t, err)
+		var problems diag.List
+		Named("ironic").CheckTree(root, CheckOptions{}, &problems)
+		if len(problems) != c.warnings || problems.Failed() {
+			t.Errorf("%d MiB draw %q", len(c.data)>>20, problems)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package image
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/base64"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/tree"
 )
 
 // IronicLimit is the largest image that Ironic takes, measured unpacked.
@@ -20,6 +22,41 @@ func checkIronicLabel(label string) error {
 		return diag.Errorf(diag.Pos{}, "Ironic takes only the config-2 layout").Fix("remove layout")
 	}
 	return nil
+}
+
+// ironicRequestLimit is the largest request that Ironic's API takes by default. A drive given as a file is sent in one.
+const ironicRequestLimit = 64 << 20
+
+func checkIronic(root *tree.Entry, options CheckOptions, problems *diag.List) {
+	checkISO(root, options, problems)
+	count, size := root.Totals()
+	if size > IronicLimit { // Writing refuses it.
+		return
+	}
+	// An entry also has its records and its line in the manifest, and the request has more than the drive.
+	const perEntry, rest = 128, 64 << 10
+	encoded := func(content int64) int64 { return (content+int64(count)*perEntry)*4/3 + rest }
+	if encoded(size) <= ironicRequestLimit {
+		return
+	}
+	if sent := encoded(gzippedSize(root.Files())); sent > ironicRequestLimit {
+		problems.Warnf(options.Pos, "encoded, the drive takes about %d MiB, and Ironic's API refuses a request of over %d",
+			sent>>20, ironicRequestLimit>>20).
+			Fix("pack less, or give Ironic the drive's URL from `cfgdrive serve`").As("ironic-request-size")
+	}
+}
+
+func gzippedSize(files []*tree.Entry) int64 {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	for _, file := range files {
+		if !file.Late {
+			data, _ := file.Bytes()   // Writing reports a file that cannot be read.
+			_, _ = writer.Write(data) // Memory takes every write.
+		}
+	}
+	writer.Close()
+	return int64(packed.Len())
 }
 
 // writeIronic writes an ISO, gzipped and in base64.

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-getter/v2"
 
 	"cfgdrive/internal/download"
+	"cfgdrive/internal/textfile"
 )
 
 // fetchDownload returns the file, or what it unpacks to.
@@ -71,15 +72,14 @@ func (f *fetcher) download(ctx context.Context, path string) (string, error) {
 		client := &getter.Client{
 			Decompressors: map[string]getter.Decompressor{}, // The cache keeps the file as it came.
 			Getters: []getter.Getter{
-				&getter.HttpGetter{Netrc: true, DoNotCheckHeadFirst: true, Client: &http.Client{Transport: web}},
+				&getter.HttpGetter{DoNotCheckHeadFirst: true, Client: &http.Client{Transport: web}},
 				new(getter.FileGetter),
 			},
 		}
 		if !f.pin.complete() || a.hasFixedChecksum() {
-			withSum := &getter.Request{Src: a.url + "?checksum=" + url.QueryEscape(a.checksum)}
-			checksum, err = client.GetChecksum(ctx, withSum)
+			checksum, err = a.expectedSum(ctx, client, path+".list")
 			if err != nil {
-				return web.blame(fmt.Errorf("cannot use its checksum: %w", err))
+				return web.blame(err)
 			}
 		}
 		if filepath.IsAbs(a.url) {
@@ -93,6 +93,38 @@ func (f *fetcher) download(ctx context.Context, path string) (string, error) {
 		return "", err
 	}
 	return verify(ctx, path, checksum)
+}
+
+// expectedSum is nil if the address gives no checksum. A list is downloaded to scratch.
+func (a address) expectedSum(ctx context.Context, client *getter.Client, scratch string) (*getter.FileChecksum, error) {
+	sum := a.checksum
+	if list, listed := strings.CutPrefix(sum, "file:"); listed {
+		defer os.Remove(scratch)
+		if _, err := client.Get(ctx, &getter.Request{Src: list, Dst: scratch, GetMode: getter.ModeFile}); err != nil {
+			return nil, fmt.Errorf("cannot get its checksum list: %w", err)
+		}
+		text, err := textfile.Read(scratch)
+		if err != nil {
+			return nil, err
+		}
+		sum, err = findChecksum(string(text), pathOf(list), pathOf(a.url))
+		if err != nil {
+			return nil, err
+		}
+	}
+	checksum, err := client.GetChecksum(ctx, &getter.Request{Src: "?checksum=" + url.QueryEscape(sum)})
+	if err != nil {
+		return nil, fmt.Errorf("cannot use its checksum: %w", err)
+	}
+	return checksum, nil
+}
+
+// pathOf is the path in a URL. A local path stays as it is.
+func pathOf(location string) string {
+	if parsed, err := url.Parse(location); err == nil && parsed.Scheme != "" {
+		return parsed.Path
+	}
+	return location
 }
 
 func verify(ctx context.Context, path string, checksum *getter.FileChecksum) (sum string, err error) {

@@ -73,6 +73,7 @@ func (f *fetcher) talk(ctx context.Context, r remote, gitDir string, args ...str
 			"GIT_SSH_COMMAND="+ssh+` -o IdentitiesOnly=yes -i "$CFGDRIVE_SSH_KEY"`)
 	}
 	err = f.online(ctx, func(ctx context.Context, alive func()) error {
+		go watchPacks(ctx, gitDir, f.timeout/4, alive)
 		cmd := gitCommand(ctx, gitDir, slices.Concat(settings, args))
 		cmd.Env = append(slices.DeleteFunc(os.Environ(), namesRepository), env...)
 		var complaints bytes.Buffer
@@ -211,7 +212,7 @@ func gitFailure(err error, complaints string) error {
 	case mentions(complaints, "corrupt", "bad object", "packfile", "inflate", "index file"):
 		return problem.Fix("if the server's copy is sound, the cache is damaged: delete the folder git in it")
 	case mentions(complaints, "not found", "not appear to be a git", "not valid: is this a git", "not exported"):
-		return problem.Fix("check the address")
+		return problem.Fix("check the address; a repository on a static web server needs `git update-server-info`")
 	case mentions(complaints, "connect", "timed out", "hung up", "early eof", "rpc failed", "empty reply",
 		"transfer closed", "error: 5", "error: 429", "error: 408", "temporary failure", "could not resolve", "recv failure"):
 		return passing{problem.Fix(unreachableHint)}

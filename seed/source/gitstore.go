@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -162,11 +163,6 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (string, e
 	}
 	sweep(store)
 	defer sweep(store)
-	if packFiles(store) > maxPackFiles {
-		if _, err := git(ctx, store, "", "repack", "-a", "-d", "-n", "--keep-unreachable"); err != nil {
-			return "", err
-		}
-	}
 	// Not every server gives out an object by its name, so that comes last.
 	refspecs := [][]string{{"+" + heads + "*:" + heads + "*", "+" + tags + "*:" + tags + "*"}, nil}
 	for _, wanted := range refspecs {
@@ -179,6 +175,9 @@ func (f *fetcher) obtain(ctx context.Context, r remote, ids []string) (string, e
 		fetch := []string{"fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--", r.url}
 		_, err := f.talk(ctx, r, store, slices.Concat(fetch, wanted)...)
 		if err != nil && !errors.Is(err, errGone) {
+			return "", err
+		}
+		if err := tidyPacks(ctx, store); err != nil {
 			return "", err
 		}
 	}
@@ -206,6 +205,41 @@ const storeConfig = `	bare = true
 
 // maxPackFiles bounds a store's packs and their indexes: each fetch adds some, and each slows git.
 const maxPackFiles = 150
+
+// tidyPacks leaves all of a store's objects in a few packs. A static web server hands out loose ones.
+func tidyPacks(ctx context.Context, store string) error {
+	folders, _ := os.ReadDir(filepath.Join(store, "objects"))
+	hasLoose := slices.ContainsFunc(folders, func(folder fs.DirEntry) bool { return isHex(folder.Name()) })
+	if !hasLoose && packFiles(store) <= maxPackFiles {
+		return nil
+	}
+	_, err := git(ctx, store, "", "repack", "-a", "-d", "-n", "--keep-unreachable")
+	return err
+}
+
+// watchPacks calls alive whenever a store's packs grow, until ctx ends. Git says nothing while it
+// takes a pack from a static web server.
+func watchPacks(ctx context.Context, store string, every time.Duration, alive func()) {
+	var before int64
+	for tick := time.Tick(every); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		var size int64
+		files, _ := os.ReadDir(filepath.Join(store, "objects", "pack"))
+		for _, file := range files {
+			if info, err := file.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		if size != before {
+			alive()
+		}
+		before = size
+	}
+}
 
 func packFiles(store string) int {
 	files, _ := os.ReadDir(filepath.Join(store, "objects", "pack"))
@@ -240,7 +274,8 @@ func sweep(store string) {
 		}
 		name := entry.Name()
 		inObjects := strings.HasPrefix(path, filepath.Join(store, "objects"))
-		unfinished := inObjects && (strings.HasPrefix(name, "tmp_") || strings.HasSuffix(name, ".keep"))
+		ending := filepath.Ext(name)
+		unfinished := inObjects && (strings.HasPrefix(name, "tmp_") || ending == ".keep" || ending == ".temp")
 		if strings.HasSuffix(name, ".lock") || name == "FETCH_HEAD" || unfinished {
 			os.Remove(path)
 		}

@@ -143,7 +143,7 @@ func TestAFullStoreIsRepackedAndKeepsDroppedCommits(t *testing.T) {
 		testkit.WriteFiles(t, store, files{"objects/pack/filler" + strconv.Itoa(n): ""})
 	}
 	fetch(t, options, Files, s.URL+"/a.git")
-	equal(t, strings.Contains(upstream.Git(t, store, "count-objects", "-v"), "packs: 2\n"), true)
+	equal(t, strings.Contains(upstream.Git(t, store, "count-objects", "-v"), "packs: 1\n"), true)
 	options.Offline = true
 	equal(t, fetch(t, options, Checkout, s.URL+"/a.git?ref="+dropped).Source.Commit, dropped)
 }

@@ -19,6 +19,17 @@ type passing struct{ *diag.Problem }
 
 func (p passing) Unwrap() error { return p.Problem }
 
+// busy is a passing failure after which the server may have asked for a pause.
+type busy struct {
+	passing
+	pause time.Duration
+}
+
+func (b busy) Unwrap() error { return b.passing }
+
+// longestPause is the most that a server may ask a build to wait.
+const longestPause = 2 * time.Minute
+
 const unreachableHint = "check the address and the server; --offline builds from the cache"
 
 // online runs an exchange with a server under [download.Watch], and again if it fails in passing.
@@ -41,11 +52,16 @@ func (f *fetcher) online(ctx context.Context, exchange func(ctx context.Context,
 		if _, again := errors.AsType[passing](err); !again || attempt >= limit || ctx.Err() != nil {
 			return err
 		}
-		f.report("trying again", true)
+		server, _ := errors.AsType[busy](err)
+		if server.pause > longestPause {
+			return server.Fix("it asks for a pause of %s: build again then, or from the cache with --offline", server.pause)
+		}
+		pause := max(firstPause<<(attempt-1), server.pause)
+		f.report("trying again in "+pause.String(), pause < time.Second)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(firstPause << (attempt - 1)):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"cfgdrive/internal/download"
@@ -39,15 +40,16 @@ func (t *transport) blame(err error) error {
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	target := *request.URL
-	target.User = nil // go-getter adds the one from .netrc.
+	target.User = nil
 	isRedirect := request.Response != nil
 	isSource := target.String() == t.address.url
 	secrets := t.address.secrets
 	if isSource && !isRedirect {
 		request.URL.RawQuery = secrets.query
 	}
-	if download.Origin(request.URL) == secrets.origin {
-		request.SetBasicAuth(secrets.user, secrets.password)
+	if err := secrets.authorize(request); err != nil {
+		t.failure = err
+		return nil, err
 	}
 	guard := download.Guard{Base: t.base, HasChecksum: t.pin.complete() || t.address.hasFixedChecksum()}
 	response, err := guard.RoundTrip(request)
@@ -64,6 +66,23 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		io.Closer
 	}{t.withProgress(response), response.Body}
 	return response, nil
+}
+
+// authorize gives a request the address's credentials if they are for its server, or else those in .netrc.
+func (s secrets) authorize(request *http.Request) error {
+	user := ""
+	if download.Origin(request.URL) == s.origin {
+		user = s.user
+		request.SetBasicAuth(s.user, s.password)
+	}
+	if _, password, _ := request.BasicAuth(); password != "" {
+		return nil
+	}
+	entry, found, err := netrcLogin(request.URL, user)
+	if found {
+		request.SetBasicAuth(entry.login, entry.password)
+	}
+	return err
 }
 
 func (t *transport) withProgress(response *http.Response) io.Reader {
@@ -113,7 +132,23 @@ func statusFailure(response *http.Response, ofChecksums bool) error {
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return problem.Fix("give credentials in ~/.netrc, or as USER:PASSWORD@ in the address")
 	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
-		return passing{problem.Fix(unreachableHint)}
+		return busy{passing{problem.Fix(unreachableHint)}, retryAfter(response.Header)}
 	}
 	return problem.Fix("check the address")
+}
+
+// retryAfter is the pause that a server asks for, in seconds or as a date. A date is held to the server's own clock.
+func retryAfter(header http.Header) time.Duration {
+	asked := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(asked, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(asked)
+	if err != nil {
+		return 0
+	}
+	if now, err := http.ParseTime(header.Get("Date")); err == nil {
+		return until.Sub(now)
+	}
+	return time.Until(until)
 }

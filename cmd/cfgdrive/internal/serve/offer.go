@@ -26,6 +26,7 @@ type Offer struct {
 	ImageURL string `json:"image_url,omitempty"` // none for a folder
 	SeedURL  string `json:"seed_url,omitempty"`  // for ds=nocloud;s=URL
 	NoSeed   string `json:"no_seed,omitempty"`   // why a NoCloud drive has none
+	NoIronic string `json:"no_ironic,omitempty"` // why Ironic cannot take a config-2 image from its URL
 
 	image *os.File // held open, so that a rebuild cannot change it between two ranges
 	info  fs.FileInfo
@@ -90,6 +91,9 @@ func openOffer(path string) (*Offer, error) {
 	switch {
 	case d.Layout == "":
 		return nil, errNoSeedFiles
+	case d.Layout == layout.ConfigDrive && d.Format != drive.Ironic:
+		// Ironic's agent tries any download as base64, and most raw images pass for that.
+		offer.NoIronic = "it takes only a drive built with --format ironic"
 	case d.HasPlan() && d.Layout == layout.NoCloud:
 		offer.NoSeed = "its plan needs the drive as a disc"
 	case d.Layout == layout.NoCloud:
@@ -123,11 +127,9 @@ func (o *Offer) addSeedFiles(d *drive.Drive) error {
 	paths := layout.NoCloud.Paths()
 	for _, name := range []string{paths.MetaData, paths.UserData, paths.VendorData, paths.Network} {
 		data, err := d.ReadFile(name)
-		if errors.Is(err, fs.ErrNotExist) && name == paths.Network {
-			continue
-		}
-		// Absent vendor-data is served empty, since cloud-init would ask for it ten times.
-		if err != nil && (name != paths.VendorData || !errors.Is(err, fs.ErrNotExist)) {
+		// An absent file is served empty, since cloud-init would ask for it eleven times.
+		optional := name == paths.VendorData || name == paths.Network
+		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
 		o.files[name] = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))

@@ -80,7 +80,7 @@ func TestOfferingAnImage(t *testing.T) {
 		t.Errorf("a range gave %d %q", status, body)
 	}
 	for request, want := range map[[2]string]int{
-		{"HEAD", url}: 200, {"GET", seed + "vendor-data"}: 200, {"PUT", url}: 405,
+		{"HEAD", url}: 200, {"GET", seed + "vendor-data"}: 200, {"GET", seed + "network-config"}: 200, {"PUT", url}: 405,
 		{"GET", root}: 404, {"GET", seed}: 404, {"GET", root + "user-data"}: 404, {"GET", root + secret[:31] + "/user-data"}: 404,
 		{"GET", seed + "cfgdrive/manifest.json"}: 404, {"GET", seed + "../" + secret + "/user-data"}: 404,
 	} {
