@@ -84,6 +84,8 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 		}{
 			{spec.Model, source.Checkout, manifest.ModelPath},
 			{spec.Formulas, source.Files, ""},
+			{spec.FormulaPackages, source.Files, manifest.FormulasPath},
+			{spec.Image, source.Files, ""},
 			{spec.MkPipelines, source.Mirror, manifest.MkPipelinesPath},
 			{spec.PipelineLibrary, source.Mirror, manifest.PipelineLibraryPath},
 			{spec.Add, source.Files, ""},
