@@ -28,10 +28,11 @@ const keepShared = 48 << 20
 func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
 	for _, p := range d.parts {
-		if p.key != spec.Formulas && p.key != spec.Image {
+		if p.key != spec.Formulas && p.key != spec.FormulaPackages && p.key != spec.Image {
 			a.addPart(p, j.scan(ctx, d, p))
 		}
 	}
+	j.addFormulas(&a)
 	if key := d.Get(spec.GPGKey); key.IsSet() {
 		a.add(key.Pos, manifest.GPGKeyPath, j.inputs.gpgKeys.file(&j.inputs, key, &d.problems, parseGPGKey))
 	}

@@ -43,11 +43,12 @@ type Job struct {
 	Request
 	Drives []*Drive
 
-	all    []*Drive                // of the spec, picked or not
-	hosts  func() []inventory.Host // of all, listed once their names and networks are read
-	epoch  time.Time
-	inputs inputs
-	guests shared[*guest.Guest] // by the path of their image
+	all      []*Drive                // of the spec, picked or not
+	hosts    func() []inventory.Host // of all, listed once their names and networks are read
+	epoch    time.Time
+	inputs   inputs
+	formulas formulaInputs
+	guests   shared[*guest.Guest] // by the path of their image
 }
 
 // Drive is one drive, ready to be written.
@@ -63,6 +64,7 @@ type Drive struct {
 	network    *network.Config
 	env        *envfile.Env
 	parts      []part
+	formulas   *formulaSet // nil without formula-packages
 	root       *tree.Entry
 	base       *boot.Base
 	sources    []manifest.Source
@@ -73,6 +75,7 @@ type Drive struct {
 func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 	var problems diag.List
 	job := &Job{Request: request, epoch: tree.SourceDateEpoch(&problems)}
+	defer job.formulas.release()
 	job.readSpec(&problems)
 	if len(job.Drives) > 0 {
 		job.placeOutputs(&problems)
@@ -87,9 +90,12 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 			job.readFirstBoot(d)
 			job.readGuest(d)
 			job.readCloudInit(d)
+			job.readFormulas(ctx, d)
 			pillar := job.renderModel(d) // It runs beside the scan.
 			job.assemble(ctx, d)
-			job.forecast(d, pillar())
+			node := pillar()
+			job.forecast(d, node)
+			d.checkStates(node)
 		})
 		job.refuseOverwrites(&problems)
 	}
