@@ -7,7 +7,15 @@ rm -f /var/lib/cloud/scripts/per-boot/zzzz-cfgdrive
 mkdir -p "$scripts" /run/cfgdrive
 launcher >"$scripts/zzzz-cfgdrive"
 chmod 700 "$scripts/zzzz-cfgdrive"
-agent_unit >/run/cfgdrive/cfgdrive-agent.service
 echo "$drive_id" >/run/cfgdrive/drive-id
 # Until the launcher has run, a unit from an earlier boot must not start an earlier drive's plan.
 : >/run/cfgdrive/hold
+
+# put PRINTER FILE - leave a file alone that is right, so that a power cut cannot empty it.
+put() {
+	[ "$($1)" != "$(cat "$2" 2>/dev/null)" ] || return 0
+	mkdir -p "${2%/*}"
+	$1 >"$2"
+}
+put keep_instance /var/lib/cloud/instance/cfgdrive-keep-instance
+put keep_instance_unit /etc/systemd/system/cloud-init-local.service.d/cfgdrive.conf

@@ -5,6 +5,10 @@ import _ "embed" // for the files below
 
 // The files, in the order in which a boot comes to them.
 var (
+	//go:embed keep-instance.conf
+	KeepInstanceUnit string // a drop-in for cloud-init-local.service
+	//go:embed keep-instance.sh
+	KeepInstance string
 	//go:embed env.sh
 	Env string
 	//go:embed boothook.sh

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install the agent and its plan from the config drive, then run the agent and wait for it.
+# Have the drive's agent install itself and its plan, then run it and wait for it.
 set -eu
 run=/run/cfgdrive state=/var/lib/cfgdrive agent=/usr/local/bin/cfgdrive-agent
 disc=$run/launcher-disc
@@ -30,36 +30,27 @@ mount_drive() {
 	return 1
 }
 
-# take NAME MODE DESTINATION - copy a file whose hash the drive's manifest must hold.
-take() {
-	install -D -m "$2" "$disc/cfgdrive/$1" "$3.new" || fail "cannot copy cfgdrive/$1 from the drive"
-	if ! grep -q "$(sha256sum <"$3.new" | cut -c1-64)" $disc/cfgdrive/manifest.json; then
-		rm -f "$3.new"
-		fail "the drive is damaged: cfgdrive/$1 does not match the manifest"
-	fi
-}
-
-if [ "$(cat $state/drive-id 2>/dev/null)" != "$(cat $run/drive-id)" ] || [ ! -x $agent ]; then
+# Each drive that cloud-init offers is installed once. The agent may have taken up another since.
+id=$(cat $run/drive-id)
+if [ "$(cat $state/offered-id 2>/dev/null)" != "$id" ] || [ ! -x $agent ]; then
 	install -d -m 700 $state $disc
-	mount_drive || fail "no attached disc is drive $(cat $run/drive-id)"
-	trap 'umount $disc' EXIT
-	take cfgdrive-agent 755 $agent
-	take plan.yaml 600 $state/plan.yaml
-	trap - EXIT
+	mount_drive || fail "no attached disc is drive $id"
+	trap 'rm -f $agent.new; umount $disc' EXIT
+	install -D -m 755 $disc/cfgdrive/cfgdrive-agent $agent.new || fail "cannot copy the agent from the drive"
+	grep -q "$(sha256sum <$agent.new | cut -c1-64)" $disc/cfgdrive/manifest.json ||
+		fail "the drive is damaged: cfgdrive/cfgdrive-agent does not match the manifest"
+	trap 'rm -f $agent.new' EXIT
 	umount $disc
-	install -m 644 $run/cfgdrive-agent.service /etc/systemd/system/
-	sync
-	mv -f $agent.new $agent
-	mv -f $state/plan.yaml.new $state/plan.yaml
-	systemctl daemon-reload || fail "the agent needs systemd"
-	systemctl --quiet enable cfgdrive-agent.service || fail "cannot enable cfgdrive-agent.service"
-	cp $run/drive-id $state/drive-id
+	$agent.new version >/dev/null 2>&1 || fail "the agent does not run on $(uname -m): build the drive with the right --arch"
+	why=$($agent.new take-up --id "$id" 2>&1) || fail "$(echo "${why#error: }" | head -n 1)"
+	rm $agent.new
+	echo "$id" >$state/offered-id
 	sync
 fi
 
 rm -f $run/hold
-if ! systemctl start cfgdrive-agent.service; then
+# The unit comes after multi-user.target, which outside Debian's family may itself be waiting for cloud-init.
+if ! systemctl start --job-mode=ignore-dependencies cfgdrive-agent.service; then
 	$agent status | tail -n 1 >&2
-	$agent version >/dev/null 2>&1 || fail "the agent does not run on $(uname -m): build the drive with the right --arch"
 	exit 1
 fi

@@ -20,6 +20,7 @@ const usage = `Usage: cfgdrive-agent COMMAND [flags]
 
   run      run or resume the first-boot plan
   status   show each step's state and time
+  take-up  install a drive without running it, as the launcher does
   version  print the version
 
 COMMAND --help lists its flags. The full output of a run is in ` + agent.LogPath + ".\n"
@@ -51,7 +52,7 @@ func main() {
 
 func dispatch(ctx context.Context, args []string) error {
 	problem := diag.Errorf(diag.Pos{}, "cfgdrive-agent needs a command").
-		Fix("the commands are run, status and version")
+		Fix("the commands are run, status, take-up and version")
 	if len(args) == 0 {
 		return usageError{problem}
 	}
@@ -60,6 +61,8 @@ func dispatch(ctx context.Context, args []string) error {
 		return run(ctx, args[1:])
 	case "status":
 		return status(ctx, args[1:])
+	case "take-up":
+		return takeUp(ctx, args[1:])
 	case "version", "--version":
 		fmt.Println("cfgdrive-agent version", version.String())
 		return nil
@@ -68,7 +71,7 @@ func dispatch(ctx context.Context, args []string) error {
 		return nil
 	}
 	problem.Message = fmt.Sprintf("unknown command %q", args[0])
-	return usageError{problem.Suggest(args[0], []string{"run", "status", "version"})}
+	return usageError{problem.Suggest(args[0], []string{"run", "status", "take-up", "version"})}
 }
 
 // parse uses the flag package, as the agent's few flags do not warrant the builder's library.

@@ -19,6 +19,7 @@ func run(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	flags.StringVar(&options.Plan, "plan", "",
 		"a built-in `NAME` (cfg01, mirror) or a file; by default the last run's, or the drive's")
+	flags.StringVar(&options.Drive, "drive", "", "take up the drive in this `FILE` or device, with its env, plan and agent")
 	flags.DurationVar(&options.MaxWait, "max-wait", 0, "cap every wait and retry at this `DURATION`, such as 90s")
 	flags.StringVar(&options.From, "from", "", "start at this `STEP` or group, even if it has run")
 	flags.Func("skip", "leave out this `STEP` or group; may be repeated", func(name string) error {
@@ -26,7 +27,7 @@ func run(ctx context.Context, args []string) error {
 		return nil
 	})
 	flags.BoolVar(&options.Force, "force", false, "start over, even on a node that has finished")
-	flags.BoolVar(&options.AtBoot, "console", false, "also print to the machine's consoles, as at boot")
+	flags.BoolVar(&options.AtBoot, "console", false, "run as the unit does at boot: even a failure to begin goes to the consoles")
 	dry := flags.Bool("dry-run", false, "list what would run, and change nothing")
 	asJSON := flags.Bool("json", false, "print the dry run, or the status after the run, as JSON")
 	if err := parse(flags, args); err != nil {
@@ -35,6 +36,8 @@ func run(ctx context.Context, args []string) error {
 	switch {
 	case options.MaxWait < 0:
 		return wrongUsage(flags, errors.New("--max-wait must not be negative"))
+	case *dry && options.Drive != "":
+		return wrongUsage(flags, errors.New("--dry-run mounts nothing, so it cannot be used with --drive"))
 	case *dry:
 		return dryRun(options, *asJSON)
 	case !*asJSON:

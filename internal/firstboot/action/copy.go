@@ -157,5 +157,10 @@ func copyEntry(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	return place(to, source, func(file *os.File) error { return file.Chmod(mode.Perm() | 0o200) })
+	return place(to, source, func(file *os.File) error {
+		if err := inheritAttributes(file.Name(), to); err != nil {
+			return err
+		}
+		return file.Chmod(mode.Perm() | 0o200)
+	})
 }

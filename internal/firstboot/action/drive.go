@@ -138,64 +138,19 @@ func ReadID(path string) string {
 
 // eachDisc mounts one candidate after another, until look has found what it wants.
 func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bool, error)) (found bool, err error) {
-	dir := filepath.Join(h.Dir, "disc")
 	image := filepath.Join(h.Dir, "download.iso")
-	if exists(dir) { // An agent was killed here.
-		_ = h.Exec(ctx, "umount", dir) // It may not have come as far as mounting.
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return false, err
-	}
-	defer os.Remove(dir)
 	defer os.Remove(image)
-	// Without utf8, FAT and Joliet names would depend on how the kernel was built.
-	options := "ro,utf8"
 	devices := []string{image}
 	if d.URL == "" {
-		devices, err = findDiscs(ctx, h)
+		devices, err = h.FindDiscs(ctx)
+		if h.DriveFile != "" {
+			devices = append(devices, h.Path(h.DriveFile))
+		}
 	} else {
-		options += ",loop"
 		err = d.Fetch(ctx, h, image)
 	}
 	if err != nil {
 		return false, err
 	}
-	for _, device := range devices {
-		if mountErr := h.Exec(ctx, "mount", "-o", options, device, dir); mountErr != nil {
-			err = cmp.Or(err, mountErr)
-			continue
-		}
-		found, lookErr := look(dir)
-		unmountErr := unmount(ctx, h, dir)
-		if found || unmountErr != nil {
-			return found, cmp.Or(lookErr, unmountErr)
-		}
-	}
-	return false, err
-}
-
-// unmount also runs after the step's deadline.
-func unmount(ctx context.Context, h *Host, dir string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	if h.Exec(ctx, "umount", dir) == nil {
-		return nil
-	}
-	return h.Exec(ctx, "umount", "-l", dir)
-}
-
-func findDiscs(ctx context.Context, h *Host) (devices []string, err error) {
-	for _, tag := range []string{"LABEL=config-2", "LABEL=CONFIG-2", "LABEL=cidata", "LABEL=CIDATA", "TYPE=iso9660"} {
-		// blkid fails when nothing matches. Its cache would hide a disc that has been swapped.
-		out, err := h.Output(ctx, "blkid", "-c", "/dev/null", "-t", tag, "-o", "device")
-		if permanentOnly(err) != nil {
-			return nil, err
-		}
-		for _, device := range strings.Fields(out) {
-			if !slices.Contains(devices, device) {
-				devices = append(devices, device)
-			}
-		}
-	}
-	return devices, nil
+	return h.EachDisc(ctx, devices, func(_, dir string) (bool, error) { return look(dir) })
 }

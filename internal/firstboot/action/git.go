@@ -67,6 +67,9 @@ func (g *Git) create(ctx context.Context, h *Host, path string, to owner) error 
 	if err := to.giveTree(temp); err != nil {
 		return err
 	}
+	if err := inheritAttributes(temp, path); err != nil {
+		return err
+	}
 	os.Remove(path) // It may be there, empty.
 	return os.Rename(temp, path)
 }

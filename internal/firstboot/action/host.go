@@ -42,8 +42,12 @@ type Host struct {
 	Note    string
 	SetNote func(note string) error
 
-	// Launched is the id of the drive that the launcher installed the plan from, if any.
+	// Launched is the id of the drive that the plan was installed from, if any.
 	Launched string
+	// DriveFile is the image that holds that drive, if it is not an attached disc.
+	DriveFile string
+	// DriveID is the id of the drive that this run has copied, if any.
+	DriveID string
 	// Copied records the id of the drive that is now in DriveDir.
 	Copied func(id string)
 

@@ -81,7 +81,18 @@ func lookUpID(file, name string) (int, error) {
 	return 0, fmt.Errorf("%s has no %q", file, name)
 }
 
-func (o owner) give(path string) error { return os.Lchown(path, o.uid, o.gid) }
+// give leaves a file alone that has this owner, as even then chown would clear its capabilities.
+func (o owner) give(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	now := ownerOf(info)
+	if (o.uid == -1 || o.uid == now.uid) && (o.gid == -1 || o.gid == now.gid) {
+		return nil
+	}
+	return os.Lchown(path, o.uid, o.gid)
+}
 
 func (o owner) giveTree(root string) error {
 	if o == sameOwner {
@@ -100,7 +111,7 @@ func (o owner) giveTree(root string) error {
 func beside(path string) string { return filepath.Join(filepath.Dir(path), ".cfgdrive-new") }
 
 // WriteFile replaces a file atomically and makes missing folders. It writes through
-// a link, and a file that was there keeps its owner.
+// a link, and a file that was there keeps its owner and extended attributes.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return writeFile(path, bytes.NewReader(data), Mode{mode, true}, sameOwner)
 }
@@ -129,6 +140,9 @@ func writeFile(path string, content io.Reader, mode Mode, to owner) error {
 			if err := file.Chown(o.uid, o.gid); err != nil {
 				return err
 			}
+		}
+		if err := inheritAttributes(file.Name(), path); err != nil {
+			return err
 		}
 		if err := file.Chmod(mode.Or(oldMode)); err != nil {
 			return err
@@ -170,7 +184,10 @@ func placeLink(target, path string) error {
 	if err := os.Symlink(target, temp); err != nil {
 		return err
 	}
-	err := os.Rename(temp, path)
+	err := inheritAttributes(temp, path)
+	if err == nil {
+		err = os.Rename(temp, path)
+	}
 	if err != nil {
 		os.Remove(temp)
 	}
@@ -189,11 +206,15 @@ func makeFolder(path string, mode Mode, to owner) error {
 }
 
 func setAttributes(path string, mode Mode, to owner) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	if err := os.Chown(path, to.uid, to.gid); err != nil {
+	if err := to.give(path); err != nil {
 		return err
 	}
 	return os.Chmod(path, mode.Or(info.Mode()&^fs.ModeType))

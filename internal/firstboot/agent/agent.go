@@ -1,7 +1,8 @@
 // Package agent runs a plan on a node and keeps its journal.
 //
-// Run decides whether to start, resume, start over or leave the node alone
-// (begin.go), then takes the steps in turn (steps.go). The journal is written
+// Run first looks for a new drive (takeup.go) and installs it (install.go). It decides
+// whether to start, resume, start over or leave the node alone (begin.go), and
+// then takes the steps in turn (steps.go). The journal is written
 // before a step, and again once the step's changes are on disk, so after a crash
 // at any point the only step that repeats is the one that was under way.
 //
@@ -30,17 +31,26 @@ import (
 	"cfgdrive/internal/ondrive/envfile"
 )
 
-// Places on a node. The launcher in assets/guest writes the last five.
+// Places on a node.
 const (
 	LogPath     = "/var/log/cfgdrive-agent.log"
 	journalPath = action.StateDir + "/journal.json"
 	lockPath    = action.StateDir + "/lock"
+	holdPath    = "/run/cfgdrive/hold" // there until the launcher has run; if that failed, it says why
+	selfPath    = "/proc/self/exe"
+)
 
-	launchedPlanPath = action.StateDir + "/plan.yaml"
-	launchedIDPath   = action.StateDir + "/drive-id"
-	holdPath         = "/run/cfgdrive/hold" // there until the launcher has run; if that failed, it says why
+// What installing a drive writes.
+const (
 	programPath      = "/usr/local/bin/cfgdrive-agent"
 	unitPath         = "/etc/systemd/system/cfgdrive-agent.service"
+	launchedPlanPath = action.StateDir + "/plan.yaml"
+	launchedIDPath   = action.StateDir + "/drive-id"
+	driveFilePath    = action.StateDir + "/drive-file"    // names what --drive gave, until it has been copied
+	besidePath       = action.StateDir + "/drives-beside" // the other drives that were attached
+	envCopyPath      = action.StateDir + "/env"           // for when the env file goes with /etc/cloud
+	envPathRecord    = action.StateDir + "/env-path"      // names the env file, if a drive has written it
+	envDriveRecord   = action.StateDir + "/env-drive"     // the drive whose env file the agent wrote
 )
 
 // Options are the settings of one run.
@@ -48,11 +58,12 @@ type Options struct {
 	Node
 
 	Plan    string // a name or file; empty for that of the last run, or the drive's
+	Drive   string // an image or device to take up, in place of an attached one
 	MaxWait time.Duration
 	From    string
 	Skip    []string
 	Force   bool
-	AtBoot  bool // the unit runs the agent: lines go to the consoles too
+	AtBoot  bool // the unit runs the agent
 
 	Stdout, Stderr io.Writer
 }
@@ -65,7 +76,8 @@ type run struct {
 	Options
 	plan     *plan.Plan
 	planHash string
-	rebooted bool // the run carries on from an earlier boot
+	rebooted bool   // the run carries on from an earlier boot
+	declined string // a new drive that a finished node has not taken up
 	journal  *journal
 	ruledOut []int // the numbers of the steps that this run skips from the start
 	env      *envfile.Env
@@ -92,6 +104,14 @@ func Run(ctx context.Context, options Options) error {
 		return r.failToBegin(err)
 	}
 	defer r.host.Log.Close()
+	tookUp, err := r.takeUpNewDrive(ctx)
+	if err != nil {
+		return r.failToBegin(err)
+	}
+	if tookUp && !r.isInstalledAgent() {
+		held.Close()
+		return r.handOver(ctx)
+	}
 	if err := r.load(); err != nil {
 		return r.failToBegin(err)
 	}
@@ -108,6 +128,7 @@ func Run(ctx context.Context, options Options) error {
 // load reads the journal and the plan.
 func (r *run) load() (err error) {
 	r.host.Launched = action.ReadID(r.path(launchedIDPath))
+	r.host.DriveFile = action.ReadID(r.path(driveFilePath))
 	r.journal, err = r.readJournal()
 	if err != nil && !r.Force {
 		return err
@@ -117,7 +138,7 @@ func (r *run) load() (err error) {
 	}
 	if r.Plan == "" && r.host.Launched == "" {
 		return diag.Errorf(diag.Pos{}, "no drive has installed a plan here").
-			Fix("name one with --plan, such as --plan cfg01")
+			Fix("attach a drive, name its image with --drive, or name a plan, such as --plan cfg01")
 	}
 	r.Plan = cmp.Or(r.Plan, launchedPlanPath)
 	nameOrFile := r.Plan

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/action"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/internal/firstboot/plan"
@@ -39,7 +38,7 @@ func (r *run) begin(ctx context.Context) error {
 		}
 	}
 	if r.isFinished(news) && !r.Force {
-		return r.leaveAlone(news)
+		return r.leaveAlone(cmp.Or(r.declined, news))
 	}
 	if settingsErr != nil {
 		return settingsErr
@@ -84,32 +83,27 @@ func (r *run) newerDrive(ctx context.Context) (news string, err error) {
 	if err != nil {
 		return "", err
 	}
-	finished := r.isFinished("")
 	fromURL := drive.URL != ""
 	switch {
 	case fromURL && last.State != console.Failed: // Only a failure is worth a second download.
 		return "", nil
-	case !fromURL && r.AtBoot: // The launcher has looked at the discs.
+	case !fromURL && (r.AtBoot || r.host.Launched != ""): // Only a drive that is taken up counts.
 		return "", nil
-	case !fromURL && finished && !action.HasManifest(last.Drive): // Its id would take reading the whole disc.
+	case !fromURL && r.isFinished("") && !action.HasManifest(last.Drive): // Its id would take reading the whole disc.
 		return "", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.plan.Steps[0].Timeout)
 	defer cancel()
 	id := drive.Peek(ctx, r.host, last.Drive)
-	switch {
-	case id == "" || id == last.Drive:
+	if id == "" || id == last.Drive {
 		return "", nil
-	case r.host.Launched != "" && !fromURL && !finished:
-		return "", diag.Errorf(diag.Pos{}, "drive %s is attached in place of %s", id, last.Drive).
-			Fix("reboot, so that cloud-init installs its settings and plan and the run starts over; or detach it to resume")
 	}
 	return "the new drive " + id, nil
 }
 
 // isFinished goes by the journal, or by a done flag that something else wrote, such as the original script.
 func (r *run) isFinished(news string) bool {
-	if r.journal != nil && r.journal.State == console.Done && len(r.journal.Steps) > 0 {
+	if r.journal.isDone() {
 		return true
 	}
 	if !r.has(r.plan.DoneFlag) {
@@ -124,12 +118,21 @@ func (r *run) leaveAlone(news string) error {
 	if len(j.Steps) == 0 {
 		news = "the plan " + r.plan.Name
 	}
+	if r.journal != nil {
+		r.forgetSecrets()
+	}
+	if err := os.RemoveAll(r.path(envCopyPath)); err != nil {
+		return err
+	}
 	j.State = console.Done
 	j.RebootDue = j.RebootDue && j.Boot == r.Boot
 	j.Boot = r.Boot
 	j.Detail = ""
 	const finished = "this node had already finished, so "
 	force := "`" + r.command() + " --force`"
+	if r.Drive != "" {
+		force = "`cfgdrive-agent run --drive " + shellWord(r.Drive) + " --force`"
+	}
 	if news != "" {
 		j.Detail = finished + news + " was not applied; apply it with " + force
 	}
@@ -159,6 +162,9 @@ func (r *run) arrange(news string) {
 		r.journal.rewind(r.plan, 0)
 	}
 	j := r.journal
+	if j.isDone() {
+		j.reopenForgotten(r.plan)
+	}
 	r.rebooted = j.Boot != r.Boot
 	if r.rebooted {
 		j.Note = ""

@@ -93,6 +93,9 @@ func isOver(step console.Line) bool {
 	return step.State == console.OK || step.State == console.Warned || step.State == console.Skipped
 }
 
+// isDone reports whether there is a journal, and it is that of a run which came to its end.
+func (j *journal) isDone() bool { return j != nil && j.State == console.Done && len(j.Steps) > 0 }
+
 // next returns the index of the first step that is not over, or -1.
 func (j *journal) next() int {
 	return slices.IndexFunc(j.Steps, func(step console.Line) bool { return !isOver(step) })

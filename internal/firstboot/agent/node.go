@@ -1,8 +1,12 @@
 package agent
 
 import (
+	"context"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"cfgdrive/internal/firstboot/action"
 )
@@ -14,6 +18,9 @@ type Node struct {
 	Runner action.Runner // starts programs; nil for the real ones
 	Sync   func() error  // makes all that has been written durable
 
+	// RunAgent runs another agent to its end. It returns ErrReported if that one has reported a failure.
+	RunAgent func(ctx context.Context, argv []string, stdout, stderr io.Writer) error
+
 	// The plan's variables are set in the process's own environment, because Go's libraries
 	// look there: for PATH, the proxies and SSL_CERT_FILE.
 	Environ []string
@@ -23,11 +30,29 @@ type Node struct {
 // ThisNode is the real machine.
 func ThisNode() Node {
 	return Node{
-		Boot:    action.ReadID("/proc/sys/kernel/random/boot_id"),
-		Sync:    syncDisks,
-		Environ: os.Environ(),
-		Setenv:  os.Setenv,
+		Boot:     action.ReadID("/proc/sys/kernel/random/boot_id"),
+		Sync:     syncDisks,
+		RunAgent: runAgent,
+		Environ:  os.Environ(),
+		Setenv:   os.Setenv,
 	}
+}
+
+func runAgent(ctx context.Context, argv []string, stdout, stderr io.Writer) error {
+	agent := exec.Command(argv[0], argv[1:]...)
+	agent.Stdin, agent.Stdout, agent.Stderr = os.Stdin, stdout, stderr
+	// In a group of its own it gets Ctrl-C only once, from here. A second would end it without a word.
+	agent.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := agent.Start(); err != nil {
+		return err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = agent.Process.Signal(syscall.SIGTERM) }) // It may have ended.
+	defer stop()
+	err := agent.Wait()
+	if agent.ProcessState.ExitCode() == 1 {
+		return ErrReported
+	}
+	return err
 }
 
 func (n Node) host() *action.Host {

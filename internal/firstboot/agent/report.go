@@ -31,17 +31,19 @@ func (r *run) print(w io.Writer, text string) {
 	if r.host.Log != nil {
 		r.host.Logf("%s %s", time.Now().UTC().Format(time.RFC3339), text)
 	}
-	if r.AtBoot {
-		r.writeToConsoles(text)
-	}
+	r.writeToConsoles(text, w)
 }
 
 // writeToConsoles serves each of the kernel's consoles, as /dev/console is only the last of them.
 // It opens them for each line, because a getty that starts hangs up on those who have them open.
-func (n Node) writeToConsoles(text string) {
+func (n Node) writeToConsoles(text string, served io.Writer) {
 	active, _ := os.ReadFile(n.path("/sys/class/tty/console/active")) // A container has none.
 	for _, name := range strings.Fields(string(active)) {
-		device, err := os.OpenFile(n.path("/dev/"+name), os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
+		path := n.path("/dev/" + name)
+		if isOpenOn(served, path) {
+			continue
+		}
+		device, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			continue
 		}
@@ -50,6 +52,17 @@ func (n Node) writeToConsoles(text string) {
 		fmt.Fprintf(device, "\r%s\r\n", text)
 		device.Close()
 	}
+}
+
+// isOpenOn reports whether w writes to the file at path, as for someone who is logged in on that console.
+func isOpenOn(w io.Writer, path string) bool {
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return false
+	}
+	open, openErr := file.Stat()
+	named, err := os.Stat(path)
+	return openErr == nil && err == nil && os.SameFile(open, named)
 }
 
 // explain makes what a step has to say fit to be shown.
@@ -75,7 +88,7 @@ func (r *run) redact(text string) string {
 				continue
 			}
 			secrets = append(secrets, secret.Credentials(name, value.Text)...)
-			if slices.ContainsFunc(r.plan.Steps, func(s *plan.Step) bool { return s.Secret && defines(s, name) }) {
+			if r.isSecret(name) {
 				secrets = append(secrets, value.Text)
 			}
 		}
@@ -87,11 +100,16 @@ func (r *run) redact(text string) string {
 func (r *run) command() string {
 	j := r.journal
 	journalNamesAnother := j != nil && j.Launched == r.host.Launched && j.PlanPath != r.Plan
-	switch {
-	case r.Plan == launchedPlanPath && !journalNamesAnother:
+	if r.Plan == launchedPlanPath && !journalNamesAnother {
 		return "cfgdrive-agent run"
-	case strings.ContainsAny(r.Plan, " \t'\"\\$`;&|<>()*?[]#~!{}"):
-		return "cfgdrive-agent run --plan " + envfile.Quote(r.Plan)
 	}
-	return "cfgdrive-agent run --plan " + r.Plan
+	return "cfgdrive-agent run --plan " + shellWord(r.Plan)
+}
+
+// shellWord quotes text if a shell needs that.
+func shellWord(text string) string {
+	if strings.ContainsAny(text, " \t'\"\\$`;&|<>()*?[]#~!{}") {
+		return envfile.Quote(text)
+	}
+	return text
 }

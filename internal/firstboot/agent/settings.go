@@ -29,7 +29,15 @@ func (r *run) readSettings() error {
 		name, value, _ := strings.Cut(setting, "=")
 		r.env.Set(name, value, diag.Pos{}, new(diag.List)) // A name that is not valid in a shell is dropped.
 	}
-	for _, path := range []string{r.plan.EnvPath, r.plan.SettingsPath} {
+	envPath := r.plan.EnvPath
+	if envPath == r.lostEnvFile() {
+		envPath = envCopyPath
+	}
+	if envPath == envCopyPath && !r.has(envCopyPath) {
+		problems.Errorf(diag.Pos{}, "the drive's env file %s is gone", r.plan.EnvPath).
+			Fix("write it again, or name the drive with --drive")
+	}
+	for _, path := range []string{envPath, r.plan.SettingsPath} {
 		if r.has(path) {
 			r.env.Source(r.path(path), &problems)
 		}
@@ -39,11 +47,22 @@ func (r *run) readSettings() error {
 	return problems.Unique().Err()
 }
 
+// lostEnvFile gives the path of the env file that a drive wrote, if that has been removed.
+func (r *run) lostEnvFile() string {
+	if path := action.ReadID(r.path(envPathRecord)); !r.has(path) {
+		return path
+	}
+	return ""
+}
+
 // exportSettings hands the variables to the steps' programs, and the proxies to the agent's own downloads.
 func (r *run) exportSettings() error {
-	settings := map[string]string{ // A unit starts without these two.
+	settings := map[string]string{
+		// A unit starts without these two.
 		"HOME": "/root",
 		"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		// Ubuntu's needrestart would restart the agent's unit when a step upgrades a library.
+		"NEEDRESTART_SUSPEND": "1",
 	}
 	for _, v := range r.env.Vars() {
 		settings[v.Name] = v.Value

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"cfgdrive/assets/guest"
 	"cfgdrive/internal/firstboot/action"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/internal/firstboot/plan"
@@ -24,7 +23,11 @@ func (r *run) takeSteps(ctx context.Context) error {
 		j.Note = note
 		return r.save(j)
 	}
-	r.host.Copied = func(id string) { j.Drive = id }
+	r.host.DriveID = j.Drive
+	r.host.Copied = func(id string) {
+		j.Drive = id
+		r.host.DriveID = id
+	}
 	if r.rebooted {
 		r.waitAgain(ctx)
 	}
@@ -52,7 +55,7 @@ func (r *run) takeSteps(ctx context.Context) error {
 			return r.conclude(console.Line{State: console.Rebooting, Step: step.Name})
 		}
 	}
-	if err := os.RemoveAll(r.path(action.DriveDir)); err != nil {
+	if err := r.removeCopies(); err != nil {
 		return err
 	}
 	j.State = console.Done
@@ -60,6 +63,9 @@ func (r *run) takeSteps(ctx context.Context) error {
 }
 
 func (r *run) conclude(verdict console.Line) error {
+	if r.journal.isDone() {
+		r.forgetSecrets()
+	}
 	if err := r.save(r.journal); err != nil {
 		r.say(console.Line{State: console.Failed, Step: verdict.Step, Detail: err.Error()})
 		return ErrReported
@@ -98,6 +104,9 @@ func (r *run) takeStep(ctx context.Context, i int) error {
 		mark(record, console.Running, "")
 		if err := r.save(r.journal); err != nil {
 			return err
+		}
+		if i > 0 { // The drive has been copied, and someone else might come to write to its file.
+			os.Remove(r.path(driveFilePath))
 		}
 		r.say(*record)
 		work, err = step.Action(r.host.Scope)
@@ -201,7 +210,7 @@ func (r *run) prepareReboot(ctx context.Context, step *plan.Step) error {
 	var err error
 	switch {
 	case !stepsRemain:
-		err = os.RemoveAll(r.path(action.DriveDir))
+		err = r.removeCopies()
 	case r.AtBoot: // The unit is there already.
 		return nil
 	default:
@@ -215,7 +224,7 @@ func (r *run) prepareReboot(ctx context.Context, step *plan.Step) error {
 
 // install makes a run that was begun by hand resume at boot. The unit is enabled only once all that it needs is there.
 func (r *run) install(ctx context.Context) error {
-	program, err := os.ReadFile(r.path("/proc/self/exe"))
+	program, err := os.ReadFile(r.path(selfPath))
 	if err != nil {
 		return err
 	}
@@ -223,13 +232,7 @@ func (r *run) install(ctx context.Context) error {
 	if err := action.WriteFile(r.path(planPath), r.plan.Source, 0o600); err != nil {
 		return err
 	}
-	if err := action.WriteFile(r.path(programPath), program, 0o755); err != nil {
-		return err
-	}
-	if err := action.WriteFile(r.path(unitPath), []byte(guest.AgentUnit), 0o644); err != nil {
-		return err
-	}
-	if err := r.host.Exec(ctx, "systemctl", "enable", filepath.Base(unitPath)); err != nil {
+	if err := r.installAgent(ctx, program); err != nil {
 		return err
 	}
 	r.journal.PlanPath = planPath

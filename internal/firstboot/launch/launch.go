@@ -24,12 +24,17 @@ func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
 	if len(env) == 0 && !hasPlan {
 		return nil
 	}
-	script := "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + envfile.Quote(driveID) + "\n"
-	script += "env_path=" + envfile.Quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
+	script := header(driveID) + "env_path=" + envfile.Quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
 	if hasPlan {
-		script += printer("launcher", guest.Launcher) + printer("agent_unit", guest.AgentUnit) + guest.Boothook
+		script += printer("launcher", guest.Launcher) + printer("keep_instance", guest.KeepInstance) +
+			printer("keep_instance_unit", guest.KeepInstanceUnit) + guest.Boothook
 	}
 	return []byte(script)
+}
+
+// header starts a boothook. Agents read it and the env after it from the drives of any release, so their form is fixed.
+func header(driveID string) string {
+	return "#cloud-boothook\n#!/bin/sh\nset -eu\ndrive_id=" + envfile.Quote(driveID) + "\n"
 }
 
 // printer defines a shell function that prints text, which must end in a newline.

@@ -21,9 +21,12 @@ func TestOldestAndNewestCloudInit(t *testing.T) {
 		other := map[string]string{"config-2": "nocloud", "nocloud": "config-2"}[layout]
 		t.Run(suite+"/"+layout, func(t *testing.T) { bootstrap(t, suite, layout, "iso") })
 		t.Run(suite+"/power cut with "+other, func(t *testing.T) { powerCut(t, suite, other) })
+		t.Run(suite+"/lost drive with "+other, func(t *testing.T) { relaunch(t, suite, other, true) })
 		t.Run(suite+"/failure", func(t *testing.T) { failure(t, suite) })
 	}
 }
+
+func TestANewDriveAfterALostOne(t *testing.T) { relaunch(t, "", "config-2", true) }
 
 // The attached drive has no model: the plan fetches the whole one from `cfgdrive serve`.
 func TestDriveFromServe(t *testing.T) {
