@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,8 +33,9 @@ type machine struct {
 }
 
 const (
-	planPath = "/plan.yaml"
-	discDir  = "/disc" // the files of the attached disc
+	planPath      = "/plan.yaml"
+	discDir       = "/disc" // the files of the attached disc
+	secondDiscDir = "/second-disc"
 )
 
 func newMachine(t *testing.T, planText string) *machine {
@@ -47,6 +49,10 @@ func (m *machine) node() Node {
 	return Node{
 		Root: m.root, Boot: fmt.Sprint("boot-", m.boots), Runner: m.play, Environ: m.environ,
 		Sync: func() error { return m.syncErr },
+		RunAgent: func(_ context.Context, argv []string, _, _ io.Writer) error {
+			m.calls = append(m.calls, m.read(argv[0])+" "+strings.Join(argv[1:], " "))
+			return nil
+		},
 		Setenv: func(name, value string) error {
 			m.exported[name] = value
 			return nil
@@ -60,12 +66,17 @@ func (m *machine) play(ctx context.Context, c action.Command, stdout, _ *os.File
 	last := c.Argv[len(c.Argv)-1]
 	switch c.Argv[0] {
 	case "blkid":
-		if m.has(discDir) {
-			fmt.Fprintln(stdout, "/dev/sr0")
+		for _, dir := range []string{discDir, secondDiscDir} {
+			if m.has(dir) {
+				fmt.Fprintln(stdout, m.path(dir))
+			}
 		}
 		return nil
 	case "mount":
-		return os.CopyFS(last, os.DirFS(m.path(discDir)))
+		if strings.HasSuffix(c.Argv[2], ",loop") { // a download
+			return os.CopyFS(last, os.DirFS(m.path(discDir)))
+		}
+		return os.CopyFS(last, os.DirFS(c.Argv[3]))
 	case "umount":
 		return os.RemoveAll(last)
 	case "salt-call":

@@ -273,8 +273,6 @@ func TestDrives(t *testing.T) {
 		write: launched("first"), noPlan: true, options: atBoot, failAt: "two",
 		calls: both, fails: true, says: "resume with `cfgdrive-agent run`",
 	}
-	swapped := launched("second")
-	delete(swapped, launchedIDPath)
 	tell(t, map[string]story{
 		"no disc":        {readsDrive, []turn{{fails: true, says: "no attached disc holds"}}},
 		"none is needed": {threeSteps, []turn{{calls: "one, two, three", says: "the plan reads nothing from the drive"}}},
@@ -295,14 +293,8 @@ func TestDrives(t *testing.T) {
 			firstLaunch,
 			{reboot: true, write: launched("second"), noPlan: true, options: atBoot, calls: both, says: "new drive second"},
 		}},
-		"a swapped disc takes a reboot": {"", []turn{
-			firstLaunch,
-			{write: swapped, noPlan: true, fails: true, says: "drive second is attached in place of first"},
-			{remove: discDir, noPlan: true, calls: "two"},
-		}},
 		"a finished node does not take a new drive": {"", []turn{
 			{write: launched("first"), noPlan: true, options: atBoot, calls: both},
-			{write: swapped, noPlan: true, says: "the new drive second was not applied"},
 			{reboot: true, write: launched("second"), noPlan: true, options: atBoot, says: "second was not applied"},
 			{noPlan: true, options: force, calls: both},
 		}},

@@ -22,7 +22,7 @@ func TestSettingsAreLayeredAndExported(t *testing.T) {
 	m.take(turn{write: map[string]string{"/site": "C=site-$A\n"}, calls: "a"})
 	want := map[string]string{
 		"A": "process", "B": "file", "C": "site-process", "D": "default", "ON": "true",
-		"http_proxy": "http://proxy.test", "PATH": "/mine", "HOME": "/root",
+		"http_proxy": "http://proxy.test", "PATH": "/mine", "HOME": "/root", "NEEDRESTART_SUSPEND": "1",
 	}
 	if !maps.Equal(m.exported, want) {
 		t.Errorf("exported %v, want %v", m.exported, want)
@@ -89,12 +89,12 @@ func TestALongMessageIsCut(t *testing.T) {
 	equal(t, m.status().Steps[1].Detail, strings.Repeat("é", 500)+"...")
 }
 
-func TestLinesGoToEachConsoleOnlyAtBoot(t *testing.T) {
+func TestLinesGoToEachConsole(t *testing.T) {
 	m := newMachine(t, threeSteps)
 	m.write(map[string]string{"/sys/class/tty/console/active": "gone tty0 ttyS0\n", "/dev/tty0": "", "/dev/ttyS0": ""})
 	m.take(finishes)
-	equal(t, m.read("/dev/tty0"), "")
-	m.take(turn{options: atBoot})
+	contains(t, m.read("/dev/tty0"), "first boot done")
+	m.take(turn{write: map[string]string{"/dev/tty0": "", "/dev/ttyS0": ""}, options: atBoot})
 	equal(t, m.read("/dev/tty0"), "\rcfgdrive: first boot done\r\n")
 	equal(t, m.read("/dev/ttyS0"), "\rcfgdrive: first boot done\r\n")
 }

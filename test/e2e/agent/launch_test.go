@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"cfgdrive/assets/guest"
 	"cfgdrive/internal/firstboot/launch"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/test/sandbox"
@@ -23,14 +24,16 @@ steps:
 `
 
 // buildDrive builds a drive as a folder, and returns that and the drive's boothook.
-func buildDrive(t *testing.T, word string) (folder, boothook string) {
+func buildDrive(t *testing.T, word string, flags ...string) (folder, boothook string) {
 	dir := t.TempDir()
 	testkit.WriteFiles(t, dir, map[string]string{"plan.yaml": copyPlan, "site/bin/tool": "#!/bin/sh\n",
 		"site/ünï/page": word})
 	testkit.Must(t, os.Symlink("bin/tool", filepath.Join(dir, "site/link")))
 	testkit.Must(t, os.Mkdir(filepath.Join(dir, "site/empty"), 0o755))
-	testkit.Cfgdrive(t, dir, "build", "--hostname", "node", "--plan", "plan.yaml", "--add", "site:site",
-		"--env", "WORD="+word, "--format", "dir", "-o", "drive")
+	testkit.Cfgdrive(t, dir, with([]string{
+		"build", "--hostname", "node", "--plan", "plan.yaml", "--add", "site:site",
+		"--env", "WORD=" + word, "--format", "dir", "-o", "drive",
+	}, flags...)...)
 	folder = filepath.Join(dir, "drive")
 	id := strings.TrimSpace(testkit.ReadFile(t, folder, manifest.IDPath))
 	return folder, string(launch.Boothook(id, envPath, []byte("WORD="+word+"\n"), true))
@@ -125,8 +128,10 @@ func TestLaterBootsAndLaterDrives(t *testing.T) {
 	contains(t, boot(m, first), "status 1")
 
 	corrected := swap("corrected")
-	contains(t, m.Agent(1, "run"), "is attached in place of", "reboot")
+	contains(t, m.Agent(0, "run"), "taking up drive", "first boot done")
+	m.Shell("echo WORD=kept >" + envPath)
 	equal(t, boot(m, corrected), "status 0\n")
+	equal(t, m.Read(envPath), "WORD=kept\n")
 
 	equal(t, boot(m, swap("late")), "status 0\n")
 	contains(t, m.Agent(0, "status"), "the new drive", "was not applied; apply it with `cfgdrive-agent run --force`")
@@ -134,4 +139,54 @@ func TestLaterBootsAndLaterDrives(t *testing.T) {
 	m.Agent(0, "run", "--force")
 	equal(t, m.Read("/srv/site/ünï/page"), "late")
 	equal(t, strings.Join(calls(m, "docker"), ";"), "docker wrong;docker edited;docker corrected;docker late")
+}
+
+func TestADriveFromAFileOutlastsTheOneThatCloudInitSees(t *testing.T) {
+	t.Parallel()
+	agent := testkit.ReadFile(t, testkit.Bin(t), "cfgdrive-agent") + "another"
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{"agent": agent})
+	first, boothook := buildDrive(t, "first")
+	second, _ := buildDrive(t, "second", "--agent", filepath.Join(dir, "agent"), "--layout", "nocloud")
+	m := sandbox.New(t, "docker")
+	m.Play(script.Script{Rules: []script.Rule{{Call: "docker .*", Status: 1, Times: 2}}})
+	m.Attach("a", first)
+	contains(t, boot(m, boothook), "status 1")
+
+	m.Attach("b", second)
+	m.Shell("mv " + script.DiscsDir + "/b /content; printf /content >/drive.iso")
+	contains(t, m.Agent(1, "run", "--drive", "drive.iso"), "taking up drive", `failed at step "first"`)
+	equal(t, m.Read("/usr/local/bin/cfgdrive-agent") == agent, true)
+	m.Shell("rm -r /content /drive.iso")
+	equal(t, boot(m, boothook), "status 0\n")
+	equal(t, m.Read("/srv/site/ünï/page"), "second")
+	equal(t, strings.Join(calls(m, "docker"), ";"), "docker first;docker second;docker second")
+	equal(t, len(calls(m, "mount")), len(calls(m, "umount")))
+}
+
+func TestCloudInitTrustsItsCacheOnlyWithNoOtherSeed(t *testing.T) {
+	t.Parallel()
+	m := sandbox.New(t, "")
+	m.Write(map[string]string{"/keep": guest.KeepInstance})
+	m.Shell(`mkdir -p /var/lib/cloud/instance /run/cloud-init; rm /usr/local/sbin/blkid
+		printf '#!/bin/sh\n[ "$4" != "LABEL=$ATTACHED" ] || echo /dev/sr0\n' >/usr/local/sbin/blkid
+		chmod +x /usr/local/sbin/blkid`)
+	for _, c := range []struct{ sources, attached, want string }{
+		{"ConfigDrive, None", "", "trust"},
+		{"ConfigDrive, None", "config-2", "check"},
+		{"ConfigDrive, None", "cidata", "trust"},
+		{"NoCloud", "CIDATA", "check"},
+		{"", "", "trust"},
+		{"OpenStack, None", "", "check"},
+	} {
+		m.Write(map[string]string{"/run/cloud-init/cloud.cfg": "datasource_list: [" + c.sources + "]\n"})
+		if c.sources == "" {
+			m.Shell("rm /run/cloud-init/cloud.cfg")
+		}
+		got := m.Shell("ATTACHED=" + c.attached + ` sh /keep
+			if [ -e /var/lib/cloud/instance/manual-clean ]; then printf trust; else printf check; fi`)
+		if got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
 }
