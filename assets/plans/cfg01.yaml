@@ -9,25 +9,32 @@ reclass-node: "{{ SALT_MASTER_MINION_ID }}"
 variables:
   SALT_MASTER_DEPLOY_IP: {type: address, from: address, default: 172.16.164.15}
   SALT_MASTER_MINION_ID: {from: hostname, default: cfg01.deploy-name.local}
-  http_proxy: ""
-  https_proxy: ""
+  http_proxy: {type: proxy}
+  https_proxy: {type: proxy}
   no_proxy: ""
-  MCP_VERSION: stable
+  MCP_VERSION: {type: word, default: stable}
   PIPELINES_FROM_ISO: true
-  MK_PIPELINES_URL: https://gerrit.mcp.mirantis.com/mk/mk-pipelines.git
-  PIPELINE_LIB_URL: https://gerrit.mcp.mirantis.com/mcp-ci/pipeline-library.git
-  MCP_SALT_REPO_URL: https://mirror.mirantis.com/
+  PIPELINE_REPO_URL: {type: git}
+  MK_PIPELINES_URL:
+    type: git
+    default: "{{ PIPELINE_REPO_URL.rstrip('/') or 'https://gerrit.mcp.mirantis.com/mk' }}/mk-pipelines.git"
+  PIPELINE_LIB_URL:
+    type: git
+    default: "{{ PIPELINE_REPO_URL.rstrip('/') or 'https://gerrit.mcp.mirantis.com/mcp-ci' }}/pipeline-library.git"
+  MCP_SALT_REPO_URL: {type: url, default: "https://mirror.mirantis.com/"}
   MCP_SALT_REPO: "deb [arch=amd64] {{ MCP_SALT_REPO_URL.rstrip('/') }}/{{ MCP_VERSION }}/salt-formulas/xenial xenial main"
   MCP_SALT_REPO_UPDATES: "deb [arch=amd64] {{ MCP_SALT_REPO_URL.rstrip('/') }}/update/{{ MCP_VERSION }}/salt-formulas/xenial xenial main"
   ENABLE_MCP_SALT_REPO_UPDATES: true
-  MCP_SALT_REPO_KEY: "{{ MCP_SALT_REPO_URL.rstrip('/') }}/{{ MCP_VERSION }}/salt-formulas/xenial/archive-salt-formulas.key"
+  MCP_SALT_REPO_KEY:
+    type: url
+    default: "{{ MCP_SALT_REPO_URL.rstrip('/') }}/{{ MCP_VERSION }}/salt-formulas/xenial/archive-salt-formulas.key"
   MCP_SALT_REPO_KEY_SHA256: ""
-  FORMULAS: {default: salt-formula-*, may-be-empty: true} # Empty if the image has them.
+  FORMULAS: {type: packages, default: salt-formula-*, may-be-empty: true} # Empty if the image has them.
   FORMULAS_PATH: /usr/share/salt-formulas
   RECLASS_ROOT: /srv/salt/reclass
   SALT_OPTS: -l info -t 30
   WGET_OPTS: ""
-  CFG_BOOTSTRAP_DRIVE_URL: ""
+  CFG_BOOTSTRAP_DRIVE_URL: {type: url}
   CFG_BOOTSTRAP_DRIVE_SHA256: ""
 
 drive:

@@ -6,8 +6,8 @@ settings-file: /etc/cloud/mirror_environment
 done-flag: /var/log/mcp/.bootstrap_done
 
 variables:
-  SALT_MASTER_DEPLOY_IP: {type: address, default: 10.1.0.14}
-  APTLY_MINION_ID: apt01.deploy-name.local
+  SALT_MASTER_DEPLOY_IP: {type: address, from: cfg01, default: 10.1.0.14}
+  APTLY_MINION_ID: {from: hostname, default: apt01.deploy-name.local}
 
 steps:
   - name: forget master key

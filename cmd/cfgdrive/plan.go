@@ -18,8 +18,10 @@ func planCommand() *cli.Command {
 		Name:      "plan",
 		Usage:     "list the steps that first boot will run, skip or decide on the node, and why",
 		ArgsUsage: "[SPEC]",
-		Flags:     requestFlags(strictFlag(), jsonFlag()),
-		Action:    printPlans,
+		Flags: requestFlags(strictFlag(), jsonFlag(), &cli.BoolFlag{
+			Name: "urls", Usage: "list the addresses that first boot will contact, in place of the steps",
+		}),
+		Action: printPlans,
 	}
 }
 
@@ -33,6 +35,9 @@ func printPlans(c *cli.Context) error {
 	job, err := preview(c)
 	if err != nil {
 		return err
+	}
+	if c.Bool("urls") {
+		return printURLs(c, job)
 	}
 	drives := make([]plannedDrive, len(job.Drives))
 	for i, d := range job.Drives {

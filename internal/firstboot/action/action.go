@@ -13,7 +13,7 @@
 // embedded struct count as its parent's.
 //
 // What a step does to the run, beyond its own work, is declared by the fields of its Kind and
-// by the small interfaces below. Packages plan and agent never ask which action they have.
+// by small interfaces: those below, [Footprinter] and [Reviewer]. Packages plan and agent never ask which action they have.
 //
 // The builder links this package to check plans, and only the agent calls Run.
 package action

@@ -75,13 +75,15 @@ func (s *Source) localPath() string { return strings.TrimPrefix(s.URL, "file://"
 
 func (s *Source) isLocal() bool { return filepath.IsAbs(s.localPath()) }
 
+func (s *Source) usesWget() bool { return s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://") }
+
 func (s *Source) fill(ctx context.Context, h *Host, file *os.File) error {
 	switch {
 	case s.isLocal():
 		return Permanent(copyFrom(h.Path(s.localPath()), file))
 	case s.WgetOptions != "" && s.httpsOnly:
 		return s.wgetOverHTTPS(ctx, h, file.Name())
-	case s.WgetOptions != "" || strings.HasPrefix(s.URL, "ftp://"):
+	case s.usesWget():
 		return s.wget(ctx, h, "-O", file.Name(), s.address())
 	}
 	silence := max(h.capped(stallLimit), shortestProbe)

@@ -31,7 +31,8 @@ func (r *Run) Check() error {
 	// Look for {{ NAME }}. The Go templates that docker and kubectl take have a dot or a keyword there instead.
 	match := regexp.MustCompile(`\{\{\s*([A-Za-z_]\w*)\s*(?:\}\}|\|)`).FindStringSubmatch(r.Shell)
 	if match != nil && match[1] != "end" && match[1] != "else" {
-		return BadField("shell", "is not a template: write \"$%s\", and pass what is not a variable with `env`", match[1])
+		return BadField("shell", `is not a template: write "$%[1]s", and add env: {%[1]s: "{{ %[1]s }}"} to the action`,
+			match[1])
 	}
 	return checkProgram(r.Command)
 }

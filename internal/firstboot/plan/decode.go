@@ -25,7 +25,7 @@ type decoder struct {
 	render    func(*jinja.Template, diag.Pos) (*pyyaml.Node, error)
 	alsoKnown []string // further keys to suggest
 
-	unknown int            // counts the values that were left as written
+	unknown []*pyyaml.Node // the values that were left as written
 	texts   []*pyyaml.Node // every text that was filled in
 }
 
@@ -80,14 +80,18 @@ func (d *decoder) rendered(node *pyyaml.Node) (value *pyyaml.Node, known bool) {
 		if !errors.Is(err, errUnknown) {
 			d.problems.Add(node.Pos, err)
 		}
-		d.unknown++
+		d.unknown = append(d.unknown, node)
 		return node, false
 	}
 	return placed(value, node.Pos), true
 }
 
 func isTemplate(node *pyyaml.Node) bool {
-	return node.Kind == pyyaml.String && (strings.Contains(node.Text, "{{") || strings.Contains(node.Text, "{%"))
+	return node.Kind == pyyaml.String && holdsTemplate(node.Text)
+}
+
+func holdsTemplate(text string) bool {
+	return strings.Contains(text, "{{") || strings.Contains(text, "{%")
 }
 
 // placed copies a value, so that messages about any part of it point to the template.
@@ -260,10 +264,10 @@ func (d *decoder) fillStruct(node *pyyaml.Node, f field) {
 		if pair.Value.IsNull() {
 			continue
 		}
-		before := d.unknown
+		before := len(d.unknown)
 		fields[i].raw = fields[i].raw || f.raw
 		d.fill(pair.Value, fields[i])
-		if d.unknown > before {
+		if len(d.unknown) > before {
 			unknown = append(unknown, name)
 		}
 	}

@@ -24,8 +24,13 @@ type Known struct {
 	// as without the formulas' classes, a key that is absent or null is unknown rather than unset.
 	Pillar  *pyyaml.Node
 	Partial bool
-	// Ask answers the templates' questions about the node; nil if it is out of reach.
+	// Ask answers the templates' questions on the node itself; nil in the builder.
 	Ask func(function string, args []string) (bool, error)
+	// Image is the root of the node's disk image; nil without one. Any error but fs.ErrNotExist means that it
+	// cannot tell. It is not asked about what an earlier step may have made or removed.
+	Image fs.FS
+	// Before is what the user-data may change on the node before the plan starts.
+	Before action.Footprint
 	// Facts and Decisions are those of a run that has begun.
 	Facts     map[string]*pyyaml.Node
 	Decisions map[int]bool
@@ -43,10 +48,11 @@ const (
 
 // Expected is the forecast for one step.
 type Expected struct {
-	Name    string  `json:"name"`
-	Action  string  `json:"action"`
-	Outcome Outcome `json:"outcome"`
-	Why     string  `json:"why,omitempty"`
+	Name    string   `json:"name"`
+	Action  string   `json:"action"`
+	Outcome Outcome  `json:"outcome"`
+	Why     string   `json:"why,omitempty"`
+	URLs    []string `json:"urls,omitempty"` // that it contacts
 }
 
 // Settle gives the step its outcome, and the reason for it.
@@ -61,6 +67,8 @@ type Rehearsal struct {
 	Work     action.Action // a field that only the node can render is left as written
 	Certain  bool          // the step is sure to run
 	Rendered bool          // every field is known
+
+	unknown []*pyyaml.Node // the fields that are not
 }
 
 // Forecast is what a first boot will do.
@@ -70,46 +78,74 @@ type Forecast struct {
 	Vars         *pyyaml.Node // the plan's variables, with their values
 	ReclassNode  string       // the node that the model must have; empty if the plan names none
 	DriveFromURL bool         // the plan reads a downloaded drive, not this one
+
+	Contacts     []Contact // of the steps that are not skipped, and of the pillar
+	HasProxy     bool
+	UsesApt      bool // apt also contacts the sources that the image has
+	MissesPillar bool // states are applied, and the pillar is not known in full
 }
 
 // Forecast evaluates the plan as the agent would. It reports what would stop the run: a variable's
 // value, a field that renders to something wrong, a path that the drive lacks. It also warns of misspelt variables.
 func (p *Plan) Forecast(known Known, problems *diag.List) Forecast {
-	var found diag.List
-	defer func() { *problems = append(*problems, found.Unique()...) }()
 	known.Env = cmp.Or(known.Env, new(envfile.Env))
-	p.warnOfMisspellings(known.Env, &found)
-	f := forecaster{guesser: newGuesser(known), problems: &found}
-	var result Forecast
-	f.scope = p.Scope(known.Env, f.guesser, &found)
-	if found.Failed() {
-		return result
+	f := forecaster{guesser: newGuesser(known), plan: p, problems: new(diag.List), decidedAt: map[int]int{}}
+	p.warnOfMisspellings(known.Env, f.problems)
+	f.scope = p.Scope(known.Env, f.guesser, f.problems)
+	if !f.problems.Failed() {
+		f.walk()
 	}
-	result.Vars = f.scope.Vars
-	if p.reclassNode != nil {
+	f.hideSecrets()
+	*problems = append(*problems, f.problems.Unique()...)
+	return f.result
+}
+
+func (f *forecaster) walk() {
+	f.result.Vars = f.scope.Vars
+	if f.plan.reclassNode != nil {
 		d := f.decoder()
-		d.decode(p.reclassNode, &result.ReclassNode, "`reclass-node`")
-		if d.unknown > 0 {
-			result.ReclassNode = ""
+		d.decode(f.plan.reclassNode, &f.result.ReclassNode, "`reclass-node`")
+		if len(d.unknown) > 0 {
+			f.result.ReclassNode = ""
 		}
 	}
-	f.drive = f.decoder().drive(p.Steps[0])
-	result.DriveFromURL = f.drive.URL != ""
-	if result.DriveFromURL {
-		f.known.Drive = nil
-	}
-	result.Steps = []Expected{{Name: DriveStep, Action: DriveStep, Outcome: Run}}
-	if !p.ReadsDrive() {
-		result.Steps[0].Settle(Skip, NoDriveNeeded)
-	}
-	for _, step := range p.Steps[1:] {
+	f.result.Steps = []Expected{f.driveStep()}
+	f.earlier = []action.Footprint{f.known.Before, {Writes: append(filledAtBoot(), f.plan.EnvPath)}}
+	for _, step := range f.plan.Steps[1:] {
 		expected := f.outcome(step)
 		if expected.Outcome != Skip {
-			result.Rehearsals = append(result.Rehearsals, f.rehearse(step, expected.Outcome == Run))
+			for _, rehearsal := range f.rehearseEach(step, expected.Outcome == Run) {
+				f.result.Rehearsals = append(f.result.Rehearsals, rehearsal)
+				expected.URLs = append(expected.URLs, f.listContacts(rehearsal)...)
+			}
 		}
-		result.Steps = append(result.Steps, expected)
+		f.result.Steps = append(f.result.Steps, expected)
 	}
-	return result
+	f.listProxies()
+	if f.known.Ask == nil {
+		f.checkForms()
+	}
+}
+
+func (f *forecaster) driveStep() Expected {
+	step := f.plan.Steps[0]
+	d := f.decoder()
+	f.drive = d.drive(step)
+	f.result.DriveFromURL = f.drive.URL != ""
+	if f.result.DriveFromURL {
+		f.known.Drive = nil
+	}
+	expected := Expected{Name: DriveStep, Action: DriveStep, Outcome: Run}
+	if !f.plan.ReadsDrive() {
+		expected.Settle(Skip, NoDriveNeeded)
+		return expected
+	}
+	rehearsal := Rehearsal{Step: step, Work: f.drive, Certain: true, unknown: d.unknown}
+	if !f.problems.Blocked() {
+		f.review(rehearsal)
+	}
+	expected.URLs = f.listContacts(rehearsal)
+	return expected
 }
 
 // NoDriveNeeded is why the drive step is skipped.
@@ -120,6 +156,24 @@ type forecaster struct {
 	problems *diag.List
 	scope    jinja.Context
 	drive    *action.Drive
+	plan     *Plan
+	result   Forecast
+
+	decidedAt    map[int]int // for each condition, how many of the earlier steps come before it
+	blamed       []string    // the variables that a finding has named
+	secrets      []string    // among the names that steps define
+	listedPillar bool
+}
+
+// eval evaluates a condition as of its first step, since the agent does so only once.
+func (f *forecaster) eval(c *Condition) (bool, error) {
+	all := f.earlier
+	defer func() { f.earlier = all }()
+	if _, seen := f.decidedAt[c.ID]; !seen {
+		f.decidedAt[c.ID] = len(all)
+	}
+	f.earlier = all[:f.decidedAt[c.ID]]
+	return c.Eval(f.scope)
 }
 
 func (f *forecaster) decoder() *decoder {
@@ -140,7 +194,7 @@ func (f *forecaster) outcome(step *Step) Expected {
 			value, decided := f.known.Decisions[guard.ID]
 			var err error
 			if !decided {
-				value, err = guard.Eval(f.scope)
+				value, err = f.eval(guard.Condition)
 			}
 			if errors.Is(err, errUnknown) { // A later guard may still rule the step out.
 				doubt = err
@@ -169,8 +223,12 @@ func (f *forecaster) outcome(step *Step) Expected {
 func (f *forecaster) rehearse(step *Step, certain bool) Rehearsal {
 	d := f.decoder()
 	reported := len(*f.problems)
-	sound := func() bool { return len(*f.problems) == reported }
+	sound := func() bool { return !(*f.problems)[reported:].Blocked() }
 	rendered := d.action(step)
+	rehearsal := Rehearsal{Step: step, Work: rendered, Certain: certain, Rendered: len(d.unknown) == 0, unknown: d.unknown}
+	if sound() {
+		f.review(rehearsal)
+	}
 	if f.known.Drive != nil {
 		for _, text := range d.texts {
 			f.need(step, text, certain)
@@ -178,7 +236,7 @@ func (f *forecaster) rehearse(step *Step, certain bool) Rehearsal {
 		if checker, ok := rendered.(action.DriveChecker); ok && sound() {
 			d.report(checker.CheckDrive(f.known.Drive), step.fields, step.label(), nil)
 		}
-		if actor, ok := rendered.(action.Rehearser); ok && certain && d.unknown == 0 && sound() {
+		if actor, ok := rendered.(action.Rehearser); ok && certain && rehearsal.Rendered && sound() {
 			_, err := f.settle(func() (*pyyaml.Node, error) {
 				return new(pyyaml.Node), actor.Rehearse(f.known.Drive, f.scope)
 			})
@@ -189,14 +247,19 @@ func (f *forecaster) rehearse(step *Step, certain bool) Rehearsal {
 	}
 	if stopper, ok := rendered.(action.Stopper); ok && certain && !step.Warn && f.known.Ask == nil {
 		message, _ := stopper.Stop()
-		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, message)
+		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, message).As("plan-fails")
 	}
 	for _, name := range step.Defines {
 		if f.known.Facts[name.Name] == nil {
 			f.learn(name.Name, f.predict(step, rendered, name))
 		}
+		f.noteSecrets(step, rendered, name.Name)
 	}
-	return Rehearsal{Step: step, Work: rendered, Certain: certain, Rendered: d.unknown == 0}
+	footprint := action.FootprintOf(rendered)
+	footprint.Anything = footprint.Anything || slices.ContainsFunc(footprint.Writes, holdsTemplate)
+	footprint.Writes = slices.DeleteFunc(footprint.Writes, holdsTemplate)
+	f.earlier = append(f.earlier, footprint)
+	return rehearsal
 }
 
 // need reports a text that is the path of something on the drive, if the step will not find it there.
@@ -207,7 +270,7 @@ func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 	}
 	if !f.drive.Takes(name) {
 		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).
-			Fix("list it under `drive: {only: ...}`")
+			Fix("list it under `drive: {only: ...}`").As("not-on-drive")
 		return
 	}
 	if _, err := fs.Stat(f.known.Drive, name); err == nil || !certain {
@@ -222,7 +285,7 @@ func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 		guard := step.Guards[len(step.Guards)-1]
 		hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
 	}
-	report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint)
+	report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint).As("not-on-drive")
 }
 
 // predict tells what is known beforehand of a name that the step defines.
@@ -236,7 +299,7 @@ func (f *forecaster) predict(step *Step, rendered action.Action, name action.Nam
 	}
 	wanted := reader.PillarKey(name.Name)
 	found := f.known.Pillar.Get(strings.Split(wanted.Key, ":")...)
-	if f.known.Pillar == nil || f.known.Partial && found.IsNull() || isTemplate(pyyaml.NewString(wanted.Key)) {
+	if f.known.Pillar == nil || f.known.Partial && found.IsNull() || holdsTemplate(wanted.Key) {
 		return fact{boolean: name.Boolean, causes: []string{"pillar " + wanted.Key}}
 	}
 	value, err := wanted.Value(found)
@@ -248,7 +311,7 @@ func (f *forecaster) predictValue(written *pyyaml.Node) fact {
 	f.causes = nil
 	d := f.decoder()
 	value := d.renderedDeeply(written)
-	if d.unknown == 0 {
+	if len(d.unknown) == 0 {
 		return fact{value: value}
 	}
 	return fact{boolean: written.IsScalar() && f.sawOnlyBooleans, causes: f.causes}

@@ -132,7 +132,7 @@ func TestForecastFindsWhatWouldStopTheBoot(t *testing.T) {
 	}{
 		{"", fullDrive(), ""},
 		{"", driveWith("mcp/mk-pipelines/x", "mcp/pipeline-library/x"),
-			"needs mcp/model, which is not on the drive\n  hint: give `model`"},
+			"needs mcp/model, which is not on the drive [not-on-drive]\n  hint: give `model`"},
 		{"", driveWith("mcp/model/x"), "needs mcp/pipeline-library"},
 		{"PIPELINES_FROM_ISO=false", driveWith("mcp/model/x"), ""},
 		{"CFG_BOOTSTRAP_DRIVE_URL=http://drive.test/a.iso", driveWith(), ""},

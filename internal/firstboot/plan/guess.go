@@ -16,8 +16,9 @@ import (
 // guesser is the Machine of a forecast. It settles an expression by trying every answer to the
 // yes-or-no questions that it asks, so that `unknown and false` is known to be false.
 type guesser struct {
-	known Known
-	facts map[string]fact
+	known   Known
+	facts   map[string]fact
+	earlier []action.Footprint // of the steps that may have run before the one in hand
 
 	asked   []string // the questions of the current try
 	answers []bool   // the answers guessed for them
@@ -103,6 +104,9 @@ func (g *guesser) Ask(function string, args []string) (bool, error) {
 		if answer, err := g.known.Ask(function, args); err == nil {
 			return answer, nil
 		}
+	}
+	if answer, known := g.askImage(function, args[0]); known {
+		return answer, nil
 	}
 	question := function + "('" + strings.Join(args, "', '") + "')"
 	return g.guess(question, question), nil

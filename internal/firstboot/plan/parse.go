@@ -43,7 +43,10 @@ type parser struct {
 // Parse checks a plan's text, which messages call file. It returns nil if it found errors.
 func Parse(file string, text []byte, problems *diag.List) *Plan {
 	var found diag.List
-	defer func() { *problems = append(*problems, found.Unique()...) }()
+	defer func() {
+		hideInProblems(found, hider(nil))
+		*problems = append(*problems, found.Unique()...)
+	}()
 	document, err := pyyaml.Parse(file, text)
 	if found.Add(diag.Pos{File: file}, err) {
 		return nil

@@ -87,6 +87,7 @@ type Step struct {
 	ReadsDrive bool
 
 	fields *pyyaml.Node
+	each   *pyyaml.Node // the list to repeat it over; nil for none
 }
 
 // Is reports whether name is that of the step or of a group around it.
@@ -95,6 +96,10 @@ func (s *Step) Is(name string) bool { return s.Name == name || slices.Contains(s
 // Action renders the step's fields.
 func (s *Step) Action(scope jinja.Context) (action.Action, error) {
 	var problems diag.List
+	if s.each != nil {
+		all := s.repeat(scope, &problems)
+		return all, problems.Unique().Err()
+	}
 	rendered := renderingDecoder(scope, &problems).action(s)
 	return rendered, problems.Err()
 }

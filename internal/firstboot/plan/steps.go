@@ -18,6 +18,7 @@ type stepOptions struct {
 	Name        string         `plan:"name,raw,required"`
 	Description string         `plan:"description,raw"`
 	When        *pyyaml.Node   `plan:"when,raw"`
+	Each        *pyyaml.Node   `plan:"each,raw"`
 	Timeout     time.Duration  `plan:"timeout,raw"`
 	Retry       *time.Duration `plan:"retry,raw"`
 	OnFailure   string         `plan:"on-failure,raw,oneof=stop|warn"`
@@ -124,6 +125,9 @@ func (p *parser) readStep(node *pyyaml.Node, groups []string, guards []Guard) {
 	p.alsoKnown = kinds
 	p.decode(rest, &options, "a step")
 	p.alsoKnown = nil
+	if each := node.Get("each"); each != nil && each.IsNull() {
+		p.problems.Errorf(each.Pos, "`each` has no list")
+	}
 	if options.Name != "" {
 		p.claim(options.Name, node.Get("name").Pos)
 	}
@@ -149,11 +153,16 @@ func (p *parser) readStep(node *pyyaml.Node, groups []string, guards []Guard) {
 		Warn:    options.OnFailure == "warn",
 		Secret:  options.Secret,
 		fields:  p.fieldsOf(kind, actions[0]),
+		each:    options.Each,
 	}
 	if options.Timeout == 0 {
 		step.Timeout = max(step.Timeout, step.Retry+time.Minute)
 	}
 	p.plan.Steps = append(p.plan.Steps, step)
+	if step.each != nil {
+		p.readRepeated(step)
+		return
+	}
 	p.readAction(step, options.When != nil)
 }
 

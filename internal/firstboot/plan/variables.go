@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"errors"
 	"net/netip"
 	"slices"
@@ -18,9 +19,9 @@ import (
 type Variable struct {
 	Name        string
 	Description string       `plan:"description,raw"`
-	Type        string       `plan:"type,raw,oneof=text|boolean|integer|address"`
+	Type        string       `plan:"type,raw,oneof=text|boolean|integer|address|url|git|proxy|packages|word"`
 	Default     *pyyaml.Node `plan:"default,raw"`
-	From        string       `plan:"from,raw,oneof=hostname|address"` // the drive's setting that is its default
+	From        string       `plan:"from,raw,oneof=hostname|address|cfg01"` // where the builder finds its value
 	Required    bool         `plan:"required,raw"`
 	Secret      bool         `plan:"secret,raw"`
 	MayBeEmpty  bool         `plan:"may-be-empty,raw"` // an empty value stands, in place of the default
@@ -117,6 +118,23 @@ func (p *Plan) SetDriveDefaults(env *envfile.Env, hostname, address string, prob
 	}
 }
 
+// SetFromMaster sets those variables that default to their value on the spec's cfg01 drive and that env leaves unset.
+// valueOf gives that value, or "" if there is not exactly one.
+func (p *Plan) SetFromMaster(env *envfile.Env, valueOf func(name string) string, pos diag.Pos, problems *diag.List) {
+	for _, v := range p.Variables {
+		if given, _ := env.Lookup(v.Name); v.From != "cfg01" || given.Value != "" {
+			continue
+		}
+		value := valueOf(v.Name)
+		if value == "" {
+			problems.Errorf(pos, "the plan %s needs %s", p.Name, v.Name).
+				Fix("set it with `env` or `env-file`, or put the site's one cfg01 drive in the same spec").As("no-master")
+			continue
+		}
+		env.Set(v.Name, value, v.pos, problems)
+	}
+}
+
 func (p *Plan) declares(name string) bool {
 	return slices.ContainsFunc(p.Variables, func(v Variable) bool { return v.Name == name })
 }
@@ -127,11 +145,16 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 	for _, v := range p.Variables {
 		names = append(names, v.Name)
 	}
-	proxies := []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ftp_proxy", "FTP_PROXY"}
+	original := Builtin(p.Name) // This plan may be a copy of an older one.
 	for _, given := range env.Vars() {
-		isProxy := slices.Contains(proxies, given.Name)
-		if !p.declares(given.Name) && !isProxy && diag.Nearest(given.Name, names) != "" {
-			problems.Warnf(given.Pos, "the plan %s has no variable %s", p.Name, given.Name).Suggest(given.Name, names)
+		switch {
+		case p.declares(given.Name), slices.Contains(proxyVariables, given.Name), given.Name == "NO_PROXY":
+		case bytes.Contains(original, []byte("\n  "+given.Name+": ")) && given.Name == strings.ToUpper(given.Name):
+			problems.Warnf(given.Pos, "this copy of the plan %s has no variable %s", p.Name, given.Name).
+				Fix("compare it with what `cfgdrive init --plan %s` writes", p.Name).As("unknown-variable")
+		case diag.Nearest(given.Name, names) != "":
+			problems.Warnf(given.Pos, "the plan %s has no variable %s", p.Name, given.Name).
+				Suggest(given.Name, names).As("unknown-variable")
 		}
 	}
 }
