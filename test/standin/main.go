@@ -152,7 +152,7 @@ func answerHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(max(rule.Status, http.StatusOK))
 		fmt.Fprint(w, rule.Stdout)
 	case strings.HasSuffix(r.URL.Path, ".key"):
-		fmt.Fprint(w, "\x99a key packet's tag, and no more")
+		fmt.Fprint(w, script.Key)
 	default:
 		fmt.Fprintln(w, "stand-in")
 	}

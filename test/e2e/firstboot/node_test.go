@@ -44,6 +44,7 @@ gateway: 192.0.2.1
 mac: "` + mac + `"
 env:
   MCP_SALT_REPO_URL: http://` + script.Address + `
+  MCP_SALT_REPO_KEY_SHA256: ` + script.KeySHA256 + `
   MK_PIPELINES_URL: https://ci:` + urlSecret + `@git.invalid/mk.git
   VAULT_TOKEN: ` + envSecret + `
   GREETING: it's $HOME "here"

@@ -14,6 +14,12 @@ const (
 // Address is where `standin serve` plays Jenkins and the formula repository's key server.
 const Address = "127.0.0.1:8081"
 
+// Key is what the key server answers, and KeySHA256 its checksum.
+const (
+	Key       = "\x99a key packet's tag, and no more"
+	KeySHA256 = "46503cb39ea095f8f464d17d2518e36ca27429b71ee3898bb6660b42abd36e2e"
+)
+
 // Script is the stand-ins' part. The zero value lets everything succeed, with an empty pillar.
 type Script struct {
 	Pillar json.RawMessage `json:"pillar,omitempty"`
