@@ -1,12 +1,13 @@
 package action
 
 import (
-	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cfgdrive/internal/python/pyyaml"
 )
@@ -91,24 +92,68 @@ func (h *Host) ReadPillar(ctx context.Context, keys ...string) (*pyyaml.Node, er
 	if len(keys) > 0 {
 		args = slices.Concat([]string{"pillar.item"}, keys, []string{"_errors"})
 	}
-	masked := func(answer []byte) bool { return bytes.Contains(answer, []byte(`"**********"`)) }
-	answer, err := h.saltCall(ctx, args...)
-	if err == nil && masked(answer) { // Only releases that mask take this argument.
-		answer, err = h.saltCall(ctx, append(args, "unmask=True")...)
-	}
-	found := new(pyyaml.Node)
-	if document, err := pyyaml.ParseJSON("the pillar", answer); err == nil {
-		found = document.Root
+	found, err := h.askPillar(ctx, args)
+	if err == nil && isMasked(found) { // Only releases that mask take this argument.
+		found, err = h.askPillar(ctx, append(args, "unmask=True"))
 	}
 	switch {
 	case !isUnset(found.Get("_errors")):
 		return nil, errors.New("the pillar did not render; the master's log says why")
 	case err != nil:
 		return nil, err
-	case found.Kind != pyyaml.Map:
+	case !found.Is(pyyaml.Map):
 		return nil, errors.New("salt-call gave no pillar")
-	case masked(answer):
+	case isMasked(found):
 		return nil, Permanent(errors.New("the pillar's values are masked, even with unmask=True"))
 	}
 	return found, nil
+}
+
+func isMasked(value *pyyaml.Node) bool {
+	return value.TextOrEmpty() == "**********" || slices.ContainsFunc(value.Elements(), isMasked) ||
+		slices.ContainsFunc(value.Entries(), func(pair pyyaml.Pair) bool { return isMasked(pair.Value) })
+}
+
+// askPillar returns Salt's answer, which is nil if it is unreadable, even beside an error.
+func (h *Host) askPillar(ctx context.Context, args []string) (*pyyaml.Node, error) {
+	answer, callErr := h.saltCall(ctx, args...)
+	if errors.Is(callErr, errUnprintable) {
+		return h.askPillarInYAML(ctx, args)
+	}
+	document, err := pyyaml.ParseJSON("the pillar", answer)
+	if err != nil {
+		return nil, callErr
+	}
+	return document.Root, callErr
+}
+
+// askPillarInYAML can read any bytes, which YAML writes as binary data.
+func (h *Host) askPillarInYAML(ctx context.Context, args []string) (*pyyaml.Node, error) {
+	out, callErr := h.saltOutput(ctx, "yaml", args)
+	_, answer, _ := strings.Cut("\n"+out, "\nlocal:") // Salt's modules may print before it.
+	document, err := pyyaml.Parse("the pillar", []byte("local:"+answer))
+	if err != nil { // Its message could quote a secret.
+		return nil, callErr
+	}
+	binaryToText(document.Root)
+	return document.Root.Get("local"), callErr
+}
+
+// binaryToText reads binary data as Latin-1, as Salt does with text that is not UTF-8.
+func binaryToText(value *pyyaml.Node) {
+	if value.Is(pyyaml.Binary) {
+		data, _ := base64.StdEncoding.DecodeString(value.Text) // Parse has checked it.
+		letters := make([]rune, len(data))
+		for i, b := range data {
+			letters[i] = rune(b)
+		}
+		*value = *pyyaml.NewString(string(letters))
+	}
+	for _, item := range value.Elements() {
+		binaryToText(item)
+	}
+	for _, pair := range value.Entries() {
+		binaryToText(pair.Key)
+		binaryToText(pair.Value)
+	}
 }

@@ -3,6 +3,7 @@ package action
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -168,6 +169,108 @@ func TestSaltAndThePostponedRestart(t *testing.T) {
 	})
 }
 
+const unprintableAnswer = `{"message": "'utf8' codec can't decode byte 0xa9", "error": "Unable to serialize output to json"}`
+
+func TestSaltCannotPrintItsAnswer(t *testing.T) {
+	for _, out := range []string{unprintableAnswer, "a module prints\n{}\n"} {
+		r := newRig(t, nil)
+		r.on("systemctl show")
+		r.on("salt-call", reply{out: out})
+		r.run(&Salt{States: []string{"a"}}, &Salt{Call: []string{"cmd.run", "x"}})
+		r.ran(saltCallLine+"--retcode-passthrough state.apply a", saltCallLine+"cmd.run x")
+		r.on("salt-call", reply{out: out, err: exitStatus(2)})
+		r.fails(&Salt{States: []string{"a"}}, "exit status 2; Salt could not print its results")
+		r.fails(&Salt{Call: []string{"cmd.run", "x"}}, "exit status 2")
+	}
+}
+
+func TestPillarThatIsNotUTF8(t *testing.T) {
+	r := newRig(t, nil)
+	r.on("salt-call --out=json", reply{out: unprintableAnswer})
+	r.on("salt-call --out=yaml", reply{out: "a module: [prints\nlocal:\n  a:b:\n  - !!binary |\n    qSBs\n    YWI=\n"})
+	found, err := r.host.ReadPillar(t.Context(), "a:b")
+	if err != nil || found.Get("a:b").Elements()[0].Str() != "© lab" {
+		t.Errorf("read %v, %v", found, err)
+	}
+	for out, want := range map[string]string{
+		"local:\n  _errors:\n  - !!binary qQ==\n": "the pillar did not render; the master's log says why",
+		"local: [s3cret": "salt-call gave no pillar",
+		"":               "salt-call: no answer",
+	} {
+		r.on("salt-call --out=yaml", reply{out: out})
+		_, err := r.host.ReadPillar(t.Context())
+		wantError(t, err, want)
+	}
+}
+
+func TestSaltGetsTheMinionsReply(t *testing.T) {
+	crossed := reply{said: "SaltClientError: Nonce verification error\n", err: exitStatus(1)}
+	inState := saltStates(strings.Replace(failedState, "s3cret", "Nonce verification error", 1))
+	inState.err = exitStatus(2)
+	const apply = saltCallLine + "--retcode-passthrough state.apply a"
+	withMinion(t, "and tries again", func(r *rig) {
+		r.on("salt-call", crossed, inState, saltStates(goodState))
+		r.run(&Salt{States: []string{"a"}})
+		r.ran(apply, apply, apply)
+	})
+	withMinion(t, "but not for ever", func(r *rig) {
+		r.on("salt-call", crossed)
+		r.fails(&Salt{States: []string{"a"}}, "Nonce verification error")
+		r.ran(apply, apply, apply, apply)
+	})
+}
+
+func TestSaltRestartsTheMinionTwice(t *testing.T) {
+	step := &Salt{States: []string{"a"}}
+	const loop = "/proc/50/cmdline"
+	// restartTwice restarts the minion within the call, and again after a delay.
+	restartTwice := func(r *rig, answer reply, loopSays string, delay time.Duration) {
+		answer.then = func() {
+			r.write(loop, loopSays)
+			r.on("systemctl show", unitIs("active", 8))
+			due := time.Now().Add(delay)
+			scripted := r.host.Runner
+			time.AfterFunc(delay, func() { r.write(loop, "") })
+			r.host.Runner = func(ctx context.Context, c Command, stdout, stderr *os.File) error {
+				if !time.Now().Before(due) {
+					r.on("systemctl show", unitIs("active", 9))
+				}
+				return scripted(ctx, c, stdout, stderr)
+			}
+		}
+		r.on("salt-call", answer)
+		start := time.Now()
+		r.run(step)
+		if took := time.Since(start); took < delay || took > delay+delay/5 {
+			r.Errorf("took %s for a restart after %s", took, delay)
+		}
+		r.warned()
+	}
+	const formula = "bash\x00-c\x00until idle; do :; done; salt-call --local service.restart salt-minion\x00"
+	withMinion(t, "from the formula's loop", func(r *rig) {
+		restartTwice(r, saltStates(restartingState), formula, time.Minute)
+	})
+	withMinion(t, "with no results to say so", func(r *rig) {
+		restartTwice(r, reply{out: unprintableAnswer}, formula, time.Minute)
+	})
+	withMinion(t, "from a process that does not show it", func(r *rig) {
+		restartTwice(r, saltStates(restartingState), "later.sh\x00", 5*time.Second)
+	})
+	withMinion(t, "or only once, before salt-call ends", func(r *rig) {
+		r.on("salt-call", saltStates(restartingState))
+		r.on("systemctl show", unitIs("active", 7), unitIs("active", 8))
+		defer r.took(time.Now(), blindPause)
+		r.run(step)
+		r.warned()
+	})
+	withMinion(t, "or never, whatever an older process says", func(r *rig) {
+		r.write(loop, formula)
+		r.on("salt-call", saltStates(goodState))
+		defer r.took(time.Now(), 0)
+		r.run(step)
+	})
+}
+
 func TestSaltReady(t *testing.T) {
 	keys := func(list string) reply { return reply{out: `{"` + list + `": ["other", "cfg01"]}`} }
 	step := &SaltReady{Key: "cfg01", Service: "salt-minion"}
@@ -178,6 +281,18 @@ func TestSaltReady(t *testing.T) {
 		r.run(step)
 		const key, ping = "salt-key --out=json", saltCallLine + "test.ping"
 		r.ran(key, key, ping, key, ping, key)
+	})
+	acceptedAndDenied := reply{out: `{"minions": ["cfg01"], "minions_denied": ["cfg01"]}`}
+	withMinion(t, "passes over another machine's denied key", func(r *rig) {
+		r.on("salt-key", acceptedAndDenied)
+		r.on("salt-call", reply{said: "Message timed out", err: exitStatus(1)}, saltSays("true"))
+		r.run(step)
+	})
+	withMinion(t, "stops if the denied key is ours", func(r *rig) {
+		r.on("salt-key", acceptedAndDenied)
+		r.on("salt-call", reply{said: "The Salt Master has rejected this minion's public key!"})
+		defer r.took(time.Now(), 0)
+		r.fails(step, "has denied the key of cfg01; remove it with `salt-key -d cfg01`")
 	})
 	withMinion(t, "blames a service that is down", func(r *rig) {
 		r.host.MaxWait = time.Second
@@ -190,6 +305,8 @@ func TestSaltReady(t *testing.T) {
 		"the master has no key of cfg01":     {out: `{"minions": ["cfg01.lab"]}`},
 		"salt-key gave no answer in JSON":    {out: "Usage"},
 		"test.ping did not answer true":      keys("minions"),
+		"has denied the key":                 keys("minions_denied"),
+		"is not accepted":                    {out: `{"minions_pre": ["cfg01"], "minions_denied": ["cfg01"]}`},
 	} {
 		withMinion(t, want, func(r *rig) {
 			r.host.MaxWait = time.Second
@@ -201,7 +318,7 @@ func TestSaltReady(t *testing.T) {
 	}
 	for want, answer := range map[string]reply{
 		"has rejected the key of cfg01; remove it with `salt-key -d cfg01`": keys("minions_rejected"),
-		"has denied the key":                  keys("minions_denied"),
+		"has rejected the key":                {out: `{"minions": ["cfg01"], "minions_rejected": ["cfg01"]}`},
 		"salt-key: executable file not found": {err: &exec.Error{Err: exec.ErrNotFound}},
 	} {
 		withMinion(t, want, func(r *rig) {

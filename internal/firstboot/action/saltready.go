@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,12 +21,13 @@ func (s *SaltReady) Run(ctx context.Context, h *Host) error {
 	answered := false
 	return h.Poll(ctx, 150*time.Second, func(ctx context.Context) error {
 		// The key comes first: with one that is not accepted, a ping takes long to fail.
-		if err := s.keyReady(ctx, h); err != nil {
+		keys, err := s.acceptedKeys(ctx, h)
+		if err != nil {
 			return err
 		}
 		if !answered {
 			if err := ping(ctx, h); err != nil {
-				return err
+				return keys.explain(err, s.Key)
 			}
 			answered = true
 		}
@@ -41,19 +43,23 @@ func ping(ctx context.Context, h *Host) error {
 	return err
 }
 
-// keyReady blames a missing key on the service, if that is not running.
-func (s *SaltReady) keyReady(ctx context.Context, h *Host) error {
+// acceptedKeys gives the master's keys if ours is accepted. It blames a missing one on the service, if that is down.
+func (s *SaltReady) acceptedKeys(ctx context.Context, h *Host) (saltKeys, error) {
+	var keys saltKeys
 	if s.Key == "" {
-		return nil
+		return keys, nil
 	}
-	keyErr := s.keyAccepted(ctx, h)
+	keyErr := keys.read(ctx, h)
+	if keyErr == nil {
+		keyErr = keys.accept(s.Key)
+	}
 	if keyErr == nil || permanentOnly(keyErr) != nil {
-		return keyErr
+		return keys, keyErr
 	}
 	if err := s.serviceActive(ctx, h); err != nil {
-		return err
+		return keys, err
 	}
-	return keyErr
+	return keys, keyErr
 }
 
 func permanentOnly(err error) error {
@@ -74,27 +80,49 @@ func (s *SaltReady) serviceActive(ctx context.Context, h *Host) error {
 	return err
 }
 
-func (s *SaltReady) keyAccepted(ctx context.Context, h *Host) error {
+// saltKeys are the ids of the minions that the master knows.
+type saltKeys struct {
+	Accepted []string `json:"minions"`
+	Pending  []string `json:"minions_pre"`
+	Rejected []string `json:"minions_rejected"`
+	// Denied only records that a second key once claimed the id. It keeps no minion out.
+	Denied []string `json:"minions_denied"`
+}
+
+func (k *saltKeys) read(ctx context.Context, h *Host) error {
 	out, err := h.Output(ctx, "salt-key", "--out=json")
 	if err != nil {
 		return err
 	}
-	var keys map[string][]string
-	found := findJSON(out, &keys, func() bool { return true })
+	found := findJSON(out, k, func() bool { return true })
 	if !found {
 		return errors.New("salt-key gave no answer in JSON")
 	}
-	for _, verdict := range []string{"rejected", "denied"} {
-		if slices.Contains(keys["minions_"+verdict], s.Key) {
-			const refused = "the master has %s the key of %s; remove it with `salt-key -d %[2]s`"
-			return Permanent(fmt.Errorf(refused, verdict, s.Key))
-		}
-	}
+	return nil
+}
+
+func (k *saltKeys) accept(id string) error {
 	switch {
-	case slices.Contains(keys["minions"], s.Key):
+	case slices.Contains(k.Rejected, id):
+		return Permanent(keyRefused("rejected", id))
+	case slices.Contains(k.Accepted, id):
 		return nil
-	case slices.Contains(keys["minions_pre"], s.Key):
-		return fmt.Errorf("the key of %s is not accepted; accept it with `salt-key -a %[1]s`", s.Key)
+	case slices.Contains(k.Pending, id):
+		return fmt.Errorf("the key of %s is not accepted; accept it with `salt-key -a %[1]s`", id)
+	case slices.Contains(k.Denied, id):
+		return keyRefused("denied", id)
 	}
-	return fmt.Errorf("the master has no key of %s", s.Key)
+	return fmt.Errorf("the master has no key of %s", id)
+}
+
+// explain tells a ping that failed because the accepted key is another machine's, and the denied one ours.
+func (k *saltKeys) explain(pingErr error, id string) error {
+	if slices.Contains(k.Denied, id) && strings.Contains(pingErr.Error(), "has rejected this minion's public key") {
+		return Permanent(keyRefused("denied", id))
+	}
+	return pingErr
+}
+
+func keyRefused(verdict, id string) error {
+	return fmt.Errorf("the master has %s the key of %s; remove it with `salt-key -d %[2]s`", verdict, id)
 }
