@@ -34,9 +34,13 @@ import (
 	"cfgdrive/test/testkit"
 )
 
+// Day01 is the Suite that stands for Mirantis' image of cfg01: bullseye with Salt 2017.7.8 on Python 2.7, reclass
+// and gpg 1.4. Its master accepts every key, and its daemons wait to be started.
+const Day01 = "day01"
+
 // Boot describes one run of QEMU. The guest may reboot within it.
 type Boot struct {
-	Suite  string  // bullseye (cloud-init 20.4), bookworm (22.4, the default) or trixie (25.1)
+	Suite  string  // bullseye (cloud-init 20.4), bookworm (22.4, the default), trixie (25.1) or Day01
 	Drives []Drive // at most four CDs
 	NICs   []NIC   // ens3, ens4 and so on
 
@@ -60,6 +64,7 @@ type Boot struct {
 	NoRootDisk bool // for a drive that brings its own system; Files and Check then need our initrd
 
 	KernelArgs string
+	CPUs       int           // default 1
 	MemoryMiB  int           // default 768
 	Timeout    time.Duration // default 15 minutes, not counting the wait for a slot
 }

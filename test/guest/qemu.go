@@ -38,7 +38,7 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 	}
 	args := []string{
 		"-accel", "tcg", "-m", fmt.Sprint(cmp.Or(b.MemoryMiB, 768)), "-nodefaults", "-display", "none",
-		"-serial", "stdio", "-serial", "file:" + checkLog,
+		"-smp", fmt.Sprint(cmp.Or(b.CPUs, 1)), "-serial", "stdio", "-serial", "file:" + checkLog,
 		"-device", "virtio-rng-pci,addr=0xf",
 		"-drive", "if=none,id=files,format=raw,readonly=on,file=files.tar",
 		"-device", "virtio-blk-pci,drive=files,addr=0x1e,serial=files-" + rand.Text()[:10],
