@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/allow"
 	"cfgdrive/seed/spec"
+	"cfgdrive/seed/spec/allow"
 )
 
 // withDrives joins the problems of the job as a whole with those of its drives, less what `allow` passes over.
@@ -13,7 +13,10 @@ func (j *Job) withDrives(ofJob diag.List) diag.List {
 	problems := slices.DeleteFunc(slices.Clone(ofJob), j.allows)
 	for _, d := range j.Drives {
 		for _, rule := range d.Settings[spec.Allow] {
-			allow.CheckName(rule.Text, rule.Pos, &d.problems)
+			hasFound := func(p *diag.Problem) bool { return p.Rule == rule.Text }
+			if !slices.ContainsFunc(d.problems, hasFound) && !slices.ContainsFunc(ofJob, hasFound) {
+				allow.CheckName(rule.Text, rule.Pos, &d.problems)
+			}
 		}
 		problems = append(problems, d.problems.Without(d.Texts(spec.Allow))...)
 	}

@@ -16,6 +16,9 @@ func (j *Job) readGuest(d *Drive) {
 	case d.Plan != nil && isForMCP(d.Plan):
 		d.Guest = guest.Named(guest.MCP)
 	}
+	if d.ImagePath() != "" {
+		j.judgeByImage(d)
+	}
 }
 
 // isForMCP recognises the built-in plans and edited copies of them. A copy may have a new name, and a plan of the
@@ -24,6 +27,3 @@ func isForMCP(p *plan.Plan) bool {
 	return p.Name == "cfg01" || strings.HasPrefix(p.DoneFlag, "/var/log/mcp/") ||
 		p.SettingsPath == "/etc/cloud/master_environment" || p.SettingsPath == "/etc/cloud/mirror_environment"
 }
-
-// ImagePath is where the drive's `image` lies on this machine, or "".
-func (d *Drive) ImagePath() string { return d.part(spec.Image).Path }

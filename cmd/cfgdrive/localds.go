@@ -11,6 +11,7 @@ import (
 
 	"cfgdrive/cmd/cfgdrive/internal/localds"
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/spec/allow"
 )
 
 func localdsCommand() *cli.Command {
@@ -33,6 +34,8 @@ func localdsCommand() *cli.Command {
 			text("network-config", "N", "network configuration `FILE`"),
 			text("vendor-data", "V", "vendor-data `FILE`"),
 			text("output", "o", "`FILE` is ignored, as in cloud-localds"),
+			&cli.StringFlag{Name: "guest", Usage: "judge the seed for this `SYSTEM`, such as ubuntu-24.04"},
+			&cli.StringFlag{Name: "allow", Usage: "pass over the findings of these `RULES`, comma-separated"},
 			&cli.BoolFlag{Name: "verbose", Aliases: []string{"v"}, Usage: "say what was written", DisableDefaultText: true},
 		},
 		SkipFlagParsing: true,
@@ -55,7 +58,7 @@ func runLocalds(c *cli.Context) error {
 		Output: args[0], UserData: args[1], MetaData: append(args, "")[2],
 		VendorData: flags["vendor-data"], NetworkConfig: flags["network-config"], Interfaces: flags["interfaces"],
 		Hostname: flags["hostname"], DSMode: flags["dsmode"], DiskFormat: flags["disk-format"],
-		Filesystem: flags["filesystem"],
+		Filesystem: flags["filesystem"], Guest: flags["guest"], Allow: allow.Split(flags["allow"]),
 	}
 	if problem, wrong := errors.AsType[*diag.Problem](options.Validate()); wrong {
 		return usageError{problem}
@@ -103,17 +106,25 @@ func getopt(c *cli.Context) (flags map[string]string, args []string, err error) 
 		default:
 			value, rest = rest[0], rest[1:]
 		}
+		if name == "allow" { // The only flag that may be repeated.
+			value = flags[name] + "," + value
+		}
 		flags[name] = value
 	}
 	return flags, args, nil
 }
 
 func longName(c *cli.Context, written string) (string, error) {
+	for _, flag := range c.Command.Flags { // A command may take -h for itself.
+		if names := flag.Names(); slices.Contains(names[1:], written[1:]) {
+			return names[0], nil
+		}
+	}
 	var matches []string
 	for _, flag := range append([]cli.Flag{cli.HelpFlag}, c.Command.Flags...) {
 		names := flag.Names()
 		start, isLong := strings.CutPrefix(written, "--")
-		if isLong && strings.HasPrefix(names[0], start) || written == "-"+names[1] {
+		if isLong && strings.HasPrefix(names[0], start) || slices.Contains(names[1:], written[1:]) {
 			matches = append(matches, names[0])
 		}
 	}

@@ -23,7 +23,8 @@ type Guest struct {
 
 	// Root is the files of the guest's disk image, or nil. It follows links, and is safe for concurrent use.
 	// With it the facts above are exact: CloudInit is the one installed, and Users and Groups are complete.
-	Root fs.FS
+	Root  fs.FS
+	Image *Image // set with Root
 }
 
 // Renderer is what cloud-init hands the network to.

@@ -14,7 +14,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
-	"cfgdrive/seed/allow"
+	"cfgdrive/seed/spec/allow"
 )
 
 // Value is a setting as the user wrote it. The zero Value means unset.

@@ -14,7 +14,9 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/guest"
 	"cfgdrive/seed/network"
+	"cfgdrive/seed/spec/allow"
 	"cfgdrive/seed/tree"
 )
 
@@ -26,6 +28,9 @@ type Options struct {
 	Output, UserData, MetaData, VendorData, NetworkConfig, Interfaces string
 	Hostname, DSMode                                                  string
 	DiskFormat, Filesystem                                            string
+
+	Guest string // These two are ours.
+	Allow []string
 }
 
 // Validate refuses options that make no sense together, before any file is read.
@@ -57,6 +62,12 @@ func (o *Options) Validate() error {
 // Write checks the inputs of validated options and, if they have no error, writes the seed.
 func Write(ctx context.Context, o Options, stdin io.Reader, stdout io.Writer, problems *diag.List) {
 	in := inputs{problems: problems}
+	for _, rule := range o.Allow {
+		allow.CheckName(rule, diag.Pos{File: "--allow"}, problems)
+	}
+	if o.Guest != "" {
+		in.guest = guest.Lookup(o.Guest, diag.Pos{File: "--guest"}, problems)
+	}
 	in.output, _ = os.Stat(o.Output)
 	// Through a pipe, so that an interrupt ends the wait for a terminal.
 	interruptible, feed := io.Pipe()
@@ -75,7 +86,8 @@ func Write(ctx context.Context, o Options, stdin io.Reader, stdout io.Writer, pr
 
 type inputs struct {
 	problems *diag.List
-	output   os.FileInfo // if it exists
+	output   os.FileInfo  // if it exists
+	guest    *guest.Guest // if it is named
 }
 
 // read returns nil for a file that is not named or cannot be read.
@@ -116,6 +128,7 @@ func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
 		files[paths.Network] = network.Load(o.NetworkConfig, data, in.problems).Pack(s.Layout, in.problems)
 	}
 	s.Check(in.problems)
+	*in.problems = in.problems.Without(o.Allow)
 	if in.problems.Failed() {
 		return nil
 	}

@@ -70,7 +70,11 @@ func (m *machine) build(ctx context.Context) error {
 	}
 	m.Drive = job.Drives[0].Output
 	m.Image = cmp.Or(job.Drives[0].ImagePath(), m.Image)
+	m.imageWasFetched = job.Drives[0].ImageWasFetched()
 	m.inputs = []string{request.Spec}
+	if g := job.Drives[0].Guest; g != nil && g.Image != nil && g.Image.Arch == "arm64" {
+		m.Arch = g.Image.Arch // A drive without a plan need not name it.
+	}
 	if job.Drives[0].Has(spec.Arch) {
 		m.Arch = job.Drives[0].Choice(spec.Arch)
 	}

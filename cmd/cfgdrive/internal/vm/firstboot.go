@@ -60,7 +60,7 @@ func (b *firstBoot) read(text string) {
 		b.sawCloudInit = true
 		b.say("cloud-init " + match[1] + " ...")
 	}
-	if match := patterns().fault.FindStringSubmatch(text); match != nil {
+	if match := patterns().fault.FindStringSubmatch(text); match != nil && !b.isGivenUp(text) {
 		b.fault = cmp.Or(b.fault, cmp.Or(match[1:]...))
 	}
 	if match := patterns().end.FindStringSubmatch(text); match != nil {
@@ -85,6 +85,13 @@ func (b *firstBoot) read(text string) {
 			b.say("the guest asks for a login, and cloud-init has said nothing so far")
 		}
 	}
+}
+
+// isGivenUp recognises systemd stopping cloud-init while that only waits for the agent, as it does
+// once a step has purged cloud-init. The agent carries on.
+func (b *firstBoot) isGivenUp(text string) bool {
+	underWay := len(b.lines) > 0 && !b.lines[len(b.lines)-1].IsVerdict()
+	return underWay && (strings.Contains(text, "Failed to start") || strings.Contains(text, "received SIGTERM"))
 }
 
 func (b *firstBoot) readAgent(line console.Line) {

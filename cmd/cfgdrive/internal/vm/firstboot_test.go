@@ -46,6 +46,7 @@ func TestVerdict(t *testing.T) {
 		"step fails":              {true, started + "cfgdrive: first boot failed at step \"model\": no space\n" + runcmd + ended, "model", "no space"},
 		"step hangs":              {true, started + running, "model", stopped},
 		"agent is killed":         {true, started + running + runcmd + ended, "model", "without a verdict"},
+		"cloud-init is purged":    {true, started + running + "log_util.py[ERROR]: Cloud-init 25.1 received SIGTERM, exiting...\n" + unit + step + done, "", ""},
 		"agent never starts":      {true, started + ended, "cloud-init", "without starting the agent"},
 		"node had finished":       {true, "cfgdrive: first boot done: the drive was not applied\n" + ended, "", "not applied"},
 		"step quotes a fault":     {true, "cfgdrive: [1/1] a ... warned 0.0s: " + runcmd + done + ended, "", ""},

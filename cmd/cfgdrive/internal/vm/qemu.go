@@ -77,6 +77,10 @@ func (m *machine) makeOverlay(ctx context.Context, path string) error {
 	if err := json.Unmarshal(info, &image); err != nil {
 		return err
 	}
+	if m.imageWasFetched && image.Format != "qcow2" && image.Format != "raw" {
+		return diag.Errorf(diag.Pos{}, "the image was fetched, and its format, %s, can name files of this machine", image.Format).
+			Fix("publish it as qcow2 or raw")
+	}
 	if m.DiskSize != 0 && m.DiskSize < image.Size {
 		return diag.Errorf(diag.Pos{File: "--disk-size"}, "the image's own disk is larger, at %s", progress.Size(int64(image.Size)))
 	}

@@ -125,6 +125,8 @@ type machine struct {
 	drive    *driveFacts
 	platform *platform
 	cards    []card
+
+	imageWasFetched bool
 }
 
 func (m *machine) prepare(ctx context.Context) (err error) {

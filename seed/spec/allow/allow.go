@@ -1,7 +1,7 @@
 // Package allow reads the rules that a user asks to pass over, and knows which rules there are.
 //
 // A check names its rule where it reports a finding, with diag.Problem.As. rules.txt lists those names, and a test
-// keeps it in step with the code: `go test ./seed/allow -update` rewrites it.
+// keeps it in step with the code: `go test ./seed/spec/allow -update` rewrites it.
 package allow
 
 import (
