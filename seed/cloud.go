@@ -72,7 +72,6 @@ func (j *Job) readCloudInit(d *Drive) {
 	if complete { // Else one missing file would draw complaints about the rest.
 		seed.Check(problems)
 	}
-	d.checkBootstrapScript()
 }
 
 // readIdentity comes first, as a plan's variables default to the hostname.
@@ -131,24 +130,4 @@ func parsePassword(name string, raw []byte, problems *diag.List) string {
 			Fix("remove it, or give such a password with cloud-user-pass-env")
 	}
 	return password
-}
-
-// checkBootstrapScript guards the use of Mirantis' master_config.yaml as user-data.
-func (d *Drive) checkBootstrapScript() {
-	script, found := d.Seed.Bootstrap()
-	if !found {
-		return
-	}
-	if d.Has(spec.Plan) {
-		d.problems.Errorf(script, "this is the original bootstrap script, and the plan (%s) would run beside it",
-			d.Get(spec.Plan).Pos).
-			Fix("remove one of them: the plan cfg01 does all that the script does")
-		return
-	}
-	for _, variable := range d.secretVars() {
-		d.problems.Errorf(variable.Pos,
-			"%s holds credentials, which the bootstrap script (%s) would print to the console and the log",
-			variable.Name, script).
-			Fix("use `plan: cfg01` in place of that script")
-	}
 }

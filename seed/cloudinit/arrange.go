@@ -23,8 +23,7 @@ func (p *part) isInclude() bool { return p.kind == include || p.kind == includeO
 
 // isBlank reports whether the part does nothing but draw a warning on the node.
 func (p *part) isBlank() bool {
-	return p.kind == cloudConfig && p.config == nil ||
-		len(strings.TrimSpace(string(p.body[:min(len(p.body), 4096)]))) == 0 && len(p.body) < 4096
+	return p.empty || len(strings.TrimSpace(string(p.body[:min(len(p.body), 4096)]))) == 0 && len(p.body) < 4096
 }
 
 // arrange orders the parts of several files so that cloud-init merges them as overlay does:
@@ -91,7 +90,9 @@ func applyAll(config *pyyaml.Node, parts []*part, problems *diag.List) *pyyaml.N
 	for _, p := range parts {
 		var err error
 		config, err = p.apply(config)
-		problems.Add(p.pos, err)
+		var found diag.List
+		found.Add(p.pos, err)
+		addAs("json-patch", found, problems)
 	}
 	return config
 }
@@ -114,7 +115,7 @@ func intended(configs [][]*part, problems *diag.List) *pyyaml.Node {
 			if keys := differingKeys(next, overlay("", config, first.config, new(diag.List))); len(keys) > 0 {
 				problems.Warnf(first.pos,
 					"this file's merge_how gives %s another value than the usual rule, in which lists append and later scalars win", strings.Join(keys, ", ")).
-					Fix("remove merge_how to get the usual rule; `cfgdrive check --merged` shows the result")
+					As("merge-rule").Fix("remove merge_how to get the usual rule; `cfgdrive check --merged` shows the result")
 			}
 		}
 		config = next

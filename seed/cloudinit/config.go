@@ -25,12 +25,14 @@ func (p *part) checkConfig(problems *diag.List) {
 	case root.Kind == pyyaml.Null:
 		first, _, _ := bytes.Cut(bytes.TrimSpace(p.body), []byte("\n"))
 		if hasConfigKey(bytes.TrimSpace(first[min(len(first), len("#cloud-config")):])) {
-			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").
+			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").As("header").
 				Fix("restore the file's line breaks")
+			return
 		}
+		p.empty = true
 		return
 	case root.Kind != pyyaml.Map:
-		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).
+		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).As("wrong-type").
 			Fix("write `key: value`, with a space after the colon")
 		return
 	}
@@ -59,16 +61,16 @@ func (p *part) refuseUnrendered(problems *diag.List) bool {
 		return false
 	case detect(first) == template:
 		problems.Errorf(p.pos, "this jinja template is labelled text/cloud-config, so cloud-init would not render it").
-			Fix("label it text/jinja2")
+			As("template-header").Fix("label it text/jinja2")
 		return true
 	case detect(rest) == template:
 		problems.Errorf(p.at(len(first)+1), "%q counts only on line 1, so cloud-init would not render this", templateHeader).
-			Fix("move it above #cloud-config")
+			As("template-header").Fix("move it above #cloud-config")
 		return true
 	}
 	for _, use := range []string{"{{ v1.", "{{ ds.", "{{v1.", "{{ds."} {
 		if at := bytes.Index(p.body, []byte(use)); at >= 0 {
-			problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").
+			problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").As("not-a-template").
 				Fix("to have it filled in, make line 1 %q", templateHeader)
 			break
 		}
@@ -80,7 +82,8 @@ func checkCommands(root *pyyaml.Node, problems *diag.List) {
 	for _, key := range []string{"bootcmd", "runcmd"} {
 		for _, command := range root.Get(key).Elements() {
 			if command.Kind == pyyaml.Null {
-				problems.Warnf(command.Pos, "an empty item makes cloud-init before 21.4 drop all of %s", key).Fix("remove it")
+				problems.Warnf(command.Pos, "an empty item makes cloud-init before 21.4 drop all of %s", key).
+					As("empty-value").Fix("remove it")
 			}
 		}
 	}
@@ -90,7 +93,7 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 	for _, pair := range root.Pairs {
 		if pair.Key.Text == "network" {
 			problem := problems.Warnf(pair.Key.Pos, "cloud-init never reads network settings from user-data").
-				Fix("move them to a file of their own, and give it as network-config")
+				As("network-in-user-data").Fix("move them to a file of their own, and give it as network-config")
 			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil ||
 				len(pair.Value.Get("config").Elements()) > 0 {
 				problem.Severity = diag.Error
@@ -107,14 +110,15 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool {
 				return word == "" || word[0] < 'A' || word[0] > 'Z'
 			}) {
-			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).
+			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).As("timezone").
 				Fix("write it as in UTC or America/New_York; letter case matters")
 		}
 	}
 	for _, key := range []string{"hostname", "fqdn"} {
 		if name := root.Get(key); name.Is(pyyaml.String) && strings.ContainsAny(name.Text, " \t/:,") &&
 			!strings.Contains(name.Text, "{{") {
-			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).Fix("use letters, digits, hyphens and dots")
+			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).
+				As("hostname").Fix("use letters, digits, hyphens and dots")
 		}
 	}
 }
@@ -124,12 +128,12 @@ func checkFile(file *pyyaml.Node, problems *diag.List) {
 	path := file.Get("path")
 	if path.Is(pyyaml.String) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
 		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").
-			Fix("start it with /")
+			As("file-path").Fix("start it with /")
 	}
 	if _, err := fileContent(file); err != nil {
 		problems.Errorf(file.Get("content").Pos,
 			"write_files.content is not valid %s, so this file and those after it would not be written",
-			file.Get("encoding").Text).
+			file.Get("encoding").Text).As("file-encoding").
 			Fix("encode it again, or remove `encoding` if it is plain text")
 	}
 }
@@ -167,7 +171,7 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 		digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(mode.Text)), "0o")
 		if value, err := strconv.ParseUint(digits, 8, 32); err != nil || value > 0o177777 {
 			problems.Errorf(mode.Pos, "write_files.permissions %.20q is not an octal mode, so the file would get 0644",
-				mode.Text).Fix("write it as in '0640'")
+				mode.Text).As("file-mode").Fix("write it as in '0640'")
 		}
 	}
 	if !mode.Is(pyyaml.Int) {
@@ -181,9 +185,9 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 	}
 	if mode.Text[0] == '0' || slices.Contains(usual, value) {
 		problems.Warnf(mode.Pos, "write_files.permissions gives mode %04o, but cloud-init's schema wants it as text", value).
-			Fix("write '%04o'", value)
+			As("file-mode-unquoted").Fix("write '%04o'", value)
 	} else {
 		problems.Errorf(mode.Pos, "write_files.permissions %s is a decimal number, which gives mode %04o", mode.Text, value).
-			Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
+			As("file-mode").Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
 	}
 }

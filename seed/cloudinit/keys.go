@@ -17,8 +17,10 @@ import (
 type Key struct {
 	Line string // as in authorized_keys, with its options and comment
 	Pos  diag.Pos
-	blob string
+	blob string // empty if the line is no key
 }
+
+func (k Key) isWhole() bool { return k.blob != "" }
 
 // ParseKeys reads authorized_keys text. If pos has no line, the text is a whole file, or a flag's.
 func ParseKeys(pos diag.Pos, text []byte, problems *diag.List) []Key {
@@ -34,6 +36,7 @@ func isPrivateKey(text string) bool {
 	return strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, "PuTTY-User-Key-File")
 }
 
+// parseKeys keeps a line that it finds fault with, since `allow` packs it as it stands.
 func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (keys []Key) {
 	switch {
 	case isPrivateKey(text):
@@ -41,9 +44,9 @@ func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (key
 			Fix("give the public one: the .pub file, or the output of `ssh-keygen -y -f FILE`")
 		return nil
 	case strings.Contains(text, "BEGIN") && strings.Contains(text, "PUBLIC KEY"):
-		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).
+		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).As("ssh-key").
 			Fix("convert it with `ssh-keygen -i -f FILE`, adding `-m PKCS8` for PEM")
-		return nil
+		return []Key{{Line: strings.TrimSpace(text), Pos: pos}}
 	}
 	inFile := pos.Line == 0 && !strings.HasPrefix(pos.File, "--")
 	failures := 0
@@ -56,13 +59,13 @@ func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (key
 			continue
 		}
 		blob, fault := keyBlob(line)
+		keys = append(keys, Key{line, pos, blob})
 		if fault == "" {
-			keys = append(keys, Key{line, pos, blob})
 			continue
 		}
 		failures++
 		if failures == 1 || inFile && failures < 10 {
-			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).
+			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).As("ssh-key").
 				Fix("paste the whole line of the .pub file, with no line break inside it")
 		}
 	}

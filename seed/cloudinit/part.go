@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -64,6 +65,7 @@ type part struct {
 	headers   []header
 
 	config  *pyyaml.Node // of a cloud-config; of a template, an outline if it has no logic
+	empty   bool         // a cloud-config of nothing but comments
 	rule    mergeRule    // its own way to merge, if it names one
 	patch   jsonpatch.Patch
 	renders partKind // what a template becomes
@@ -90,9 +92,24 @@ func (p *part) parseYAML(problems *diag.List) *pyyaml.Node {
 	if problems.Add(p.pos, err) {
 		return nil
 	}
-	doc.RefuseRepeats(problems)
-	doc.RefuseLaxSyntax(problems)
+	checkSyntax(doc, problems)
 	return doc.Root
+}
+
+// checkSyntax reports what our parser reads, and cloud-init's reads otherwise or not at all.
+func checkSyntax(doc *pyyaml.Document, problems *diag.List) {
+	var repeats, lax diag.List
+	doc.RefuseRepeats(&repeats)
+	doc.RefuseLaxSyntax(&lax)
+	addAs("repeated-key", repeats, problems)
+	addAs("yaml-syntax", lax, problems)
+}
+
+// addAs adds the findings of another package, under rule where they have none of their own.
+func addAs(rule string, found diag.List, problems *diag.List) {
+	for _, problem := range found {
+		*problems = append(*problems, problem.As(cmp.Or(problem.Rule, rule)))
+	}
 }
 
 // guestName is the name under which cloud-init stores the part.
@@ -111,7 +128,7 @@ func (p *part) guestName() string {
 func (p *part) check(siblings []*part, problems *diag.List) {
 	if p.kind != unknown && strings.HasPrefix(string(p.kind), "text/") && p.kind != cloudConfig && !utf8.Valid(p.body) {
 		problems.Errorf(p.at(bytes.IndexRune(p.body, utf8.RuneError)),
-			"this is not UTF-8 text, so cloud-init would drop the whole part").
+			"this is not UTF-8 text, so cloud-init would drop the whole part").As("not-utf8").
 			Fix("save the file as UTF-8, and put binary data on the drive with `add`")
 		return
 	}
@@ -130,7 +147,7 @@ func (p *part) check(siblings []*part, problems *diag.List) {
 		p.checkTemplate(problems)
 	case handler:
 		if !bytes.Contains(p.body, []byte("list_types")) || !bytes.Contains(p.body, []byte("handle_part")) {
-			problems.Errorf(p.pos, "a part handler must define list_types and handle_part")
+			problems.Errorf(p.pos, "a part handler must define list_types and handle_part").As("part-handler")
 		}
 	default:
 		p.checkUnknown(siblings, problems)
@@ -142,12 +159,14 @@ func (p *part) checkShebang(text []byte, problems *diag.List) {
 	switch {
 	case p.noteForeign(problems), len(text) == 0:
 	case !bytes.HasPrefix(text, []byte("#!")):
-		problems.Errorf(p.pos, "the script cannot be started, because its first characters are not #!").
+		problems.Errorf(p.pos, "the script cannot be started, because its first characters are not #!").As("shebang").
 			Fix("begin it with a line such as #!/bin/sh, with no space or empty line before")
 	case !bytes.HasPrefix(bytes.TrimSpace(line[2:]), []byte("/")) && !bytes.Contains(line, []byte("bin/")):
-		problems.Errorf(p.pos, "the #! line does not give an interpreter's whole path").Fix("write it as in #!/bin/sh")
+		problems.Errorf(p.pos, "the #! line does not give an interpreter's whole path").
+			As("shebang").Fix("write it as in #!/bin/sh")
 	case bytes.Contains(bytes.TrimSuffix(line, []byte("\r")), []byte("\r")):
-		problems.Errorf(p.pos, "the script's lines end in CR alone").Fix("save it with LF or CRLF line endings")
+		problems.Errorf(p.pos, "the script's lines end in CR alone").
+			As("shebang").Fix("save it with LF or CRLF line endings")
 	}
 }
 
@@ -167,14 +186,14 @@ func (p *part) checkInclude(problems *diag.List) {
 			if url[0] == '#' || strings.ContainsAny(url, " \t") || url[0] != '/' &&
 				!slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, scheme) && !looksLikeHost(url) {
 				problems.Errorf(p.at(offset),
-					"this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").
+					"this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").As("include-url").
 					Fix("give one http(s) URL a line; to pack a local file, give it as user-data of its own")
 			}
 		}
 		offset += len(line)
 	}
 	if urls == 0 {
-		problems.Warnf(p.pos, "the #include lists no URL")
+		problems.Warnf(p.pos, "the #include lists no URL").As("include-url")
 	}
 }
 
@@ -216,7 +235,8 @@ func (p *part) noteForeign(problems *diag.List) bool {
 		p.kind = script
 	}
 	if p.foreign != "" {
-		problems.Warnf(p.pos, "this is user-data for %s; it is not checked, and current cloud-init ignores it", p.foreign)
+		problems.Warnf(p.pos, "this is user-data for %s; it is not checked, and current cloud-init ignores it", p.foreign).
+			As("other-reader")
 	}
 	return p.foreign != ""
 }
@@ -232,13 +252,14 @@ func (p *part) checkUnknown(siblings []*part, problems *diag.List) {
 		p.refuseStart(problems)
 	case slices.ContainsFunc(siblings, func(other *part) bool { return other.kind == handler }):
 	case found != unknown:
-		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).Fix("label it %s", found)
+		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).As("part-type").Fix("label it %s", found)
 	case diag.Nearest(string(p.kind), known) != "":
-		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).Suggest(string(p.kind), known)
+		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).
+			As("part-type").Suggest(string(p.kind), known)
 	case p.kind == unknown && hasConfigKey(p.body):
 		p.refuseStart(problems)
 	default:
-		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").
+		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").As("part-type").
 			Fix("label it, as in Content-Type: text/x-shellscript")
 	}
 }
@@ -246,7 +267,8 @@ func (p *part) checkUnknown(siblings []*part, problems *diag.List) {
 // refuseStart says why cloud-init does not recognise the text.
 func (p *part) refuseStart(problems *diag.List) {
 	problem := problems.Errorf(p.at(0),
-		"cloud-init would ignore all of this, because it does not start with #cloud-config, #! or another known header")
+		"cloud-init would ignore all of this, because it does not start with #cloud-config, #! or another known header").
+		As("header")
 	head := p.body[:min(len(p.body), 4096)]
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
 	var headers []string

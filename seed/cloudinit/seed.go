@@ -1,7 +1,6 @@
 package cloudinit
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -96,20 +95,6 @@ func (s *Seed) Logins() (names []string) {
 		}
 	}
 	return names
-}
-
-// Bootstrap finds the script of Mirantis' master_config.yaml in the user-data.
-func (s *Seed) Bootstrap() (diag.Pos, bool) {
-	for _, file := range s.UserData {
-		for _, p := range file.parts {
-			has := func(text string) bool { return bytes.Contains(p.body, []byte(text)) }
-			if has("master_environment") && has("salt-call") &&
-				(has("process_formulas") || has("printenv") || has("/mnt/mcp/model")) {
-				return p.at(bytes.Index(p.body, []byte("master_environment"))), true
-			}
-		}
-	}
-	return diag.Pos{}, false
 }
 
 // HoldsSecrets reports whether the user's files hold a password, token or private key in plain text.

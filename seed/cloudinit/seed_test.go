@@ -151,18 +151,6 @@ func TestLogins(t *testing.T) {
 	}
 }
 
-func TestBootstrap(t *testing.T) {
-	for text, want := range map[string]bool{
-		"#!/bin/sh\n. /etc/cloud/master_environment\nprintenv | sort -u\nsalt-call test.ping\n": true,
-		"#!/bin/sh\n. /etc/cloud/master_environment_override\nsalt-call test.ping\n":            false,
-	} {
-		seed, _ := seedOf(Seed{}, zipped(text))
-		if _, found := seed.Bootstrap(); found != want {
-			t.Errorf("%q: got %t", text, found)
-		}
-	}
-}
-
 func TestMetaData(t *testing.T) {
 	var problems diag.List
 	file := LoadMetaData("m",

@@ -115,7 +115,8 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 	case !r.takes(n.Kind):
 		r.wrongKind(n, problems)
 	case (n.Kind == pyyaml.Int || n.Kind == pyyaml.Float) && strings.HasSuffix(r.path, "[][]") && n.Str() != n.Text: // It is made text again.
-		problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as %s", r.name(), n.Text, n.Str()).Fix("put it in quotes")
+		problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as %s", r.name(), n.Text, n.Str()).
+			As("wrong-type").Fix("put it in quotes")
 	case n.Kind == pyyaml.Map:
 		r.checkMap(n, problems)
 	case n.Kind == pyyaml.List && r.keys["[]"] != nil:
@@ -127,6 +128,7 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 
 func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	misspelt := false
+	holdsAnchor := r.anchorTest(n)
 	for _, pair := range n.Pairs {
 		key := pair.Key.Text
 		if r.path == "users[]" || r.path == "user" {
@@ -137,13 +139,14 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 			r.keys[key].check(pair.Value, problems)
 		case r.keys["*"] != nil:
 			r.keys["*"].check(pair.Value, problems)
-		case r.closed && len(*problems) <= maxProblems && (r.path != "" || key != "network"):
+		case r.path == "" && (key == "network" || holdsAnchor(pair.Value) && r.meantKey(key) == ""):
+		case r.closed && len(*problems) <= maxProblems:
 			misspelt = r.unknownKey(pair.Key, problems) || misspelt
 		}
 	}
 	for _, key := range r.names {
 		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
-			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).
+			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).As("missing-key").
 				Fix("add it, and check the indentation of the keys here")
 			essential := []string{
 				"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout",
@@ -152,6 +155,36 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 				problem.Severity = diag.Error
 			}
 		}
+	}
+}
+
+// anchorTest tells whether a value holds an anchor that one of n's known keys uses.
+func (r *rule) anchorTest(n *pyyaml.Node) func(*pyyaml.Node) bool {
+	var used map[*pyyaml.Node]bool // An alias is the same node as its anchor.
+	return func(value *pyyaml.Node) (holds bool) {
+		if used == nil {
+			used = map[*pyyaml.Node]bool{}
+			for _, name := range r.names {
+				walk(n.Get(name), func(below *pyyaml.Node) { used[below] = true })
+			}
+		}
+		walk(value, func(below *pyyaml.Node) { holds = holds || used[below] })
+		return holds
+	}
+}
+
+// walk visits n and every key and value below it.
+func walk(n *pyyaml.Node, visit func(*pyyaml.Node)) {
+	if n == nil {
+		return
+	}
+	visit(n)
+	for _, item := range n.Items {
+		walk(item, visit)
+	}
+	for _, pair := range n.Pairs {
+		visit(pair.Key)
+		walk(pair.Value, visit)
 	}
 }
 
@@ -180,7 +213,8 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	if r.path != "" {
 		where = " in " + r.name()
 	}
-	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which cloud-init would ignore", key.Text, where)
+	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which cloud-init would ignore", key.Text, where).
+		As("unknown-key")
 	root := keyTable()
 	switch meant := r.meantKey(key.Text); {
 	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" &&
@@ -208,10 +242,11 @@ func (r *rule) checkWord(n *pyyaml.Node, problems *diag.List) {
 	case isBool && r.takes(pyyaml.Bool):
 	case strings.HasSuffix(r.path, "_modules[]"): // Releases and images have modules of their own.
 		if meant := diag.Nearest(word, r.words); meant != "" && moduleName(meant) != moduleName(word) {
-			problems.Warnf(n.Pos, "unknown module %q", word).Fix("did you mean %q?", meant)
+			problems.Warnf(n.Pos, "unknown module %q", word).As("unknown-word").Fix("did you mean %q?", meant)
 		}
 	default:
-		problem := problems.Warnf(n.Pos, "%s cannot be %.60q", r.name(), word).Fix("use one of %s", strings.Join(r.words, ", "))
+		problem := problems.Warnf(n.Pos, "%s cannot be %.60q", r.name(), word).
+			As("unknown-word").Fix("use one of %s", strings.Join(r.words, ", "))
 		// Other lists of words grow from release to release.
 		if diag.Nearest(word, r.words) != "" || r.takes(pyyaml.Bool) ||
 			slices.Contains([]string{"write_files[].encoding", "power_state.mode", "chpasswd.users[].type"}, r.path) {

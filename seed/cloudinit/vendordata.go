@@ -59,7 +59,7 @@ func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *Ve
 	if problems.Add(diag.Pos{File: name}, err) {
 		return newVendorData(text)
 	}
-	doc.RefuseRepeats(problems)
+	checkSyntax(doc, problems)
 	value := doc.Root
 	if value.Kind == pyyaml.Map {
 		value = value.Get("cloud-init")
@@ -102,7 +102,7 @@ func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
 		return
 	}
 	problem := problems.Warnf(root.Pos, `cloud-init ignores vendor-data that has no "cloud-init" key`).
-		Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
+		As("vendor-data-ignored").Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
 	if slices.ContainsFunc(root.Pairs, func(pair pyyaml.Pair) bool {
 		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" ||
 			diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""
