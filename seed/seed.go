@@ -88,6 +88,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 		job.fetch(ctx, &problems)
 		eachDrive(job.Drives, func(d *Drive) {
 			job.readFirstBoot(d)
+			job.findMaster(d)
 			job.readGuest(d)
 			job.readCloudInit(d)
 			job.readFormulas(ctx, d)
@@ -96,6 +97,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 			node := pillar()
 			job.forecast(d, node)
 			d.checkStates(node)
+			d.checkContacts()
 		})
 		job.refuseOverwrites(&problems)
 	}
