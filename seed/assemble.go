@@ -2,6 +2,7 @@ package seed
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -29,12 +30,14 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
 	for _, p := range d.parts {
 		if p.key != spec.Formulas && p.key != spec.FormulaPackages && p.key != spec.Image {
-			a.addPart(p, j.scan(ctx, d, p))
+			p.Dest = cmp.Or(j.Places[p.key], p.Dest)
+			a.addPart(j.scanCheckout(ctx, d, p))
 		}
 	}
 	j.addFormulas(&a)
 	if key := d.Get(spec.GPGKey); key.IsSet() {
-		a.add(key.Pos, manifest.GPGKeyPath, j.inputs.gpgKeys.file(&j.inputs, key, &d.problems, parseGPGKey))
+		at := cmp.Or(j.Places[spec.GPGKey], manifest.GPGKeyPath)
+		a.add(key.Pos, at, j.inputs.gpgKeys.file(&j.inputs, key, &d.problems, parseGPGKey))
 	}
 	a.refuseReserved()
 	if d.Plan != nil {

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"os"
 	"path"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
+	"cfgdrive/seed/mcp"
 	"cfgdrive/seed/spec"
 )
 
@@ -29,9 +31,13 @@ func (j *Job) readFirstBoot(d *Drive) {
 	case d.Plan != nil && path.Clean(at.Text) != d.Plan.EnvPath:
 		d.problems.Errorf(at.Pos, "the plan reads its variables from %s, and would miss them in %s", d.Plan.EnvPath,
 			at.Text).
-			Fix("remove env-path, or change env-file in the plan")
+			Fix("remove env-path, or change env-file in the plan").As("env-path-unread")
+		d.Seed.EnvPath = path.Clean(at.Text)
 	default:
 		d.Seed.EnvPath = path.Clean(at.Text)
+	}
+	if d.Plan != nil {
+		j.startKeyReader(d)
 	}
 	d.Seed.Launcher = d.Plan != nil
 	d.Seed.Boothook = d.Plan != nil || len(d.env.Vars()) > 0
@@ -94,11 +100,31 @@ func (d *Drive) secretVars() (secrets []envfile.Var) {
 	return secrets
 }
 
-// forecast walks the plan as the agent will, to find what would stop it.
+// forecast walks the plan as the agent will, to find what would stop it, or else the original script.
 func (j *Job) forecast(d *Drive, node *model.Node) {
-	if d.Plan == nil {
-		return
+	if d.Plan != nil {
+		d.Forecast = d.Plan.Forecast(j.known(d, node), &d.problems)
 	}
+	drive := mcp.Drive{
+		Drive: d.Drive, Root: d.root, Env: d.env, Network: d.network, Forecast: d.Forecast, Node: node,
+		Locked: j.Sources.Locked || d.part(spec.Model).Fetched && j.hasLockFile(),
+	}
+	if d.Guest != nil {
+		drive.Guest = *d.Guest
+	}
+	if d.Plan != nil {
+		drive.Keys = j.startKeyReader(d)
+		mcp.Check(drive, &d.problems)
+	}
+	mcp.CheckOriginalScript(drive, d.Seed.Texts(), &d.problems)
+}
+
+func (j *Job) hasLockFile() bool {
+	_, err := os.Stat(j.sourceOptions().LockFile)
+	return err == nil
+}
+
+func (j *Job) known(d *Drive, node *model.Node) plan.Known {
 	known := plan.Known{Env: d.env, Draft: j.Preview}
 	if d.root != nil {
 		known.Drive = d.root.FS()
@@ -106,5 +132,9 @@ func (j *Job) forecast(d *Drive, node *model.Node) {
 	if node != nil {
 		known.Pillar, known.Partial = node.Parameters, node.Unchecked != ""
 	}
-	d.Forecast = d.Plan.Forecast(known, &d.problems)
+	if d.Guest != nil && d.Guest.Root != nil {
+		known.Image = d.Guest.Root
+		known.Before = d.changesBeforePlan()
+	}
+	return known
 }

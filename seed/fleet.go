@@ -29,7 +29,8 @@ func (j *Job) readSpec(problems *diag.List) {
 	}
 }
 
-// refuseClashes looks at all the spec's drives, since those not picked share the network too.
+// refuseClashes compares the names of all the spec's drives, since names pick them. It compares addresses only
+// among those that are built together, since isolated sites often share one.
 func (j *Job) refuseClashes(problems *diag.List) {
 	hostnames, addresses := map[string]*Drive{}, map[netip.Addr]*Drive{}
 	for _, d := range j.all {
@@ -40,6 +41,8 @@ func (j *Job) refuseClashes(problems *diag.List) {
 			problems.Errorf(d.Pos, "the hostname %s is also that of the drive on line %d", name, other.Pos.Line).
 				Fix("give each drive its own")
 		}
+	}
+	for _, d := range j.Drives {
 		if d.network == nil {
 			continue
 		}
@@ -47,7 +50,7 @@ func (j *Job) refuseClashes(problems *diag.List) {
 			if other := claim(addresses, address.Addr(), d); other != nil && !address.Addr().IsLoopback() {
 				problems.Errorf(d.Pos, "the address %s (%s) is also that of the drive on line %d", address.Addr(),
 					address.Pos, other.Pos.Line).
-					Fix("give each drive its own")
+					Fix("give each drive its own, or build isolated sites one at a time with --drives").As("address-clash")
 			}
 		}
 	}

@@ -32,6 +32,8 @@ type inputs struct {
 	agents     shared[string]
 	models     shared[*model.Model]
 	trees      shared[*tree.Entry]
+	checkouts  shared[checkedOut]
+	keyrings   shared[keyReader]
 	bases      shared[*boot.Base]
 
 	outputs []string       // resolved, to be left out of packed trees

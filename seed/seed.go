@@ -36,6 +36,8 @@ type Request struct {
 	Preview   bool          // nothing will be packed, so the agent is not needed
 	Sources   source.Options
 	Progress  *progress.Meter
+
+	Places map[spec.Key]string // paths on the drive, in place of the usual ones
 }
 
 // Job is a set of drives that passed every check.

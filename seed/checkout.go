@@ -1,0 +1,162 @@
+package seed
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"cfgdrive/internal/diag"
+	"cfgdrive/seed/source/local"
+	"cfgdrive/seed/spec"
+	"cfgdrive/seed/tree"
+)
+
+// checkedOut is a local tree as it is packed.
+type checkedOut struct {
+	root   *tree.Entry
+	commit string
+}
+
+// scanCheckout is scan, but leaves out of a local checkout what git ignores, and gives the part its commit.
+func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.Entry) {
+	if p.Fetched || p.Path == "" {
+		return p, j.scan(ctx, d, p)
+	}
+	dir, _ := tree.RealPath(p.Path) // The scan reports a path that leads nowhere.
+	checkout, found := local.Find(dir)
+	// What `add` takes from within a project is often ignored for the very reason that it is built or secret.
+	if dir == "" || !found || p.key == spec.Add && !checkout.IsTop() {
+		return p, j.scan(ctx, d, p)
+	}
+	key := fmt.Sprint(p.key, d.Has(spec.FollowLinks), dir)
+	packed := j.inputs.checkouts.get(key, &d.problems, func(problems *diag.List) (packed checkedOut) {
+		var ignored []string
+		var err error
+		var asking sync.WaitGroup
+		asking.Go(func() { ignored, err = checkout.Ignored(ctx) })
+		if checkout.IsTop() { // A commit elsewhere in a larger checkout must not change the drive.
+			asking.Go(func() { packed.commit = checkout.Commit(ctx) })
+		}
+		if j.Sources.Locked {
+			refuseUncommitted(ctx, checkout, p, problems)
+		}
+		root := j.scan(ctx, d, p)
+		asking.Wait()
+		if root != nil {
+			pruner := pruner{part: p, dir: dir, problems: problems}
+			packed.root = pruner.prune(ctx, root, pruner.trusted(root, ignored, err))
+		}
+		return packed
+	})
+	p.Source.Commit = packed.commit
+	return p, packed.root
+}
+
+func refuseUncommitted(ctx context.Context, checkout local.Checkout, p part, problems *diag.List) {
+	changed, err := checkout.Uncommitted(ctx)
+	if err != nil {
+		problems.Errorf(p.Pos, "cannot tell whether %s is committed: %v", p.key, err).As("uncommitted")
+	} else if len(changed) > 0 {
+		problems.Errorf(p.Pos, "--locked is given, and %s has changes that are not committed: %s", p.key,
+			diag.Some(changed)).
+			Fix("commit or undo them").As("uncommitted")
+	}
+}
+
+// pruner takes the ignored files out of one part's tree.
+type pruner struct {
+	part
+	dir      string
+	problems *diag.List
+}
+
+// trusted gives git's list of the ignored files below root. Where git failed, only a tree without rules may go on.
+func (p pruner) trusted(root *tree.Entry, ignored []string, err error) []string {
+	if err == nil {
+		return ignored
+	}
+	for at, entry := range root.All() {
+		if entry.Name == ".gitignore" {
+			p.problems.Errorf(p.Pos, "cannot tell which files %s keeps off the drive: %v", at, err).
+				Fix("install git and mend the checkout, or pack a copy that has no .git")
+			break
+		}
+	}
+	return nil
+}
+
+func (p pruner) prune(ctx context.Context, root *tree.Entry, ignored []string) *tree.Entry {
+	for at, entry := range root.All() {
+		if entry.Name != ".git" || at == ".git" {
+			continue
+		}
+		folder := path.Dir(at)
+		nested, _ := local.Find(filepath.Join(p.dir, folder))
+		names, err := nested.Ignored(ctx)
+		for _, name := range p.trusted(root.Lookup(folder), names, err) {
+			ignored = append(ignored, path.Join(folder, name))
+		}
+	}
+	// The scan has left out the build's own outputs, which must not change what is said.
+	ignored = slices.DeleteFunc(ignored, func(at string) bool { return root.Lookup(at) == nil })
+	if len(ignored) == 0 {
+		return root
+	}
+	if without(root, "", ignored) == nil { // It is no part of the checkout around it, and was asked for by name.
+		return root
+	}
+	var needed, left []string
+	for _, at := range ignored {
+		if p.key == spec.Model && isReadByReclass(at, root.Lookup(at)) {
+			needed = append(needed, at)
+		} else {
+			left = append(left, at)
+		}
+	}
+	if len(needed) > 0 {
+		p.problems.Errorf(p.Pos, "git ignores files that are part of the model: %s", diag.Some(needed)).
+			Fix("commit or remove them, or allow this rule to pack them").As("ignored-class")
+	}
+	if len(left) > 0 {
+		p.problems.Notef(p.Pos, "files that git ignores are left off the drive: %s", diag.Some(left)).As("ignored-files")
+	}
+	return without(root, "", left)
+}
+
+// isReadByReclass picks what the model was checked with, less what the node makes for itself.
+func isReadByReclass(at string, entry *tree.Entry) bool {
+	isUnder := func(folder string) bool { return tree.Holds(folder, at) }
+	mayHoldClasses := !entry.IsFile() || slices.Contains([]string{".yml", ".yaml"}, path.Ext(at))
+	return at == "reclass-config.yml" || mayHoldClasses &&
+		(isUnder("classes") && !isUnder("classes/service") || isUnder("nodes") && !isUnder("nodes/_generated"))
+}
+
+// without copies the tree less some paths. It gives nil for a folder that this empties.
+func without(entry *tree.Entry, at string, paths []string) *tree.Entry {
+	below := map[string][]string{}
+	for _, name := range paths {
+		if name == at {
+			return nil
+		}
+		child, _, _ := strings.Cut(strings.TrimPrefix(name, at+"/"), "/")
+		below[child] = append(below[child], name)
+	}
+	if len(below) == 0 {
+		return entry
+	}
+	rest := *entry
+	rest.Children = nil
+	for _, child := range entry.Children {
+		if kept := without(child, path.Join(at, child.Name), below[child.Name]); kept != nil {
+			rest.Children = append(rest.Children, kept)
+		}
+	}
+	if len(rest.Children) == 0 {
+		return nil
+	}
+	return &rest
+}
