@@ -57,7 +57,7 @@ func BenchmarkPackCfg01(b *testing.B) {
 
 	testkit.Run(b, dir, "cp", filepath.Join(testkit.Bin(b), "cfgdrive-agent"), "payload")
 	packing.work = "The same with the agent and the model check"
-	packing.ours = append(ours, "--plan", "cfg01")
+	packing.ours = append(ours, "--plan", "cfg01", "--allow", "model-not-pullable") // The payload has no .git.
 	packing.target = 3
 	packing.run(b)
 }

@@ -22,10 +22,10 @@ const makeSamples = `
 	trap 'gpgconf --kill all; rm -rf "$GNUPGHOME"' EXIT
 	g() { gpg -q --batch --pinentry-mode loopback --passphrase "${PASS:-}" --s2k-count 65536 "$@"; }
 	key() { # NAME PRIMARY SUBKEY
-		g --quick-gen-key "$1@lab.example" "$2" cert never
-		g --quick-add-key "$(g --with-colons -K "<$1@" | awk -F: '/^fpr/ {print $10; exit}')" "$3" encr never
-		g -a --export-secret-keys "<$1@" >"$1.key"
-		echo s3cret | g -a -e -r "<$1@" >"$1.msg"
+		g --quick-gen-key "pillar <$1@lab.example>" "$2" cert never
+		g --quick-add-key "$(g --with-colons -K "<$1@lab.example>" | awk -F: '/^fpr/ {print $10; exit}')" "$3" encr never
+		g -a --export-secret-keys "<$1@lab.example>" >"$1.key"
+		echo s3cret | g -a -e -r "<$1@lab.example>" >"$1.msg"
 	}
 	echo 's2k-count 65536' >"$GNUPGHOME/gpg-agent.conf"
 	key rsa rsa2048 rsa2048
@@ -34,14 +34,14 @@ const makeSamples = `
 	key curvetop ed25519 rsa2048
 	key curvesub rsa2048 cv25519
 	PASS=pw key locked rsa2048 rsa2048
-	g --export-secret-keys '<rsa@' >binary.key
-	g -a --export-secret-subkeys '<rsa@' >subkeys.key
-	{ g -a --export '<rsa@'; cat elgamal.key rsa.key; } >several.key
+	g --export-secret-keys '<rsa@lab.example>' >binary.key
+	g -a --export-secret-subkeys '<rsa@lab.example>' >subkeys.key
+	{ g -a --export '<rsa@lab.example>'; cat elgamal.key rsa.key; } >several.key
 	sed 's/$/\r/' rsa.key >crlf.key
 	head -20 rsa.key >cut.key
 	sed '9y/ABCDEFGHabcdefgh/BCDEFGHAbcdefgha/' rsa.key >damaged.key
-	echo s3cret | g -a -e -R '<rsa@' >hidden.msg
-	echo s3cret | g -a -e -r '<curve@' -r '<rsa@' >two.msg
+	echo s3cret | g -a -e -R '<rsa@lab.example>' >hidden.msg
+	echo s3cret | g -a -e -r '<curve@lab.example>' -r '<rsa@lab.example>' >two.msg
 	echo s3cret | PASS=pw g -a -c >symmetric.msg
 	sed '/^=/d' rsa.msg >unsummed.msg
 	sed '/^$/d' rsa.msg >noblank.msg
