@@ -39,6 +39,7 @@ type layer struct {
 // A link is a step in the chain of classes that leads from a node to a file.
 type link struct {
 	name  string
+	pos   diag.Pos // of the entry that names the class
 	from  *link
 	depth int
 }
@@ -137,12 +138,12 @@ func (l *lineage) enter(class *file, pos diag.Pos, via *link) {
 	case mark.merged:
 	case mark.entered:
 		l.report(via, diag.Errorf(pos, "class cycle: %s includes itself", class.name).
-			Fix("remove this entry, or another in the chain"))
+			Fix("remove this entry, or another in the chain").As(ruleClass))
 	case via.depth >= maxClassDepth:
 		l.report(via, diag.Errorf(pos, "classes are nested deeper than the limit of %d", maxClassDepth))
 	default:
 		mark.entered = true
-		l.walk(l.load(class), &link{class.name, via, via.depth + 1}, len(l.layers), len(l.applications))
+		l.walk(l.load(class), &link{class.name, pos, via, via.depth + 1}, len(l.layers), len(l.applications))
 		mark.merged = true
 	}
 }
@@ -180,14 +181,14 @@ func (l *lineage) find(inc include, via *link, firstLayer int) *file {
 	case !l.settings.ignoresClass(name):
 		return l.missing(via, diag.Errorf(pos, "class %s not found", name).Fix("%s", l.classHint(name)))
 	case l.settings.warnMissingClass:
-		l.report(via, warningf(pos, "class %s not found, and skipped", name))
+		l.report(via, warningf(pos, "class %s not found, and skipped", name).As("model-class-skipped"))
 	}
 	return nil
 }
 
 func (l *lineage) missing(via *link, problem *diag.Problem) *file {
 	l.incomplete = true
-	l.report(via, problem)
+	l.report(via, problem.As(ruleClass))
 	return nil
 }
 

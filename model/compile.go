@@ -49,6 +49,9 @@ func (c *compiler) fill(v *value, n *pyyaml.Node) {
 			v.items = append(v.items, item)
 		}
 		c.fill(item, written)
+		if c.settings.old && !c.literal {
+			c.settings.refuseOldValues(item, c.problems)
+		}
 		v.include(item.result, item.key)
 		if item.node != written {
 			v.node = nil

@@ -39,7 +39,8 @@ func (m *Model) Explain(name, key string, problems *diag.List) *Explanation {
 	e := newEvaluator(m.lineageOf(f))
 	defer e.release()
 	e.render()
-	errors := slices.DeleteFunc(e.findings, func(f *Finding) bool { return !f.isError() })
+	// A warning on the order of keys says that reclass may give another value than the one explained.
+	errors := slices.DeleteFunc(e.findings, func(f *Finding) bool { return !f.isError() && f.Rule != ruleOrder })
 	*problems = append(*problems, (&Report{Findings: group(errors)}).Problems()...)
 	sentinels := m.settings.reference
 	path := m.settings.split(strings.TrimSuffix(strings.TrimPrefix(key, sentinels.open), sentinels.close))

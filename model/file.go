@@ -15,6 +15,7 @@ type file struct {
 	path    string
 	id      int32 // dense among the classes
 	regular bool
+	draft   *draft // of a declared node, which is on no disk
 
 	once sync.Once
 	*content
@@ -47,19 +48,17 @@ func (m *Model) load(f *file) *content {
 
 func (m *Model) read(f *file) *content {
 	c := &content{label: m.label(f.path), unreadable: true}
-	if !f.regular {
-		c.problems.Errorf(diag.Pos{File: c.label}, "not a regular file, or a link that leads nowhere")
-		return c
-	}
-	root, err := readYAML(f.path, c.label)
-	if err != nil {
-		c.problems.Add(diag.Pos{File: c.label}, err)
+	root := m.parse(f, &c.problems)
+	if root == nil {
 		return c
 	}
 	c.unreadable = false
 	c.environment = root.Get("environment")
 	for _, name := range c.names(root, "classes") {
-		c.include(m, absoluteName(f.name, name))
+		if !m.options.Old {
+			name = absoluteName(f.name, name)
+		}
+		c.include(m, name)
 	}
 	for _, name := range c.names(root, "applications") {
 		if withdrawn, ok := strings.CutPrefix(name.Text, "~"); ok {
@@ -82,6 +81,21 @@ func (m *Model) read(f *file) *content {
 	return c
 }
 
+// parse gives nil for a file that cannot be read.
+func (m *Model) parse(f *file, problems *diag.List) *pyyaml.Node {
+	pos := diag.Pos{File: m.label(f.path)}
+	switch {
+	case f.draft != nil:
+		return f.draft.parse(m.options.Old, problems)
+	case !f.regular:
+		problems.Errorf(pos, "not a regular file, or a link that leads nowhere")
+		return nil
+	}
+	root, err := m.readYAML(f.path, problems)
+	problems.Add(pos, err)
+	return root
+}
+
 // names reads a list of classes or applications.
 func (c *content) names(root *pyyaml.Node, section string) (names []*pyyaml.Node) {
 	list := root.Get(section)
@@ -95,7 +109,7 @@ func (c *content) names(root *pyyaml.Node, section string) (names []*pyyaml.Node
 	switch {
 	case list.Kind == pyyaml.String && (section == "applications" || list.Text == ""):
 		c.problems.Warnf(list.Pos, "%s is text, so reclass takes each letter as an entry", section).
-			Fix("write each entry on its own line, after `- `")
+			Fix("write each entry on its own line, after `- `").As("model-text-for-list")
 		for _, letter := range list.Text {
 			items = append(items, pyyaml.NewString(string(letter)))
 		}

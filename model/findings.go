@@ -7,6 +7,14 @@ import (
 	"cfgdrive/internal/diag"
 )
 
+// The rules of errors. Any other error that reclass would stop at has ruleInvalid.
+const (
+	ruleClass     = "model-class"
+	ruleReference = "model-reference"
+	ruleMerge     = "model-merge"
+	ruleInvalid   = "model-invalid"
+)
+
 // Finding is a problem, and the nodes that have it.
 type Finding struct {
 	diag.Problem
@@ -34,7 +42,11 @@ func warningf(pos diag.Pos, format string, args ...any) *diag.Problem {
 }
 
 func (l *lineage) report(via *link, problem *diag.Problem) {
-	l.findings = append(l.findings, &Finding{Problem: *problem, Chain: via.chain(), Nodes: []string{l.node.name}})
+	finding := &Finding{Problem: *problem, Chain: via.chain(), Nodes: []string{l.node.name}}
+	if finding.isError() && finding.Rule == "" {
+		finding.As(ruleInvalid)
+	}
+	l.findings = append(l.findings, finding)
 }
 
 func (via *link) chain() (names []string) {
@@ -93,7 +105,7 @@ func (e *evaluator) reportMisses() {
 			continue
 		}
 		problem := diag.Errorf(m.from.pos(), "cannot resolve %s, at %s", reference, e.settings.pathOf(m.from)).
-			Fix("%s", advised[reference].hint)
+			Fix("%s", advised[reference].hint).As(ruleReference)
 		if m.hidden {
 			problem.Hint += "; reclass's setting ignore_overwritten_missing_references would allow it"
 		}
@@ -107,7 +119,7 @@ func (e *evaluator) reportMisses() {
 	for _, m := range e.overridden {
 		if !e.incomplete {
 			e.reportAt(warningf(m.from.pos(), "%s is undefined, but a later value overrides it, at %s",
-				e.settings.spell(m.path), e.settings.pathOf(m.from)))
+				e.settings.spell(m.path), e.settings.pathOf(m.from)).As("model-overridden-reference"))
 		}
 	}
 }
@@ -146,12 +158,24 @@ func group(findings []*Finding) (grouped []*Finding) {
 		pos     diag.Pos
 		message string
 	}
+	type member struct {
+		of   *Finding
+		node string
+	}
 	seen := map[identity]*Finding{}
+	listed := map[member]bool{}
 	for _, f := range findings {
-		if first := seen[identity{f.Pos, f.Message}]; first == nil {
+		first := seen[identity{f.Pos, f.Message}]
+		if first == nil {
+			first = f
 			seen[identity{f.Pos, f.Message}] = f
 			grouped = append(grouped, f)
-		} else if len(f.Nodes) > 0 && first.Nodes[len(first.Nodes)-1] != f.Nodes[0] {
+		}
+		if len(f.Nodes) == 0 || listed[member{first, f.Nodes[0]}] {
+			continue
+		}
+		listed[member{first, f.Nodes[0]}] = true
+		if first != f {
 			first.Nodes = append(first.Nodes, f.Nodes[0])
 		}
 	}

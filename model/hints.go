@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,6 +17,9 @@ func (m *Model) classHint(name string) string {
 	return remember(&m.hints, name, func() string {
 		const setting = "; reclass's setting ignore_class_notfound would skip it"
 		formula := formulaOf(name)
+		if hint := m.oldHint(name); hint != "" {
+			return hint
+		}
 		if near := nearest(name, maps.Keys(m.classes)); near != "" {
 			return fmt.Sprintf("did you mean %q?", near) + " Reclass's setting ignore_class_notfound would skip it"
 		}
@@ -30,7 +32,7 @@ func (m *Model) classHint(name string) string {
 			return "add a formula " + formula + " that has it to " + m.options.Formulas + setting
 		}
 		top, _, _ := strings.Cut(name, ".")
-		if entries, err := os.ReadDir(filepath.Join(m.settings.classesDir, top)); err == nil && len(entries) == 0 {
+		if entries, err := m.readDir(filepath.Join(m.settings.classesDir, top)); err == nil && len(entries) == 0 {
 			return "classes/" + top + " is empty: if it is a submodule, run `git submodule update --init`" + setting
 		}
 		return "add classes/" + strings.ReplaceAll(name, ".", "/") + ".yml" + setting

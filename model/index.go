@@ -30,7 +30,7 @@ type folder struct {
 func (m *Model) index(problems *diag.List) {
 	nodes, classes := &folder{path: m.settings.nodesDir, nodes: true}, &folder{path: m.settings.classesDir}
 	for _, top := range []*folder{nodes, classes} {
-		if info, err := os.Stat(top.path); err != nil || !info.IsDir() {
+		if !m.isDir(top.path) {
 			problems.Errorf(diag.Pos{File: m.label(top.path)}, "no such folder").
 				Fix("a reclass model is the folder that holds nodes/ and classes/")
 		}
@@ -39,9 +39,9 @@ func (m *Model) index(problems *diag.List) {
 		return
 	}
 	m.services = map[string]bool{}
-	own, _ := os.ReadDir(classes.path + "/service")
+	own, _ := m.readDir(classes.path + "/service")
 	for _, entry := range own {
-		m.services[entry.Name()] = entry.IsDir() || isDir(classes.path+"/service/"+entry.Name())
+		m.services[entry.Name()] = entry.IsDir() || m.isDir(classes.path+"/service/"+entry.Name())
 	}
 	level := []*folder{nodes, classes}
 	if m.options.Formulas != "" {
@@ -79,11 +79,15 @@ func (m *Model) register(dir *folder, problems *diag.List) {
 		index, what = m.nodes, "node"
 	}
 	for _, f := range dir.files {
+		if m.options.Old && strings.HasSuffix(f.path, ".yaml") {
+			m.unread[f.name] = f.path
+			continue
+		}
 		if first := index[f.name]; first != nil {
 			pos := diag.Pos{File: m.label(max(f.path, first.path)), Line: 1}
 			problems.Errorf(pos, "%s %s is defined twice: this file collides with %s",
 				what, f.name, m.label(min(f.path, first.path))).
-				Fix("remove or rename one; reclass refuses the pair even if nothing uses it")
+				Fix("remove or rename one; reclass refuses the pair even if nothing uses it").As("model-same-name")
 			continue
 		}
 		f.id = int32(len(index))
@@ -94,15 +98,15 @@ func (m *Model) register(dir *folder, problems *diag.List) {
 // list finds the YAML files and the folders in dir.
 func (m *Model) list(dir *folder) {
 	dotted := strings.ReplaceAll(dir.within, "/", ".")
-	entries, err := os.ReadDir(dir.path)
+	entries, err := m.readDir(dir.path)
 	dir.err = err
 	for _, entry := range entries {
 		name := entry.Name()
 		path := dir.path + "/" + name
 		isFolder, regular := entry.IsDir(), entry.Type().IsRegular()
 		if !isFolder && !regular {
-			if target, err := os.Stat(path); err == nil {
-				isFolder, regular = target.IsDir() && !dir.isInside(target), target.Mode().IsRegular()
+			if target, err := m.stat(path); err == nil {
+				isFolder, regular = target.IsDir() && !m.isInside(dir, target), target.Mode().IsRegular()
 			}
 		}
 		if isFolder && name[0] != '.' && name != "CVS" && name != "SCCS" {
@@ -133,9 +137,9 @@ func yamlStem(name string) (stem string, ok bool) {
 }
 
 // isInside reports whether a link to target would lead back up.
-func (dir *folder) isInside(target fs.FileInfo) bool {
+func (m *Model) isInside(dir *folder, target fs.FileInfo) bool {
 	for ; dir != nil; dir = dir.parent {
-		if info, err := os.Stat(dir.path); err == nil && os.SameFile(info, target) {
+		if info, err := m.stat(dir.path); err == nil && (os.SameFile(info, target) || info.Sys() == target.Sys()) {
 			return true
 		}
 	}
@@ -154,18 +158,18 @@ func (m *Model) formulaFolders() (folders []*folder, err error) {
 			folders = append(folders, &folder{path: path, within: within})
 		}
 	}
-	if classes := filepath.Join(m.options.Formulas, "metadata/service"); isDir(classes) {
-		add(formulaName(top), classes)
+	if classes := filepath.Join(m.options.Formulas, "metadata/service"); m.isDir(classes) {
+		add(m.formulaName(top), classes)
 		return folders, nil
 	}
-	entries, err := os.ReadDir(m.options.Formulas)
+	entries, err := m.readDir(m.options.Formulas)
 	for _, entry := range entries {
 		name := entry.Name()
 		path := filepath.Join(m.options.Formulas, name)
 		switch {
-		case name[0] == '.' || !entry.IsDir() && !isDir(path):
-		case isDir(path + "/metadata/service"):
-			add(formulaName(path), path+"/metadata/service")
+		case name[0] == '.' || !entry.IsDir() && !m.isDir(path):
+		case m.isDir(path + "/metadata/service"):
+			add(m.formulaName(path), path+"/metadata/service")
 		case !strings.HasPrefix(name, "salt-formula-"): // A checkout need not have classes.
 			add(name, path)
 			add(strings.ReplaceAll(name, "-", "_"), path)
@@ -175,15 +179,10 @@ func (m *Model) formulaFolders() (folders []*folder, err error) {
 }
 
 // formulaName is the NAME of a checkout's service.NAME classes.
-func formulaName(checkout string) string {
+func (m *Model) formulaName(checkout string) string {
 	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(checkout), "salt-formula-"), "-formula")
-	if about, _ := readYAML(checkout+"/metadata.yml", ""); about.Get("name") != nil {
+	if about, _ := m.readYAML(checkout+"/metadata.yml", new(diag.List)); about.Get("name") != nil {
 		name = cmp.Or(about.Get("name").Text, name)
 	}
 	return strings.ReplaceAll(name, "-", "_")
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -14,7 +14,8 @@ type survey struct {
 	nodes   []string
 	values  []*pyyaml.Node // nil where the node lacks the export
 	failure *diag.Problem
-	unsure  bool // service classes were left out
+	doubts  diag.List // the nodes' warnings on the order of keys
+	unsure  bool      // service classes were left out
 }
 
 type surveyKey struct {
@@ -37,6 +38,7 @@ func (e *evaluator) ask(from *value, q *query, misses *[]miss) *value {
 		return e.fail(diag.Errorf(from.pos(), "the inventory query at %s names no export", path).
 			Fix("%s", e.settings.escapeHint()))
 	}
+	e.checkDoubledKeys(from)
 	others := pyyaml.NewList()
 	for _, t := range q.tests {
 		other := t.literal
@@ -70,6 +72,9 @@ func (e *evaluator) ask(from *value, q *query, misses *[]miss) *value {
 		if s.failure != nil {
 			return e.fail(diag.Errorf(from.pos(), "the inventory query at %s fails on %s", path, s.failure.Message).
 				Fix("%s", s.failure.Hint))
+		}
+		for _, doubt := range s.doubts {
+			e.reportAt(doubt)
 		}
 		surveys = append(surveys, s)
 	}
@@ -121,6 +126,7 @@ func (m *Model) survey(export []string, environment string, ignoreErrors bool) *
 	for _, peer := range peers {
 		all.nodes = append(all.nodes, peer.nodes...)
 		all.values = append(all.values, peer.values...)
+		all.doubts = append(all.doubts, peer.doubts...)
 		all.unsure = all.unsure || peer.unsure
 		if all.failure == nil {
 			all.failure = peer.failure
@@ -155,6 +161,11 @@ func (m *Model) surveyNode(node *file, export []string, environment string, igno
 		e.reportMisses()
 	}
 	s := survey{nodes: []string{node.name}, values: []*pyyaml.Node{exported}, unsure: len(e.skipped) > 0}
+	for _, finding := range e.findings {
+		if finding.Rule == ruleOrder && finding.File != "" {
+			s.doubts = append(s.doubts, &finding.Problem)
+		}
+	}
 	if at := slices.IndexFunc(e.findings, (*Finding).isError); at >= 0 {
 		s.failure = diag.Errorf(diag.Pos{}, "node %s: %s: %s", node.name, e.findings[at].Pos, e.findings[at].Message).
 			Fix("%s", hint)

@@ -102,6 +102,9 @@ func (m *Model) mappedClasses(node *file) (names []*pyyaml.Node) {
 	if m.settings.mappingsMatchPath {
 		subject, _ = yamlStem(node.path[len(m.settings.nodesDir)+1:])
 	}
+	if m.options.Old && !m.settings.composeNodeName && !strings.Contains(subject, "/") {
+		subject = "./" + subject
+	}
 	for _, mapping := range m.settings.mappings {
 		match := mapping.pattern.Search(subject)
 		if match == nil {

@@ -20,6 +20,9 @@ func (e *evaluator) merge(at *value) *value {
 	run := make([]operand, 0, 8) // the layers that the result is made of
 	var constant *value
 	var forgiven []miss
+	if e.options.Old {
+		e.refuseOldLayers(at)
+	}
 	for i, layer := range at.items {
 		next := operand{layer, layer}
 		switch layer.kind {
@@ -40,7 +43,8 @@ func (e *evaluator) merge(at *value) *value {
 			if e.settings.strictConstants {
 				return e.fail(diag.Errorf(layer.pos(), "cannot change the constant %s, set at %s",
 					e.settings.pathOf(at), constant.pos()).
-					Fix("remove one of the two; with reclass's setting strict_constant_parameters off, this one would be dropped"))
+					Fix("remove one of the two; with reclass's setting strict_constant_parameters off, this one would be dropped").
+					As(ruleMerge))
 			}
 			continue
 		}
@@ -50,6 +54,7 @@ func (e *evaluator) merge(at *value) *value {
 		}
 	}
 	merged := e.join(at, run)
+	e.checkSharedLayers(at)
 	if len(forgiven) > 0 && merged.isContainer() {
 		return e.missed(forgiven)
 	}
@@ -124,7 +129,7 @@ func (e *evaluator) mismatch(at *value, below, above operand, setting string) {
 	if setting != "" {
 		problem.Hint += "; reclass's setting " + setting + " would allow it"
 	}
-	e.fail(problem)
+	e.fail(problem.As(ruleMerge))
 }
 
 // formulaBetween reports whether the formula that owns a key was left out between two of the key's

@@ -9,6 +9,8 @@
 //     only when something asks for the key (merge.go);
 //   - references are followed on demand and remembered (resolve.go).
 //
+// Salt masters declare further nodes, which have no file yet (declared.go).
+//
 // A subtree that one file sets and that holds no reference is never copied: the
 // result points into the parsed file. Treat results as read-only.
 package model
@@ -16,7 +18,6 @@ package model
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,6 +36,12 @@ type Options struct {
 	// SkipServices leaves out the service classes that formulas would supply,
 	// and with them every finding that those classes could overturn.
 	SkipServices bool
+
+	// Old renders as reclass 1.5.6 does on Python 2.7 with PyYAML 3.11, which is what Ubuntu 16.04 has.
+	Old bool
+
+	// Files holds Dir, if the disk does not.
+	Files Files
 }
 
 // Model is an indexed model. It is safe for concurrent use.
@@ -43,18 +50,22 @@ type Model struct {
 	settings *settings
 	nodes    map[string]*file
 	classes  map[string]*file
-	names    []string        // of nodes, sorted
-	services map[string]bool // folders under classes/service, which no formula can add to
+	names    []string          // of nodes, sorted
+	services map[string]bool   // folders under classes/service, which no formula can add to
+	unread   map[string]string // by name, the paths of the .yaml files that Options.Old passes over
 	warnings diag.List
 
-	hints, surveys, answers sync.Map // see remember
+	declared func() map[string]*file // see findDeclared
+
+	hints, surveys, answers, broods sync.Map // see remember
 }
 
 // Open reads the settings and finds the model's files.
 func Open(options Options) (*Model, error) {
 	options.Dir = filepath.Clean(options.Dir)
-	m := &Model{options: options}
-	if _, err := os.Stat(options.Dir); err != nil {
+	m := &Model{options: options, unread: map[string]string{}}
+	m.declared = sync.OnceValue(m.findDeclared)
+	if _, err := m.stat(options.Dir); err != nil {
 		return nil, err
 	}
 	var problems diag.List
@@ -84,19 +95,31 @@ func (m *Model) label(path string) string {
 	return path
 }
 
+// anyNode finds a node that has a file, or else a declared one, or gives nil.
+func (m *Model) anyNode(name string) *file {
+	if f := m.nodes[name]; f != nil {
+		return f
+	}
+	return m.declared()[name]
+}
+
 // nodeFile finds a node's file, or says why there is none.
 func (m *Model) nodeFile(name string) (*file, *diag.Problem) {
-	if f := m.nodes[name]; f != nil {
+	if f := m.anyNode(name); f != nil {
 		return f, nil
 	}
 	problem := diag.Errorf(diag.Pos{File: cmp.Or(m.options.Label, m.options.Dir)}, "the model has no node %s", name).
-		Fix("add %s", m.label(filepath.Join(m.settings.nodesDir, name+".yml")))
+		Fix("add %s", m.label(filepath.Join(m.settings.nodesDir, name+".yml"))).As("model-no-node")
+	if hint := m.oldHint(name); hint != "" {
+		return nil, problem.Fix("%s", hint)
+	}
+	known := m.NodesWithDeclared()
 	short, _, _ := strings.Cut(name, ".")
-	namesakes := slices.DeleteFunc(m.Nodes(), func(other string) bool { return !strings.HasPrefix(other+".", short+".") })
+	namesakes := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !strings.HasPrefix(other+".", short+".") })
 	if len(namesakes) > 0 {
 		problem.Fix("%s, or use one that it has: %s", problem.Hint, some(namesakes))
 	}
-	return nil, problem.Suggest(name, m.names)
+	return nil, problem.Suggest(name, known)
 }
 
 // remember makes a thing once for each key, however many nodes ask at the same time.

@@ -75,7 +75,7 @@ func (m *Model) RenderAll(names []string) ([]*Node, *Report) {
 	return nodes, m.each(names, func(i int, node *Node) { nodes[i] = node })
 }
 
-// Check opens a model and reports on the named nodes, or on all if none is named.
+// Check opens a model and reports on the named nodes, or else on all, with those that masters declare.
 func Check(options Options, names []string) *Report {
 	m, err := Open(options)
 	var problems diag.List
@@ -87,10 +87,26 @@ func Check(options Options, names []string) *Report {
 	if problems.Failed() {
 		return newReport(0, problems)
 	}
-	if len(names) == 0 {
-		names = m.names
+	if len(names) > 0 {
+		return m.each(names, func(int, *Node) {})
 	}
-	return m.each(names, func(int, *Node) {})
+	// A master writes the files of its nodes anew, so the declaration counts even where there is a file.
+	var all []*file
+	for _, name := range m.names {
+		all = append(all, m.nodes[name])
+	}
+	for _, b := range m.allBroods() {
+		all = append(all, b.nodes...)
+	}
+	outcomes := make([]outcome, len(all))
+	parallel.Each(len(all), func(i int) {
+		node, findings := m.renderFile(all[i])
+		outcomes[i] = outcome{node.Name, node.Unchecked, findings}
+	})
+	for i, b := range m.allBroods() {
+		outcomes[i].findings = append(outcomes[i].findings, b.findings(m.names[i])...)
+	}
+	return m.reportOn(outcomes)
 }
 
 func newReport(nodes int, problems diag.List) *Report {
@@ -101,36 +117,56 @@ func newReport(nodes int, problems diag.List) *Report {
 	return report
 }
 
+// An outcome is what a report keeps of one node.
+type outcome struct {
+	name, unchecked string
+	findings        []*Finding
+}
+
 // each renders nodes on all cores, and passes on the good ones.
 func (m *Model) each(names []string, use func(int, *Node)) *Report {
-	findings := make([][]*Finding, len(names))
-	unchecked := make([]string, len(names))
+	outcomes := make([]outcome, len(names))
 	parallel.Each(len(names), func(i int) {
 		f, problem := m.nodeFile(names[i])
 		if problem != nil {
-			findings[i] = []*Finding{{Problem: *problem, Nodes: []string{names[i]}}}
+			outcomes[i] = outcome{name: names[i], findings: []*Finding{{Problem: *problem, Nodes: []string{names[i]}}}}
 			return
 		}
-		e := newEvaluator(m.lineageOf(f))
-		defer e.release()
-		node := e.render()
-		findings[i] = e.findings
-		unchecked[i] = node.Unchecked
-		if !slices.ContainsFunc(e.findings, (*Finding).isError) {
+		node, findings := m.renderFile(f)
+		outcomes[i] = outcome{node.Name, node.Unchecked, findings}
+		if !slices.ContainsFunc(findings, (*Finding).isError) {
 			use(i, node)
 		}
 	})
-	report := newReport(len(names), m.warnings)
-	for i, name := range names {
-		if slices.ContainsFunc(findings[i], (*Finding).isError) {
-			report.Failed = append(report.Failed, name)
+	return m.reportOn(outcomes)
+}
+
+// reportOn counts the outcomes of one name as one node.
+func (m *Model) reportOn(outcomes []outcome) *Report {
+	report := newReport(0, m.warnings)
+	var findings []*Finding
+	failed := map[string]bool{}
+	for _, o := range outcomes {
+		fails := slices.ContainsFunc(o.findings, (*Finding).isError)
+		if fails && !failed[o.name] {
+			report.Failed = append(report.Failed, o.name)
 		}
-		if unchecked[i] != "" {
-			report.Unchecked[name] = unchecked[i]
+		failed[o.name] = failed[o.name] || fails
+		if o.unchecked != "" {
+			report.Unchecked[o.name] = o.unchecked
 		}
+		findings = append(findings, o.findings...)
 	}
-	report.Findings = append(report.Findings, group(slices.Concat(findings...))...)
+	report.Nodes = len(failed)
+	report.Findings = append(report.Findings, group(findings)...)
 	return report
+}
+
+func (m *Model) renderFile(f *file) (*Node, []*Finding) {
+	e := newEvaluator(m.lineageOf(f))
+	defer e.release()
+	node := e.render()
+	return node, e.findings
 }
 
 func (e *evaluator) render() *Node {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"cfgdrive/internal/diag"
@@ -125,12 +124,17 @@ func (e *evaluator) spellOut(from *value, parts []part, misses *[]miss) (text st
 	for i := range parts {
 		piece := parts[i].text
 		if !parts[i].isText() {
-			found := e.finish(e.follow(from, &parts[i], misses), from, 0)
+			target := e.follow(from, &parts[i], misses)
+			found := e.finish(target, from, 0)
 			if found.gaps || !e.spend(found.size, from) {
 				known = false
 				continue
 			}
+			e.checkEmbedded(target, from)
 			piece = found.node.Str()
+			if e.options.Old {
+				piece = e.oldText(found.node, from)
+			}
 		}
 		pieces = append(pieces, piece)
 	}
@@ -164,26 +168,17 @@ func (e *evaluator) follow(from *value, reference *part, misses *[]miss) *value 
 		*misses = append(*misses, miss{from: from, path: path, holder: found, depth: depth, fatal: fatal})
 		return unknown
 	}
+	e.checkListPath(path, from)
 	return found
 }
 
 // descend follows path from v as far as it leads. The path's last part may index a list only if lastIndex is set.
 func (e *evaluator) descend(v *value, path []string, lastIndex bool) (found *value, depth int) {
 	for depth, key := range path {
-		at := -1
-		switch {
-		case v.kind == gap:
+		if v.kind == gap {
 			return v, len(path)
-		case v.kind == dict:
-			at = v.find(key)
-		case v.kind == list && (lastIndex || depth < len(path)-1):
-			if i, err := strconv.Atoi(strings.TrimSpace(key)); err == nil && i < len(v.items) {
-				at = i
-				if i < 0 {
-					at += len(v.items)
-				}
-			}
 		}
+		at := v.place(key, lastIndex || depth < len(path)-1)
 		if at < 0 {
 			return v, depth
 		}
@@ -279,7 +274,8 @@ func (e *evaluator) cycle(v *value) *value {
 		last = last.items[at]
 	}
 	return e.fail(diag.Errorf(last.pos(), "reference cycle: %s", strings.Join(keys, " -> ")).
-		Fix("give one of these keys a plain value in place of its reference; reclass follows even a reference that is overridden"))
+		Fix("give one of these keys a plain value in place of its reference; reclass follows even a reference that is overridden").
+		As(ruleReference))
 }
 
 // missed records references that found nothing, and gives what stands in for them.

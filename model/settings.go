@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,12 +11,12 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyre"
 	"cfgdrive/internal/python/pyyaml"
-	"cfgdrive/internal/textfile"
 )
 
 // settings are the contents of reclass-config.yml.
 type settings struct {
 	nodesDir, classesDir string
+	old                  bool // Options.Old
 
 	scalarOverMap, scalarOverList, listOverScalar, mapOverScalar, noneOverride bool
 
@@ -36,7 +35,7 @@ type sentinels struct{ open, close string }
 
 func (m *Model) readSettings(problems *diag.List) *settings {
 	s := &settings{
-		nodesDir: "nodes", classesDir: "classes", defaultEnvironment: "base",
+		nodesDir: "nodes", classesDir: "classes", defaultEnvironment: "base", old: m.options.Old,
 		warnMissingClass: true, ignoreOverwrittenMissing: true, strictConstants: true, automaticParameters: true,
 		delimiter: ":", escape: `\`, overridePrefix: "~", constantPrefix: "=",
 		reference: sentinels{"${", "}"}, query: sentinels{"$[", "]"},
@@ -45,12 +44,15 @@ func (m *Model) readSettings(problems *diag.List) *settings {
 	if path == "" {
 		path = filepath.Join(m.options.Dir, "reclass-config.yml")
 	}
-	root, err := readYAML(path, m.label(path))
+	root, err := m.readYAML(path, problems)
 	if m.options.Config != "" || !errors.Is(err, fs.ErrNotExist) {
 		problems.Add(diag.Pos{File: m.label(path)}, err)
 	}
 	if !root.IsNull() {
 		s.read(root, problems)
+	}
+	if s.old {
+		s.ignoreNewSettings(root, problems)
 	}
 	for _, dir := range []*string{&s.nodesDir, &s.classesDir} {
 		// inventory_base_uri is where the model will lie on the node. On this machine it lies in Dir.
@@ -118,7 +120,8 @@ func (s *settings) read(root *pyyaml.Node, problems *diag.List) {
 			// reclass's adapters keep settings of their own here, so only a near miss is worth a word.
 			known := slices.AppendSeq(slices.Collect(maps.Keys(switches)), maps.Keys(texts))
 			if near := diag.Nearest(key, append(known, "class_mappings", "ignore_class_notfound_regexp")); near != "" {
-				problems.Warnf(pair.Key.Pos, "reclass has no setting %s, and ignores it", key).Fix("did you mean %q?", near)
+				problems.Warnf(pair.Key.Pos, "reclass has no setting %s, and ignores it", key).Fix("did you mean %q?", near).
+					As("model-unknown-setting")
 			}
 		}
 	}
@@ -158,16 +161,15 @@ func (s *settings) split(path string) []string {
 
 // readYAML reads a file that must hold a map or nothing. The bytes are taken as
 // they are, since the node's reclass will not decode UTF-16 either.
-func readYAML(path, label string) (*pyyaml.Node, error) {
-	file, err := os.Open(path)
+func (m *Model) readYAML(path string, problems *diag.List) (*pyyaml.Node, error) {
+	data, err := m.holder(path).ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	data, err := textfile.ReadAll(label, file)
-	if err != nil {
-		return nil, err
-	}
+	return parseYAML(m.label(path), data, m.options.Old, problems)
+}
+
+func parseYAML(label string, data []byte, old bool, problems *diag.List) (*pyyaml.Node, error) {
 	doc, err := pyyaml.Parse(label, data)
 	if err != nil {
 		return nil, err
@@ -177,6 +179,9 @@ func readYAML(path, label string) (*pyyaml.Node, error) {
 	}
 	if !doc.Root.IsNull() && doc.Root.Kind != pyyaml.Map {
 		return nil, diag.Errorf(doc.Root.Pos, "the file holds %s, and reclass needs a map", doc.Root.Kind)
+	}
+	if old {
+		refuseOldFlow(data, doc.Root, problems)
 	}
 	return doc.Root, nil
 }

@@ -28,6 +28,9 @@ func (t *template) hasQuery() bool {
 }
 
 func (s *settings) hasSentinel(text string) bool {
+	if s.old { // It parses all that has a dollar sign, which turns tabs into spaces.
+		return strings.Contains(text, "$")
+	}
 	return strings.Contains(text, s.reference.open) || strings.Contains(text, s.query.open)
 }
 

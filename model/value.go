@@ -146,8 +146,9 @@ func (v *value) pos() diag.Pos {
 }
 
 // pathOf spells the keys that lead to v.
-func (s *settings) pathOf(v *value) string {
-	var parts []string
+func (s *settings) pathOf(v *value) string { return strings.Join(s.keysOf(v), s.delimiter) }
+
+func (s *settings) keysOf(v *value) (parts []string) {
 	for ; v.parent != nil; v = v.parent {
 		if v.key != nil {
 			parts = append(parts, s.withoutPrefixes(v.key))
@@ -156,7 +157,7 @@ func (s *settings) pathOf(v *value) string {
 		}
 	}
 	slices.Reverse(parts)
-	return strings.Join(parts, s.delimiter)
+	return parts
 }
 
 // include counts an item's result into its container's.
@@ -167,4 +168,19 @@ func (r *result) include(item result, key *pyyaml.Node) {
 	}
 	r.height = max(r.height, item.height+1)
 	r.gaps = r.gaps || item.gaps
+}
+
+// place finds the item of v that a key of a path names, or gives -1.
+func (v *value) place(key string, mayIndex bool) int {
+	if v.kind == dict {
+		return v.find(key)
+	}
+	i, err := strconv.Atoi(strings.TrimSpace(key))
+	switch {
+	case v.kind != list || !mayIndex || err != nil || i >= len(v.items):
+		return -1
+	case i < 0:
+		return i + len(v.items)
+	}
+	return i
 }

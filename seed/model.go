@@ -1,11 +1,16 @@
 package seed
 
 import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/model"
+	"cfgdrive/seed/guest"
 	"cfgdrive/seed/spec"
 )
 
@@ -15,36 +20,88 @@ func (j *Job) renderModel(d *Drive) func() *model.Node {
 	var node *model.Node
 	var problems diag.List
 	var running sync.WaitGroup
-	tree, formulas := d.part(spec.Model), d.part(spec.Formulas)
-	if d.Plan != nil && tree.Path != "" && !d.Has(spec.NoModelCheck) {
+	declared := func() diag.List { return nil }
+	if d.Plan != nil && d.part(spec.Model).Path != "" && !d.Has(spec.NoModelCheck) {
 		running.Go(func() {
 			// The later, full forecast reports the problems.
 			first := d.Plan.Forecast(plan.Known{Env: d.env}, new(diag.List))
-			if first.ReclassNode == "" || first.DriveFromURL || d.Has(spec.Formulas) && formulas.Path == "" {
+			if first.ReclassNode == "" || first.DriveFromURL || d.Has(spec.Formulas) && d.part(spec.Formulas).Path == "" {
 				return
 			}
-			config := d.Get(spec.ReclassConfig).Path()
-			options := model.Options{
-				Dir: tree.Path, Label: tree.Source.Address, Config: config,
-				Formulas: formulas.Path, SkipServices: formulas.Path == "",
+			opened := j.openModel(d, &problems)
+			if opened == nil {
+				return
 			}
-			key := tree.Path + "\x00" + formulas.Path + "\x00" + config
-			opened := j.inputs.models.get(key, &problems, func(problems *diag.List) *model.Model {
-				opened, err := model.Open(options)
-				problems.Add(tree.Pos, err)
-				return opened
-			})
-			if opened != nil {
-				node = opened.Render(first.ReclassNode, &problems)
+			node = opened.Render(first.ReclassNode, &problems)
+			if node != nil && !slices.Contains(d.Texts(spec.Allow), model.RuleDeclared) {
+				declared = sync.OnceValue(func() diag.List { return opened.CheckDeclared(node.Name) })
+				go declared()
 			}
 		})
 	}
 	return func() *model.Node {
 		running.Wait()
 		d.problems = append(d.problems, problems...)
+		d.problems = append(d.problems, declared()...)
 		if node != nil && node.Unchecked != "" {
 			d.problems.Notef(d.Get(spec.Model).Pos, "%s", node.Unchecked)
 		}
 		return node
 	}
+}
+
+// openModel opens a model once for all the drives that have it.
+func (j *Job) openModel(d *Drive, problems *diag.List) *model.Model {
+	options := d.modelOptions()
+	return j.inputs.models.get(fmt.Sprintf("%#v", options), problems, func(problems *diag.List) *model.Model {
+		opened, err := model.Open(options)
+		problems.Add(d.part(spec.Model).Pos, err)
+		return opened
+	})
+}
+
+func (d *Drive) modelOptions() model.Options {
+	tree, formulas := d.part(spec.Model), d.part(spec.Formulas)
+	return model.Options{
+		Dir: tree.Path, Label: tree.Source.Address, Config: d.Get(spec.ReclassConfig).Path(),
+		Formulas: formulas.Path, SkipServices: formulas.Path == "", Old: HasOldReclass(d.Guest),
+	}
+}
+
+// HasOldReclass reports whether models are to be rendered with [model.Options.Old] for a guest, which may be nil.
+func HasOldReclass(g *guest.Guest) bool { return g != nil && g.Reclass.Before("1.6") }
+
+// FindModel fetches the request's model and formulas, and says how its build would open them.
+func FindModel(ctx context.Context, request Request) (model.Options, diag.List) {
+	var problems diag.List
+	job := &Job{Request: request}
+	job.readSpec(&problems)
+	if problems.Blocked() {
+		return model.Options{}, problems
+	}
+	job.Drives = slices.DeleteFunc(job.Drives, func(d *Drive) bool { return !d.Has(spec.Model) })
+	if len(job.Drives) == 0 {
+		return model.Options{}, diag.List{diag.Errorf(diag.Pos{File: request.Spec}, "the spec names no model")}
+	}
+	problems = nil // The rest of the spec is for `check` to judge.
+	for _, d := range job.Drives {
+		d.Plan = job.readPlan(d)
+		job.readGuest(d)
+		d.Settings = maps.Clone(d.Settings)
+		maps.DeleteFunc(d.Settings, func(key spec.Key, _ []spec.Value) bool {
+			return key != spec.Model && key != spec.Formulas && key != spec.ReclassConfig
+		})
+	}
+	job.fetch(ctx, &problems)
+	options := job.Drives[0].modelOptions()
+	for _, d := range job.Drives {
+		if d.problems.Blocked() {
+			problems = append(problems, d.problems...)
+		}
+		if d.modelOptions() != options {
+			problems.Errorf(d.Pos, "this drive has another model, formulas or guest than the first").
+				Fix("pick one with --drive NAME")
+		}
+	}
+	return options, problems
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -14,44 +15,42 @@ import (
 
 func modelCommand() *cli.Command {
 	flags := func(more ...cli.Flag) []cli.Flag {
-		return append([]cli.Flag{
-			&cli.StringFlag{Name: "model", Value: ".", Usage: "`DIR` that holds nodes/ and classes/", TakesFile: true},
-			&cli.StringFlag{Name: "formulas", Usage: "`DIR` of service classes: NAME/, or checkouts with metadata/service", TakesFile: true},
-			&cli.StringFlag{Name: "reclass-config", Usage: "reclass's settings `FILE`, if not reclass-config.yml in the model", TakesFile: true},
-			jsonFlag(),
-		}, more...)
+		return slices.Concat(modelSourceFlags(), more, []cli.Flag{jsonFlag()})
+	}
+	where := func() cli.Flag {
+		return &cli.StringFlag{Name: "model", Value: ".", Usage: "the model's `SOURCE`: a folder, a git address, a spec or a drive", TakesFile: true}
 	}
 	return &cli.Command{
 		Name:  "model",
-		Usage: "check, render or explain a reclass model",
+		Usage: "check, render, explain or compare reclass models",
 		Subcommands: []*cli.Command{{
 			Name: "check", Usage: "report every problem of every node, or of those named", ArgsUsage: "[NODE...]", Action: checkModel,
-			Flags: flags(&cli.BoolFlag{Name: "without-formulas", Usage: "judge only what service classes cannot change, as build does", DisableDefaultText: true}),
+			Flags: flags(where()),
 		}, {
 			Name: "render", Usage: "print one node, or a map of all", ArgsUsage: "[NODE]", Action: renderModel,
-			Flags: flags(
+			Flags: flags(where(),
+				&cli.BoolFlag{Name: "declared", Usage: "without NODE, add the nodes that Salt masters will generate", DisableDefaultText: true},
 				&cli.StringFlag{Name: "format", Value: string(model.JSON), Usage: "`json` or yaml"},
 				&cli.BoolFlag{Name: "yaml", Usage: "print the result as YAML", DisableDefaultText: true},
 			),
 		}, {
 			Name: "explain", Usage: "show a key's value and each line that set, merged or referenced it", ArgsUsage: "NODE KEY", Action: explainModel,
-			Flags: flags(),
+			Flags: flags(where()),
+		}, {
+			Name: "diff", Usage: "show which nodes and keys change from one model to another, and why", ArgsUsage: "OLD NEW",
+			Description: "OLD and NEW are each a folder, a git address, a spec or a drive.",
+			Action:      comparing(diffModels), Flags: flags(exitCodeFlag(), showSecretsFlag()),
 		}},
 	}
 }
 
-func modelOptions(c *cli.Context) model.Options {
-	return model.Options{
-		Dir: c.String("model"), Formulas: c.String("formulas"), Config: c.String("reclass-config"),
-		SkipServices: c.Bool("without-formulas"),
-	}
-}
-
 func checkModel(c *cli.Context) error {
-	if c.Bool("without-formulas") && c.IsSet("formulas") {
-		return usagef(c, "--formulas and --without-formulas contradict each other")
+	options, release, err := findModel(c, c.String("model"))
+	if err != nil {
+		return err
 	}
-	result := model.Check(modelOptions(c), c.Args().Slice())
+	defer release()
+	result := model.Check(options, c.Args().Slice())
 	failure := report(result.Problems())
 	if c.Bool("json") {
 		if err := textfile.WriteJSON(os.Stdout, result); err != nil {
@@ -77,12 +76,22 @@ func renderModel(c *cli.Context) error {
 	case c.Bool("json") && format != model.JSON, c.Bool("yaml") && format != model.YAML:
 		return usagef(c, "choose one of JSON and YAML")
 	}
-	m, err := model.Open(modelOptions(c))
+	m, release, err := openModel(c, c.String("model"))
 	if err != nil {
 		return err
 	}
-	nodes, result := m.RenderAll(c.Args().Slice())
-	if err := report(result.Problems()); err != nil {
+	defer release()
+	names := c.Args().Slice()
+	if len(names) == 0 && c.Bool("declared") {
+		names = m.NodesWithDeclared()
+	}
+	nodes, result := m.RenderAll(names)
+	problems := result.Problems()
+	if len(result.Unchecked) > 0 {
+		problems.Notef(diag.Pos{}, "the service classes are left out, and values that need them are null").
+			Fix("give their folder with --formulas")
+	}
+	if err := report(problems); err != nil {
 		return err
 	}
 	if c.Args().Present() {
@@ -95,10 +104,11 @@ func explainModel(c *cli.Context) error {
 	if err := needArgs(c, 2, 2); err != nil {
 		return err
 	}
-	m, err := model.Open(modelOptions(c))
+	m, release, err := openModel(c, c.String("model"))
 	if err != nil {
 		return err
 	}
+	defer release()
 	var problems diag.List
 	explanation := m.Explain(c.Args().Get(0), c.Args().Get(1), &problems)
 	switch {
@@ -109,4 +119,26 @@ func explainModel(c *cli.Context) error {
 		fmt.Print(explanation)
 	}
 	return report(problems)
+}
+
+func diffModels(c *cli.Context) (same bool, err error) {
+	var models [2]*model.Model
+	for i := range models {
+		opened, release, err := openModel(c, c.Args().Get(i))
+		if err != nil {
+			return false, err
+		}
+		defer release()
+		models[i] = opened
+	}
+	difference, result := model.Diff(models[0], models[1], c.Bool("show-secrets"))
+	if c.Bool("json") {
+		err = textfile.WriteJSON(os.Stdout, difference)
+	} else {
+		_, err = fmt.Print(printable(difference.String()))
+	}
+	if err != nil {
+		return false, err
+	}
+	return difference.Same, report(result.Problems())
 }

@@ -10,6 +10,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/model"
 	"cfgdrive/seed/image/volume"
 )
 
@@ -19,6 +20,9 @@ type Difference struct {
 	Drive   []ValueChange `json:"drive"`   // label, layout, plan
 	Sources []ValueChange `json:"sources"` // addresses, commits and checksums
 	Files   []FileChange  `json:"files"`
+
+	// Model is set if the files of the drives' reclass models differ, and both models can be opened.
+	Model *model.Difference `json:"model,omitempty"`
 }
 
 // ValueChange is a named value on either drive; "" where it has none.
@@ -83,6 +87,10 @@ func Diff(ctx context.Context, before, after *Drive, showSecrets bool) (*Differe
 		if change.Change != "" {
 			difference.Files = append(difference.Files, change)
 		}
+	}
+	inModel := func(file FileChange) bool { return strings.HasPrefix(file.Path, manifest.ModelPath+"/") }
+	if slices.ContainsFunc(difference.Files, inModel) {
+		difference.Model = compareModels(before, after, showSecrets)
 	}
 	difference.Same = len(difference.Drive)+len(difference.Sources)+len(difference.Files) == 0
 	return difference, nil

@@ -14,10 +14,11 @@ type generator struct {
 	*rand.Rand
 	faults int // in a thousand choices
 
-	// With a query reclass merges each class several times, and a file that has both
-	// key and ~key then leaks values from one node into another. So a model has
-	// either queries or such files.
 	queries bool
+
+	// tangled adds what makes reclass's result depend on the order of keys: prefixes in maps that are referred to,
+	// references in lists and maps that go into text, and files with both key and ~key beside queries.
+	tangled bool
 }
 
 func (g generator) pick(from ...string) string { return from[g.IntN(len(from))] }
@@ -28,6 +29,9 @@ func (g generator) model() map[string]string {
 	files := map[string]string{
 		"reclass-config.yml": g.settings(),
 		"classes/base.yml":   "parameters: {s0: p, s1: 2, os: one, pick: s0, fixed: {z: 1, a: [x, null, 1.5, {on: \"it's\"}]}, rows: [{x: 1}, {x: 2}], l0: [0], m0: {x: 1}}\n",
+	}
+	if g.tangled {
+		files["classes/base.yml"] = strings.Replace(files["classes/base.yml"], "m0: {x: 1}", `m0: {x: 1}, late: [{x: "${s0}"}]`, 1)
 	}
 	paths := []string{"base", "os/one", "app/init", "app/web", "app/db/init", "app/db/tune", "top"}
 	names := []string{"base", "os.one", "app", "app.web", "app.db", "app.db.tune", "top"}
@@ -76,7 +80,7 @@ func (g generator) entity(name string, earlier []string, asks bool) string {
 	used := map[string]bool{}
 	for range g.IntN(5) {
 		shape, rank := g.pick("s", "s", "l", "m", "m"), g.IntN(3)
-		if key := fmt.Sprint(shape, rank); !g.queries || !used[key] {
+		if key := fmt.Sprint(shape, rank); g.tangled || !g.queries || !used[key] {
 			used[key] = true
 			text += fmt.Sprintf("  %s%s: %s\n", g.prefix(), key, g.value(shape, rank, 0))
 		}
@@ -101,6 +105,8 @@ func (g generator) reference(shape string, rank int) string {
 	switch {
 	case g.slips():
 		return g.pick("${none}", "${none}", "${s2}", "${l0:0}", "${s0:x}", "${${none}}", "${rows:9:x}")
+	case shape == "s" && g.tangled && g.oneIn(8):
+		return g.pick("<${l0}>", "<${m0}>", "<${m1}>", "<${late:0:x}>", "${late:0:x}")
 	case shape == "s" && g.oneIn(4):
 		return g.pick("${${pick}}", "${fixed:z}", "${rows:-1:x}", "${m0:x}")
 	}
@@ -130,12 +136,12 @@ func (g generator) value(shape string, rank, depth int) string {
 		if depth > 1 {
 			inner = "s"
 		}
-		if g.queries && used[inner] {
+		if !g.tangled && g.queries && used[inner] {
 			continue
 		}
 		used[inner] = true
 		prefix := ""
-		if rank == 2 { // Nothing refers to these. In a map that is referred to, reclass's result depends on key order.
+		if rank == 2 || g.tangled { // Nothing refers to rank 2.
 			prefix = g.prefix()
 		}
 		key := g.pick(inner, inner, map[string]string{"s": "80", "l": "on", "m": "mm"}[inner])
@@ -151,6 +157,36 @@ func (g generator) query() string {
 	tests := "if " + test() + g.pick("", " and "+test(), " OR "+test()+" and "+test())
 	export := "exports:" + g.pick("a", "deep", "deep:b")
 	return `"$[ ` + g.pick("", "", "+AllEnvs ", "+IgnoreErrors ") + g.pick(export, tests, export+" "+tests) + ` ]"`
+}
+
+// layers is a model of maps that refer to each other in layers, with their keys in any order.
+func (g generator) layers() map[string]string {
+	member := func() string {
+		key := g.pick("s", "s", "l", "m")
+		value := g.pick("p", "q", "null", `"${v}"`, `"x${w}"`)
+		switch key {
+		case "l":
+			value = g.pick("["+value+"]", `"${list}"`)
+		case "m":
+			value = "{" + g.prefix() + "s: " + value + "}"
+		}
+		return g.prefix() + key + ": " + value
+	}
+	files := map[string]string{"reclass-config.yml": ""}
+	for _, path := range []string{"classes/a", "classes/b", "classes/c", "nodes/n0"} {
+		text := "parameters:\n  v: 1\n  w: 2\n  list: [3]\n"
+		for _, rank := range g.Perm(4) {
+			switch {
+			case rank > 0 && g.oneIn(3):
+				text += fmt.Sprintf("  m%d: ${m%d}\n", rank, g.IntN(rank))
+			case path == "classes/a" || g.oneIn(2):
+				text += fmt.Sprintf("  m%d: {%s%s}\n", rank, member(), g.pick("", ", "+member()))
+			}
+		}
+		files[path+".yml"] = text
+	}
+	files["nodes/n0.yml"] += "classes: [a, b, c]\n"
+	return files
 }
 
 // text is a model whose one value tries the grammar of references.

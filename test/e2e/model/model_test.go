@@ -20,7 +20,13 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 func TestGeneratedModels(t *testing.T) {
 	compare(t, 900, func(seed uint64) map[string]string {
-		return generator{rand.New(rand.NewPCG(seed, 1)), int(seed%3) * 20, seed%2 == 0}.model()
+		return generator{rand.New(rand.NewPCG(seed, 1)), int(seed%3) * 20, seed%2 == 0, seed%5 < 2}.model()
+	})
+}
+
+func TestLayeredReferences(t *testing.T) {
+	compare(t, 600, func(seed uint64) map[string]string {
+		return generator{Rand: rand.New(rand.NewPCG(seed, 3)), faults: int(seed%2) * 30}.layers()
 	})
 }
 
@@ -38,7 +44,7 @@ func compare(t *testing.T, count int, generate func(seed uint64) map[string]stri
 	var outcomes []struct{ Node, Error string }
 	testkit.Must(t, json.Unmarshal([]byte(testkit.Run(t, ".", append([]string{"/usr/bin/python3", "referee.py"}, dirs...)...)), &outcomes))
 	tally := map[string]int{}
-	faults := 0
+	var faults, warned, foreseen int
 	for i, theirs := range outcomes {
 		var stderr strings.Builder
 		cmd := exec.Command(filepath.Join(testkit.Bin(t), "cfgdrive"), "model", "render", "n0")
@@ -46,8 +52,16 @@ func compare(t *testing.T, count int, generate func(seed uint64) map[string]stri
 		cmd.Stderr = &stderr
 		ours, _ := cmd.Output()
 		tally[theirs.Error]++
+		warns := strings.Contains(stderr.String(), "[model-key-order]")
+		if warns {
+			warned++
+		}
 		if theirs.Error == "" && canonical(t, string(ours)) == canonical(t, theirs.Node) ||
 			theirs.Error != "" && cmd.ProcessState.ExitCode() == 1 && strings.Contains(stderr.String(), reasons[theirs.Error]) {
+			continue
+		}
+		if warns {
+			foreseen++
 			continue
 		}
 		faults++
@@ -56,7 +70,11 @@ func compare(t *testing.T, count int, generate func(seed uint64) map[string]stri
 				i, generate(uint64(i)), canonical(t, theirs.Node), theirs.Error, canonical(t, string(ours)), &stderr)
 		}
 	}
-	t.Log(faults, "differ; reclass's outcomes:", tally)
+	t.Logf("%d differ in silence; %d draw a warning on key order, of which %d differ; reclass's outcomes: %v",
+		faults, warned, foreseen, tally)
+	if warned > count*4/5 {
+		t.Errorf("%d of %d models draw a warning, which excuses too many", warned, count)
+	}
 	if good := tally[""]; good < count/5 || good > count*9/10 {
 		t.Errorf("%d of %d models render, which tries one side too little", good, count)
 	}

@@ -1,0 +1,39 @@
+package model
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+
+	"cfgdrive/internal/textfile"
+)
+
+// Files holds a model. Its methods follow links.
+type Files interface {
+	ReadDir(path string) ([]fs.DirEntry, error)
+	Stat(path string) (fs.FileInfo, error)
+	ReadFile(path string) ([]byte, error)
+}
+
+// disk is this machine's files.
+type disk struct{}
+
+func (disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
+func (disk) Stat(path string) (fs.FileInfo, error)      { return os.Stat(path) }
+func (disk) ReadFile(path string) ([]byte, error)       { return textfile.ReadBytes(path) }
+
+// holder gives what holds a path. Formulas and settings that lie outside the model are always on the disk.
+func (m *Model) holder(path string) Files {
+	if m.options.Files != nil && strings.HasPrefix(path+"/", m.options.Dir+"/") {
+		return m.options.Files
+	}
+	return disk{}
+}
+
+func (m *Model) readDir(path string) ([]fs.DirEntry, error) { return m.holder(path).ReadDir(path) }
+func (m *Model) stat(path string) (fs.FileInfo, error)      { return m.holder(path).Stat(path) }
+
+func (m *Model) isDir(path string) bool {
+	info, err := m.stat(path)
+	return err == nil && info.IsDir()
+}
