@@ -104,6 +104,7 @@ func Kinds() []Kind {
 		{Name: "link-each", New: fresh[LinkEach]},
 		{Name: "replace", New: fresh[Replace]},
 		{Name: "copy", New: fresh[Copy], Timeout: time.Hour},
+		{Name: "unpack", New: fresh[Unpack], Timeout: time.Hour},
 		{Name: "download", New: fresh[Download], Timeout: time.Hour, Retry: 5 * time.Minute},
 		{Name: "git", New: fresh[Git], Timeout: time.Hour, Retry: 2 * time.Minute},
 		{Name: "gpg", New: fresh[GPG]},

@@ -25,9 +25,9 @@ func (r *Repository) forgeableKey() string {
 	return "the key " + secret.PublicURL(key.address()) + " would be trusted with neither HTTPS nor a checksum"
 }
 
-// fetchKey guards the key, unless the drive is another tool's: those have no way to give a checksum.
+// fetchKey guards the key, on a drive that cfgdrive built. The original tool's drives have no way to give a checksum.
 func (r *Repository) fetchKey(ctx context.Context, h *Host, path string) error {
-	if h.Launched == "" {
+	if h.Launched == "" && !HasManifest(h.DriveID) {
 		return r.Key.Fetch(ctx, h, path)
 	}
 	if fault := r.forgeableKey(); fault != "" {

@@ -172,6 +172,9 @@ func (d *Download) Run(ctx context.Context, h *Host) error {
 	if err := to.give(temp); err != nil {
 		return err
 	}
+	if err := inheritAttributes(temp, path); err != nil {
+		return err
+	}
 	if err := os.Chmod(temp, d.Mode.Or(0o644)); err != nil {
 		return err
 	}

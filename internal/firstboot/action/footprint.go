@@ -117,6 +117,9 @@ func (r *Replace) Footprint() Footprint {
 func (c *Copy) Footprint() Footprint { return Footprint{Files: given(c.From), Writes: given(c.To)} }
 
 // Footprint implements Footprinter.
+func (u *Unpack) Footprint() Footprint { return Footprint{Files: given(u.From), Writes: given(u.To)} }
+
+// Footprint implements Footprinter.
 func (g *Git) Footprint() Footprint {
 	f := Footprint{Programs: given("git"), Writes: given(g.Path)}
 	if !path.IsAbs(strings.TrimPrefix(g.URL, "file://")) {

@@ -2,7 +2,6 @@ package action
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"regexp"
@@ -73,17 +72,22 @@ func reviewPacked(field, shell, file string, drive fs.FS) (findings []Finding) {
 	if !onDrive || drive == nil {
 		return nil
 	}
-	text, mode, err := readStart(drive, name)
+	info, err := fs.Stat(drive, name)
 	if err != nil { // A file that is missing has its own check.
 		return nil
 	}
+	var text string
+	if info.Size() < maxScript {
+		data, _ := fs.ReadFile(drive, name) // Packing reports a file that cannot be read.
+		text = string(data)
+	}
 	if shell == "" {
-		if fault, hint := programFault(text, mode); fault != "" {
+		if fault, hint := programFault(text, info.Mode()); fault != "" {
 			return []Finding{{Field: field, Rule: "not-executable", Message: name + " " + fault, Hint: hint, File: file}}
 		}
 		shell = interpreter(text)
 	}
-	if isShell(shell) && len(text) < maxScript {
+	if isShell(shell) {
 		findings = reviewScript(field, name, shell, text)
 	}
 	for i := range findings {
@@ -92,26 +96,12 @@ func reviewPacked(field, shell, file string, drive fs.FS) (findings []Finding) {
 	return findings
 }
 
-func readStart(drive fs.FS, name string) (string, fs.FileMode, error) {
-	file, err := drive.Open(name)
-	if err != nil {
-		return "", 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return "", 0, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxScript))
-	return string(data), info.Mode(), err
-}
-
 func programFault(text string, mode fs.FileMode) (fault, hint string) {
 	first, _, _ := strings.Cut(text, "\n")
 	switch {
 	case mode&0o111 == 0:
 		return "is run, but has no execute bit", "chmod +x it, or put its interpreter first: [sh, FILE]"
-	case strings.HasPrefix(text, "\x7fELF"):
+	case text == "", strings.HasPrefix(text, "\x7fELF"):
 	case !strings.HasPrefix(first, "#!"):
 		return "is run, but does not start with #!", "make #!/bin/sh its first line, with no byte order mark before it"
 	case strings.HasSuffix(first, "\r"):

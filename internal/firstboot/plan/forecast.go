@@ -109,8 +109,8 @@ func (f *forecaster) walk() {
 			f.result.ReclassNode = ""
 		}
 	}
+	f.beforePlan = []action.Footprint{f.known.Before, {Writes: append(filledAtBoot(), f.plan.EnvPath)}}
 	f.result.Steps = []Expected{f.driveStep()}
-	f.earlier = []action.Footprint{f.known.Before, {Writes: append(filledAtBoot(), f.plan.EnvPath)}}
 	for _, step := range f.plan.Steps[1:] {
 		expected := f.outcome(step)
 		if expected.Outcome != Skip {

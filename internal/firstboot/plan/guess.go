@@ -16,9 +16,10 @@ import (
 // guesser is the Machine of a forecast. It settles an expression by trying every answer to the
 // yes-or-no questions that it asks, so that `unknown and false` is known to be false.
 type guesser struct {
-	known   Known
-	facts   map[string]fact
-	earlier []action.Footprint // of the steps that may have run before the one in hand
+	known      Known
+	facts      map[string]fact
+	beforePlan []action.Footprint // of the boot up to the first step
+	earlier    []action.Footprint // of the steps that may have run before the one in hand
 
 	asked   []string // the questions of the current try
 	answers []bool   // the answers guessed for them

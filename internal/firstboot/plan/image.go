@@ -15,7 +15,7 @@ func filledAtBoot() []string {
 	return strings.Fields(`/proc /sys /dev /tmp /var/run /var/lock /var/lib/cloud /home /root/.ssh /etc/ssh /etc/hostname
 		/etc/hosts /etc/resolv.conf /etc/machine-id /etc/netplan /etc/network /etc/sudoers.d /etc/apt/sources.list
 		/etc/cloud/cloud.cfg.d /var/log/cloud-init.log /var/log/cloud-init-output.log /var/log/cfgdrive-agent.log
-		/usr/local/sbin/cfgdrive-agent /usr/local/bin/cfgdrive-agent ` + action.StateDir)
+		/usr/local/sbin/cfgdrive-agent /usr/local/bin/cfgdrive-agent`)
 }
 
 // unitFolders lists the places from which systemd takes units.
@@ -51,8 +51,8 @@ func mayHaveChanged(steps []action.Footprint, function, subject string) bool {
 // askImage gives the image's answer, if that still holds after the steps so far.
 func (g *guesser) askImage(function, subject string) (answer, known bool) {
 	switch {
-	case g.known.Image == nil, mayHaveChanged(g.earlier, function, subject):
-	case function == Exists && !overlaps(subject, "/run"):
+	case g.known.Image == nil, mayHaveChanged(g.beforePlan, function, subject), mayHaveChanged(g.earlier, function, subject):
+	case function == Exists && !overlaps(subject, "/run") && !overlaps(subject, action.StateDir):
 		return holdsAny(g.known.Image, subject)
 	case function == HasUnit:
 		return holdsUnit(g.known.Image, subject)
