@@ -88,6 +88,33 @@ func (j *Job) formulaKey(d *Drive, problems *diag.List) *apt.Key {
 	return j.formulas.keys.file(&j.inputs, d.Get(spec.FormulaKey), problems, parse)
 }
 
+// askForPackages completes the request for formula-packages, and reports whether there is anything to ask for.
+func (j *Job) askForPackages(d *Drive, request *source.Request, problems *diag.List) bool {
+	if !source.IsApt(request.Address) {
+		if key := d.Get(spec.FormulaKey); key.IsSet() {
+			d.problems.Warnf(key.Pos, "formula-key verifies an apt repository, and formula-packages names a folder").
+				Fix("remove formula-key, or write apt::URL SUITE COMPONENT").As("formula-key-unused")
+		}
+		return true
+	}
+	// Sources are fetched before the drive's other inputs are read, so a copy of the drive reads these two early.
+	early := &Drive{Drive: d.Drive}
+	early.env = j.readEnv(early)
+	early.Plan = j.readPlan(early)
+	if early.Plan != nil {
+		early.Plan.SetDriveDefaults(early.env, d.Seed.Hostname, d.address(), &early.problems)
+	}
+	settings := early.formulaSettings(&early.problems)
+	request.Use = source.Packages
+	request.Wanted = settings.Wanted
+	request.Key = j.formulaKey(d, problems)
+	if len(settings.Words) == 0 || early.problems.Blocked() {
+		*problems = append(*problems, early.problems...)
+		return false
+	}
+	return request.Key != nil || !d.Has(spec.FormulaKey)
+}
+
 // readFormulas reads the packages, and puts their service classes in the place of `formulas`.
 func (j *Job) readFormulas(ctx context.Context, d *Drive) {
 	p := d.part(spec.FormulaPackages)

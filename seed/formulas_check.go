@@ -50,7 +50,11 @@ func (d *Drive) checkChoice(settings formulaSettings) {
 
 // checkStates reports each state that the plan is sure to apply and that Salt would not find.
 func (d *Drive) checkStates(node *model.Node) {
-	if d.formulas == nil || d.part(spec.Formulas).Path != d.formulas.Classes || d.root == nil {
+	if d.formulas == nil || d.part(spec.Formulas).Path != d.formulas.Classes {
+		return
+	}
+	d.nameClassesAsInstalled()
+	if d.root == nil {
 		return
 	}
 	served := d.formulas.statesOf(d.formulas.choice.Packages)
@@ -152,4 +156,16 @@ func (d *Drive) imageHasState(state string) bool {
 		_, err := fs.Stat(d.Guest.Root, name)
 		return err == nil
 	})
+}
+
+// nameClassesAsInstalled has problems call a service class by its path on the node, since the cache's means nothing to users.
+func (d *Drive) nameClassesAsInstalled() {
+	installed := path.Join(d.formulas.root, "reclass/service")
+	for i, problem := range d.problems {
+		renamed := *problem // Other drives may share it.
+		for _, text := range []*string{&renamed.File, &renamed.Message, &renamed.Hint} {
+			*text = strings.ReplaceAll(*text, d.formulas.Classes, installed)
+		}
+		d.problems[i] = &renamed
+	}
 }

@@ -35,13 +35,19 @@ func (d *Drive) part(key spec.Key) part {
 }
 
 // Lock pins every remote source of the request in its lock file.
-func Lock(ctx context.Context, request Request) ([]source.Pin, diag.List) {
+func Lock(ctx context.Context, request Request) (source.Relock, diag.List) {
 	var problems diag.List
 	job := &Job{Request: request}
 	job.readSpec(&problems)
+	for _, d := range job.Drives {
+		if source.IsApt(d.Get(spec.FormulaPackages).Text) { // The plan's variables may take their defaults from these.
+			job.readNetwork(d)
+			job.readIdentity(d)
+		}
+	}
 	requests := job.listSources(&problems)
 	if problems.Failed() {
-		return nil, problems
+		return source.Relock{}, problems
 	}
 	options := job.sourceOptions()
 	options.LockFile = job.LockFile()
@@ -102,6 +108,9 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 				}
 				if !source.IsRemote(setting.Text) && strings.HasPrefix(setting.Text, "~/") {
 					request.Address = setting.Path()
+				}
+				if kind.key == spec.FormulaPackages && !j.askForPackages(d, &request, problems) {
+					continue
 				}
 				d.parts = append(d.parts, part{key: kind.key, Request: request})
 				requests = append(requests, request)

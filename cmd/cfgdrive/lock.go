@@ -13,12 +13,13 @@ import (
 
 func lockCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "lock",
-		Usage:       "pin remote sources in drive.lock",
-		ArgsUsage:   "[SPEC]",
-		Description: "Asks each server what its source stands for now, fills the cache, and writes drive.lock beside the spec.",
-		Flags:       requestFlags(jsonFlag()),
-		Action:      lock,
+		Name:      "lock",
+		Usage:     "pin remote sources in drive.lock",
+		ArgsUsage: "[SPEC]",
+		Description: "Asks each server what its source stands for now, fills the cache, and writes drive.lock beside the spec.\n" +
+			"Shows each pin, and the one that it replaces.",
+		Flags:  requestFlags(jsonFlag()),
+		Action: lock,
 	}
 }
 
@@ -30,7 +31,7 @@ func lock(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	pins, problems := seed.Lock(c.Context, request)
+	relock, problems := seed.Lock(c.Context, request)
 	request.Progress.Stop()
 	if c.Err() != nil && problems.Failed() {
 		return c.Err()
@@ -41,14 +42,14 @@ func lock(c *cli.Context) error {
 	switch {
 	case c.Bool("json"):
 		return textfile.WriteJSON(os.Stdout, struct {
-			Path    string       `json:"path"`
-			Sources []source.Pin `json:"sources"`
-		}{request.LockFile(), append([]source.Pin{}, pins...)})
+			Path string `json:"path"`
+			source.Relock
+		}{request.LockFile(), relock})
 	case !c.Bool("quiet"):
-		for _, pin := range pins {
-			fmt.Println(pin)
+		for _, line := range relock.Lines() {
+			fmt.Println(line)
 		}
-		fmt.Printf("%s: %d pinned\n", request.LockFile(), len(pins))
+		fmt.Printf("%s: %d pinned\n", request.LockFile(), len(relock.Pins))
 	}
 	return nil
 }

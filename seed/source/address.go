@@ -5,9 +5,11 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-getter/v2"
 
@@ -20,6 +22,7 @@ const (
 	local kind = iota
 	repository
 	singleFile // downloaded, or copied if it is on this machine; it may be an archive
+	aptRepository
 )
 
 // address is a parsed Request.Address.
@@ -27,6 +30,7 @@ type address struct {
 	kind     kind
 	use      Use
 	public   string // as written, less credentials: for the lock file and messages
+	digested string // public, with a digest for secret options too: only to be compared
 	url      string // where to connect, less credentials and query; or an absolute path
 	subdir   string
 	ref      string
@@ -34,7 +38,48 @@ type address struct {
 	checksum string
 	archive  string // the format to unpack, if any
 	name     string // of the file or folder that results
+	apt      aptQuery
 	secrets  secrets
+}
+
+// optionDigest matches an option whose value Redact has replaced.
+var optionDigest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[?&][^?&=\s]+=~[0-9a-f]{8}`) })
+
+// withoutSecretDigests drops the digest of each option that is named like a secret, since a weak one can be guessed from it.
+func withoutSecretDigests(text string) string {
+	if !strings.Contains(text, "=~") {
+		return text
+	}
+	return optionDigest().ReplaceAllStringFunc(text, func(option string) string {
+		if name, _, _ := strings.Cut(option, "="); secret.IsName(name) {
+			return name + "=~"
+		}
+		return option
+	})
+}
+
+func (a *address) setPublic(redacted string) {
+	a.digested = redacted
+	a.public = withoutSecretDigests(redacted)
+}
+
+// isWritten reports whether a lock file's text stands for the address. Any digest may be missing
+// from it, so a lock stays good whichever names the release that wrote it took for secret.
+func (a address) isWritten(text string) bool {
+	rest := a.digested
+	for {
+		before, after, found := strings.Cut(rest, "=~")
+		if !found {
+			return text == rest
+		}
+		text, found = strings.CutPrefix(text, before+"=~")
+		if !found {
+			return false
+		}
+		sum := after[:min(len(after), 8)]
+		text = strings.TrimPrefix(text, sum)
+		rest = after[len(sum):]
+	}
 }
 
 // IsRemote tells an address from a local path. A path that starts with ./ is always local.
@@ -79,11 +124,15 @@ func detector(address string) (getter.Detector, bool) {
 }
 
 func parse(request Request) (address, error) {
+	if request.Use == Packages {
+		return parseApt(request)
+	}
 	if !IsRemote(request.Address) {
 		return address{url: from(request.Dir, request.Address)}, nil
 	}
 	written := strings.TrimSpace(request.Address)
-	a := address{use: request.Use, public: Redact(written)}
+	a := address{use: request.Use}
+	a.setPublic(Redact(written))
 	forced, rest := cutForced(written)
 	if isMalformedURL(rest) {
 		return a, a.malformed()
@@ -274,6 +323,10 @@ func (a address) hasFixedChecksum() bool {
 
 // onDrive is the address for the manifest, which must not depend on the builder's folders.
 func (a address) onDrive() string {
+	if a.kind == aptRepository && filepath.IsAbs(a.url) {
+		_, suite, _ := strings.Cut(a.public, " ")
+		return "apt::file://.../" + path.Base(a.url) + " " + suite
+	}
 	_, rest := cutForced(a.public)
 	if secret.Scheme(rest) != "file" && !filepath.IsAbs(rest) {
 		return a.public

@@ -18,7 +18,7 @@ import (
 // folder itself, so it can be moved.
 //
 //	git/KEY/     the objects fetched from one repository; none is ever dropped
-//	trees/KEY/   a finished tree or download, with its seal
+//	trees/KEY/   a finished tree or download, or what some packages hold, with its seal
 //	pins/KEY     what an address last resolved to, for --offline without a lock
 type cache string
 
@@ -149,6 +149,9 @@ func (c cache) tree(ctx context.Context, name string, key []string, fill func(*t
 func (c cache) pinPath(a address) string {
 	if a.kind == singleFile {
 		return c.path("pins", a.url, Redact("http://host?"+a.secrets.query), Redact(a.checksum))
+	}
+	if query := a.apt; a.kind == aptRepository {
+		return c.path("pins", a.url, a.public, query.formulas, query.arch, string(query.key.File))
 	}
 	return c.path("pins", a.url, a.ref, string(a.use))
 }

@@ -32,8 +32,11 @@ func (f *fetcher) run(ctx context.Context) error {
 		f.pin = f.cache.lastPin(f.address)
 	}
 	fetch := f.fetchGit
-	if f.address.kind == singleFile {
+	switch f.address.kind {
+	case singleFile:
 		fetch = f.fetchDownload
+	case aptRepository:
+		fetch = f.fetchPackages
 	}
 	tree, err := fetch(ctx)
 	if err != nil {
@@ -86,5 +89,5 @@ func explain(a address, c cache, err error) error {
 	case !ok:
 		problem = failf("%v", err)
 	}
-	return failf("cannot fetch %s: %s", a.public, a.secrets.hide(problem.Message)).Fix("%s", problem.Hint)
+	return failf("cannot fetch %s: %s", a.public, withoutSecretDigests(a.secrets.hide(problem.Message))).Fix("%s", problem.Hint)
 }

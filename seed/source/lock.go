@@ -20,7 +20,11 @@ import (
 	"cfgdrive/internal/version"
 )
 
-const lockFormat = 1
+// A lock file has the oldest format that can hold its pins.
+const (
+	firstFormat = 1
+	lockFormat  = 2 // pins packages too
+)
 
 const relockHint = "run `cfgdrive lock`"
 
@@ -42,11 +46,21 @@ type Pin struct {
 	Refs       map[string]string `json:"refs,omitempty"`       // branches and tags to keep
 	Submodules map[string]string `json:"submodules,omitempty"` // for the reader: Commit decides them
 	SHA256     string            `json:"sha256,omitempty"`
+	Formulas   string            `json:"formulas,omitempty"` // with Arch, what the packages were chosen for
+	Arch       string            `json:"arch,omitempty"`
+	Packages   []PinnedPackage   `json:"packages,omitempty"`
 }
 
 func (p Pin) String() string { return p.Address + " at " + p.short() }
 
 func (p Pin) short() string {
+	if len(p.Packages) > 0 {
+		var sums []string
+		for _, pinned := range p.Packages {
+			sums = append(sums, pinned.SHA256)
+		}
+		return fmt.Sprintf("packages:%.12s", digest(sums...))
+	}
 	if p.SHA256 != "" {
 		return fmt.Sprintf("sha256:%.12s", p.SHA256)
 	}
@@ -60,6 +74,9 @@ func (p Pin) complete() bool {
 		if !validRef(name) || !strings.HasPrefix(name, "refs/") || !isObjectID(id) {
 			return false
 		}
+	}
+	if len(p.Packages) > 0 {
+		return !slices.ContainsFunc(p.Packages, func(p PinnedPackage) bool { return !p.deb().Valid() || p.File == "" })
 	}
 	if p.Commit == "" {
 		return isHex(p.SHA256) && len(p.SHA256) == 64
@@ -75,23 +92,36 @@ func (p Pin) source(a address, dest string) manifest.Source {
 	return source
 }
 
-func (p Pin) isFor(a address) bool { return p.Address == a.public && p.Use == a.use }
+func (p Pin) isFor(a address) bool {
+	return a.isWritten(p.Address) && p.Use == a.use && p.Formulas == a.apt.formulas && p.Arch == a.apt.arch
+}
+
+// kind is that of the addresses which can have this pin.
+func (p Pin) kind() kind {
+	switch {
+	case len(p.Packages) > 0:
+		return aptRepository
+	case p.Commit == "":
+		return singleFile
+	}
+	return repository
+}
 
 // Lock resolves every remote request afresh, fills the cache and writes the lock
 // file. If problems holds an error by then, the old file stays.
-func Lock(ctx context.Context, requests []Request, options Options, problems *diag.List) []Pin {
-	lock := lockFile{Format: lockFormat, Cfgdrive: version.String(), Sources: []Pin{}}
+func Lock(ctx context.Context, requests []Request, options Options, problems *diag.List) Relock {
+	lock := lockFile{Format: firstFormat, Cfgdrive: version.String(), Sources: []Pin{}}
 	jobs := plan(requests, make([]Result, len(requests)), problems)
-	if _, err := readLock(options.LockFile); errors.Is(err, errNewerLock) {
+	old, err := readLock(options.LockFile)
+	if errors.Is(err, errNewerLock) {
 		problems.Add(diag.Pos{}, err)
-		return nil
+		return Relock{}
 	}
 	runAll(ctx, jobs, options, problems)
-	var err error
 	lock.Agents, err = options.agents()
 	problems.Add(diag.Pos{}, err)
 	if problems.Failed() {
-		return nil
+		return Relock{}
 	}
 	for _, job := range jobs {
 		switch i := slices.IndexFunc(lock.Sources, func(p Pin) bool { return p.isFor(job.address) }); {
@@ -99,21 +129,35 @@ func Lock(ctx context.Context, requests []Request, options Options, problems *di
 			lock.Sources = append(lock.Sources, job.pin)
 		case lock.Sources[i].short() != job.pin.short():
 			problems.Errorf(job.pos, "%s gave two different results", job.address.public).
-				Fix("addresses that differ only in credentials must name the same thing")
-			return nil
+				Fix("addresses that differ only in credentials must name the same thing; give two downloads a filename option each")
+			return Relock{}
 		}
-		if job.address.use != Files && lock.Git == "" {
+		if job.address.kind == aptRepository {
+			lock.Format = lockFormat
+		} else if job.address.use != Files && lock.Git == "" {
 			lock.Git = gitVersion(ctx)
 		}
 	}
 	slices.SortFunc(lock.Sources, func(a, b Pin) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Use, b.Use))
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Use, b.Use),
+			cmp.Compare(a.Formulas, b.Formulas), cmp.Compare(a.Arch, b.Arch))
 	})
 	if err := writeJSON(options.LockFile, lock); err != nil {
 		problems.Errorf(diag.Pos{File: options.LockFile}, "cannot write it: %v", cmp.Or(errors.Unwrap(err), err))
+		return Relock{}
+	}
+	return Relock{Pins: lock.Sources, Previous: old.publicPins()}
+}
+
+func (l *lockFile) publicPins() []Pin {
+	if l == nil {
 		return nil
 	}
-	return lock.Sources
+	pins := append([]Pin{}, l.Sources...)
+	for i := range pins {
+		pins[i].Address = withoutSecretDigests(pins[i].Address)
+	}
+	return pins
 }
 
 func (o Options) agents() (map[string]string, error) {
@@ -177,15 +221,21 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, p
 		return nil, false
 	}
 	var found diag.List
-	stale := found.Warnf
+	// What --locked refuses cannot be allowed.
+	stale := func(pos diag.Pos, format string, args ...any) *diag.Problem {
+		return found.Warnf(pos, format, args...).As("lock-stale")
+	}
 	if options.Locked {
 		stale = found.Errorf
 	}
 	for _, job := range jobs {
 		switch i := slices.IndexFunc(lock.Sources, func(p Pin) bool { return p.isFor(job.address) }); {
+		case i < 0 && job.address.kind == aptRepository:
+			stale(job.pos, "%s is stale: it does not pin %s for FORMULAS=%q on %s",
+				options.LockFile, job.address.public, job.address.apt.formulas, job.address.apt.arch).Fix(relockHint)
 		case i < 0:
 			stale(job.pos, "%s is stale: it does not pin %s", options.LockFile, job.address.public).Fix(relockHint)
-		case !lock.Sources[i].complete() || (job.address.kind == singleFile) != (lock.Sources[i].Commit == ""):
+		case !lock.Sources[i].complete() || lock.Sources[i].kind() != job.address.kind:
 			found.Errorf(pos, "the lock file is damaged: its pin for %s is not valid", job.address.public).
 				Fix("restore it, or %s", relockHint)
 		case !lock.Sources[i].agreesWith(job.address.ownPin()):
@@ -199,7 +249,7 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, p
 	for _, pin := range lock.Sources {
 		used := slices.ContainsFunc(jobs, func(j *job) bool { return pin.isFor(j.address) })
 		if !used && options.Locked && !options.Partial && !found.Failed() {
-			stale(pos, "the lock file is stale: it pins %s, which is no longer used", pin.Address).Fix(relockHint)
+			stale(pos, "the lock file is stale: it pins %s, which is no longer used", withoutSecretDigests(pin.Address)).Fix(relockHint)
 		}
 	}
 	lock.compareTools(options, stale, &found)

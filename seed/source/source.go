@@ -22,9 +22,10 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/parallel"
+	"cfgdrive/seed/source/apt"
 )
 
-// Use says what a git repository is made into.
+// Use says what a repository is made into.
 type Use string
 
 // The uses of a source.
@@ -32,6 +33,7 @@ const (
 	Checkout Use = "checkout" // files with a working .git
 	Mirror   Use = "mirror"   // a bare repository of all branches and tags
 	Files    Use = "files"    // files alone
+	Packages Use = "packages" // the wanted packages of an apt repository
 )
 
 // Request asks for one source.
@@ -41,6 +43,10 @@ type Request struct {
 	Dir     string // where relative paths start
 	Use     Use
 	Dest    string // its path on the drive, if it is packed
+
+	// An apt repository needs these too.
+	Wanted Wanted
+	Key    *apt.Key
 }
 
 // Result answers a Request.

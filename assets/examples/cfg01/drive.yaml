@@ -15,7 +15,12 @@ env-file: site.env
 
 # Each of these may be remote, such as git::https://git.example/model.git?ref=v3
 model: model
-formulas: formulas            # only to check the model with; the node installs its own
 mk-pipelines: mk-pipelines
 pipeline-library: pipeline-library
 # gpg-key: pillar.asc
+
+# The formulas go on the drive, so first boot needs no mirror, and the model is checked against them.
+# Those in debs/ are placeholders whose states change nothing. Replace them with yours, or name a repository:
+#   formula-packages: apt::https://mirror.lab.example/salt-formulas/xenial xenial main
+#   formula-key: archive-salt-formulas.key
+formula-packages: debs

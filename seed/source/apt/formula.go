@@ -17,11 +17,11 @@ const maxClasses = 64 << 20
 
 // Formula is what Salt and reclass will find of some packages, once they are installed.
 type Formula struct {
-	root    string            // FORMULAS_PATH
-	files   map[string][]byte // the YAML files, by absolute path
-	links   map[string]string // to absolute paths
-	states  []string
-	kept int64
+	root   string            // FORMULAS_PATH
+	files  map[string][]byte // the YAML files, by absolute path
+	links  map[string]string // to absolute paths
+	states []string
+	kept   int64
 }
 
 // NewFormula makes an empty one, for packages that install below root.

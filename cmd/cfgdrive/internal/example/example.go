@@ -32,7 +32,7 @@ type Example struct {
 
 // All lists the examples. The first is the default.
 var All = []Example{
-	{Name: "cfg01", Summary: "a cfg01 node, with a small model", generate: emptyPipelines},
+	{Name: "cfg01", Summary: "a cfg01 node, with a small model", generate: cfg01Inputs},
 	{Name: "mirror", Summary: "the offline Aptly node beside it"},
 	{Name: "vm", Summary: "a seed for any cloud image"},
 	{Name: "fleet", Summary: "several drives from one spec"},
@@ -84,14 +84,14 @@ func (e Example) read() (files, error) {
 	})
 }
 
-// emptyPipelines makes two bare repositories, which cannot be kept inside ours.
-func emptyPipelines(all files) error {
+// cfg01Inputs makes the packages, and two bare repositories, which cannot be kept inside ours.
+func cfg01Inputs(all files) error {
 	for _, name := range []string{"mk-pipelines", "pipeline-library"} {
 		all[name+"/HEAD"] = file{data: []byte("ref: refs/heads/master\n")}
 		all[name+"/config"] = file{data: []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")}
 		all[name+"/objects/"], all[name+"/refs/"] = file{}, file{}
 	}
-	return nil
+	return all.addFormulas()
 }
 
 func (all files) copyPlan(name string) error {
