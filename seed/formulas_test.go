@@ -18,9 +18,9 @@ name: test
 reclass-node: node
 variables: {FORMULAS: "salt-formula-*"}
 steps:
-  - salt: [salt]
-  - salt: [web.server]
-  - {when: "exists('/opt/maybe')", salt: uncertain}
+  - {name: a, salt: salt}
+  - {name: b, salt: [web.server]}
+  - {name: c, when: "exists('/opt/maybe')", salt: uncertain}
 `
 
 func formulaFiles(t *testing.T) map[string]string {
@@ -66,8 +66,8 @@ func TestFormulaChecks(t *testing.T) {
 		"the image has them":  {spec: "env: {FORMULAS: ''}", files: files{"model/nodes/node.yml": "classes: [service.any]"}},
 		"not installed":       {spec: onlySalt, want: "[state-missing]\n  hint: salt-formula-web 1 holds it"},
 		"allowed":             {spec: onlySalt + "allow: [state-missing]"},
-		"in no package":       {files: files{"plan.yaml": formulaPlan + "  - salt: web"}, want: "the state web, which no"},
-		"may fail":            {files: files{"plan.yaml": formulaPlan + "  - {salt: web, on-failure: warn}"}},
+		"in no package":       {files: files{"plan.yaml": formulaPlan + "  - {name: d, salt: web}"}, want: "the state web, which no"},
+		"may fail":            {files: files{"plan.yaml": formulaPlan + "  - {name: d, salt: web, on-failure: warn}"}},
 		"added":               {spec: onlySalt + "add: [states]", files: files{"states/web/server/init.sls": ""}},
 		"in user-data":        {spec: onlySalt + "user-data: u", files: files{"u": "#!/bin/sh\ntouch /srv/salt/web/server.sls\n"}},
 		"the pillar installs": {spec: onlySalt, files: pillar("{source: pkg, name: salt-formula-web}")},
@@ -116,7 +116,7 @@ func TestTheKeyIsPackedOnlyWithoutPackages(t *testing.T) {
 	signer := aptrepo.NewSigner(t)
 	files := signer.Files(t, aptrepo.Repository{Flat: true, Packages: []aptrepo.Package{{Name: "a", Version: "1"}, {Name: "b", Version: "1"}}})
 	files["key"] = signer.Key(t)
-	files["plan.yaml"] = "format: 1\nname: test\nvariables: {WHICH: a, FORMULAS: '{{ WHICH }}'}\nsteps: [{run: [ls]}]"
+	files["plan.yaml"] = "format: 1\nname: test\nvariables: {WHICH: a, FORMULAS: '{{ WHICH }}'}\nsteps: [{name: a, run: [ls]}]"
 	for more, want := range map[string]string{
 		"": "formula-key",
 		"formula-packages: apt::. ./\nenv: {WHICH: b}": "formulas formulas/Packages formulas/Release formulas/b_1_all.deb",

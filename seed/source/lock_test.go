@@ -222,7 +222,7 @@ func TestStaleAndDamagedLocks(t *testing.T) {
 		{`"sha256": "`, `"sha256": "--`, "not valid"},
 		{`  "sources"`, "<<<<<<< HEAD\n", "drive.lock:7: error: the lock file is damaged"},
 		{good, "{}", "no format"},
-		{`"format": 1`, `"format": 2`, "newer cfgdrive"},
+		{`"format": 1`, `"format": 3`, "newer cfgdrive"},
 	} {
 		write(strings.Replace(good, edit[0], edit[1], 1))
 		refused(t, options, Files, address, edit[2])

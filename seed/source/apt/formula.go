@@ -88,7 +88,7 @@ func (f *Formula) Join(other *Formula) {
 func (f *Formula) ServiceClasses() map[string][]byte {
 	found := map[string][]byte{}
 	budget := maxLinks
-	f.collect(f.root+"/reclass/service", "", found, &budget)
+	f.collect(f.root+"/reclass/service", "", found, nil, &budget)
 	taken := map[string]bool{}
 	for name := range found {
 		top, _, _ := strings.Cut(name, "/")
@@ -105,14 +105,11 @@ func (f *Formula) ServiceClasses() map[string][]byte {
 	return classes
 }
 
-// These end links that lead in a circle.
-const (
-	maxLinks = 1000
-	maxDepth = 16
-)
+// maxLinks stops a walk that links have multiplied.
+const maxLinks = 1000
 
-// collect puts what is at or below from into found, under the name as.
-func (f *Formula) collect(from, as string, found map[string][]byte, budget *int) {
+// collect puts what is at or below from into found, under the name as. Through lists the links that led here.
+func (f *Formula) collect(from, as string, found map[string][]byte, through []string, budget *int) {
 	below := func(at, top string) (rest string, inside bool) {
 		rest, inside = strings.CutPrefix(at, top)
 		return rest, inside && (rest == "" || rest[0] == '/')
@@ -125,14 +122,14 @@ func (f *Formula) collect(from, as string, found map[string][]byte, budget *int)
 	for _, link := range slices.Sorted(maps.Keys(f.links)) {
 		inner, isInner := below(link, from)
 		outer, isOuter := below(from, link)
-		if *budget == 0 || !isInner && !isOuter || strings.Count(as, "/") > maxDepth {
+		if *budget == 0 || !isInner && !isOuter || slices.Contains(through, link) {
 			continue
 		}
 		*budget--
 		if isInner {
-			f.collect(f.links[link], as+inner, found, budget)
+			f.collect(f.links[link], as+inner, found, append(through, link), budget)
 		} else {
-			f.collect(f.links[link]+outer, as, found, budget)
+			f.collect(f.links[link]+outer, as, found, append(through, link), budget)
 		}
 	}
 }
