@@ -16,7 +16,7 @@ import (
 const formulaPlan = `format: 1
 name: test
 reclass-node: node
-variables: {FORMULAS: "salt-formula-*"}
+variables: {FORMULAS: {default: "salt-formula-*", may-be-empty: true}}
 steps:
   - {name: a, salt: salt}
   - {name: b, salt: [web.server]}
@@ -26,7 +26,7 @@ steps:
 func formulaFiles(t *testing.T) map[string]string {
 	t.Helper()
 	salt := aptrepo.Package{Name: "salt-formula-salt", Version: "1", Files: map[string]string{
-		"env/salt/init.sls": "", "reclass/service/salt-master/init.yml": "parameters: {port: 1}",
+		"env/salt/init.sls": "", "reclass/service/salt-master/init.yml": "parameters: {port: 1, salt: {master: {enabled: true}}}",
 	}}
 	web := aptrepo.Package{
 		Name: "salt-formula-web", Version: "1", Fields: "Depends: salt-formula-salt, python",
@@ -53,7 +53,7 @@ func TestFormulaChecks(t *testing.T) {
 		return aptrepo.Package{Name: name, Version: "1", Fields: fields}.Deb(t)
 	}
 	pillar := func(formula string) files {
-		return files{"model/nodes/node.yml": "parameters: {salt: {master: {environment: {prd: {formula: {web: " + formula + "}}}}}}"}
+		return files{"model/nodes/node.yml": "parameters: {salt: {master: {enabled: true, environment: {prd: {formula: {web: " + formula + "}}}}}}"}
 	}
 	cache := t.TempDir()
 	for name, c := range map[string]struct {
@@ -63,7 +63,7 @@ func TestFormulaChecks(t *testing.T) {
 	}{
 		"good":                {},
 		"by a dependency":     {spec: "env: {FORMULAS: salt-formula-web}"},
-		"the image has them":  {spec: "env: {FORMULAS: ''}", files: files{"model/nodes/node.yml": "classes: [service.any]"}},
+		"the image has them":  {spec: "env: {FORMULAS: ''}", files: files{"model/nodes/node.yml": "classes: [service.any]\nparameters: {salt: {master: {enabled: true}}}"}},
 		"not installed":       {spec: onlySalt, want: "[state-missing]\n  hint: salt-formula-web 1 holds it"},
 		"allowed":             {spec: onlySalt + "allow: [state-missing]"},
 		"in no package":       {files: files{"plan.yaml": formulaPlan + "  - {name: d, salt: web}"}, want: "the state web, which no"},
