@@ -33,7 +33,7 @@ func (r *run) readSettings() error {
 	if envPath == r.lostEnvFile() {
 		envPath = envCopyPath
 	}
-	if envPath == envCopyPath && !r.has(envCopyPath) {
+	if envPath == envCopyPath && !r.has(envCopyPath) && r.Plan == launchedPlanPath {
 		problems.Errorf(diag.Pos{}, "the drive's env file %s is gone", r.plan.EnvPath).
 			Fix("write it again, or name the drive with --drive")
 	}

@@ -40,9 +40,9 @@ func (n Node) TakeUp(ctx context.Context, id string) error {
 	defer r.host.Log.Close()
 	ctx, cancel := context.WithTimeout(ctx, discTimeout)
 	defer cancel()
-	attached, _ := r.attachedDrives(ctx)
+	attached, unusable := r.attachedDrives(ctx)
 	if attached[id] == "" {
-		return fmt.Errorf("no attached disc is drive %s", id)
+		return errors.Join(fmt.Errorf("no attached disc is drive %s", id), unusable)
 	}
 	if err := r.receive(ctx, offer{id, attached[id]}, arrival{Beside: slices.Sorted(maps.Keys(attached))}); err != nil {
 		return err
@@ -70,9 +70,9 @@ func (r *run) takeUpNewDrive(ctx context.Context) (tookUp bool, err error) {
 		return false, nil
 	}
 	finished := last.isDone() && !r.Force
-	attached, planless := r.attachedDrives(ctx)
-	if r.Drive == "" && attached[installed] == "" && len(planless) > 0 && !finished {
-		r.note("the drive in " + planless[0] + " has no plan, and is passed over")
+	attached, unusable := r.attachedDrives(ctx)
+	if r.Drive == "" && attached[installed] == "" && unusable != nil && !finished {
+		r.note("a disc is passed over: " + console.OneLine(unusable.Error()))
 	}
 	var drive offer
 	if r.Drive != "" {
@@ -97,25 +97,24 @@ func (r *run) takeUpNewDrive(ctx context.Context) (tookUp bool, err error) {
 	return true, r.installReceived(ctx)
 }
 
-// attachedDrives maps the id of each attached drive with a plan to its device. It also lists the devices of other drives.
-func (r *run) attachedDrives(ctx context.Context) (attached map[string]string, planless []string) {
-	attached = map[string]string{}
+// attachedDrives maps the id of each attached drive with a plan to its device.
+// It also says why other discs are of no use, which must not fail a run that needs none.
+func (r *run) attachedDrives(ctx context.Context) (attached map[string]string, unusable error) {
 	devices, err := r.host.FindDiscs(ctx)
-	if err == nil {
-		_, err = r.host.EachDisc(ctx, devices, func(device, dir string) (bool, error) {
-			switch id := planDriveID(dir); {
-			case id != "":
-				attached[id] = device
-			case holds(dir, layout.ConfigDrive.Paths().MetaData), holds(dir, layout.NoCloud.Paths().MetaData):
-				planless = append(planless, device)
-			}
-			return false, nil
-		})
+	if err != nil {
+		return nil, err
 	}
-	if err != nil { // A run that needs no disc must not fail for a bad one.
-		r.host.Logf("looking for drives: %v", err)
-	}
-	return attached, planless
+	attached = map[string]string{}
+	_, err = r.host.EachDisc(ctx, devices, func(device, dir string) (bool, error) {
+		switch id := planDriveID(dir); {
+		case id != "":
+			attached[id] = device
+		case holds(dir, layout.ConfigDrive.Paths().MetaData), holds(dir, layout.NoCloud.Paths().MetaData):
+			unusable = fmt.Errorf("the drive in %s has no plan", device)
+		}
+		return false, nil
+	})
+	return attached, errors.Join(unusable, err)
 }
 
 // planDriveID gives the id of the drive in dir, if it has a plan.

@@ -95,7 +95,7 @@ func TestTakingUpADrive(t *testing.T) {
 		"two new drives": {"", []turn{failing("a"), {write: twoNew, noPlan: true, fails: true, says: "hold a new drive"}}},
 		"a drive with no plan": {"", []turn{
 			failing("a"),
-			{remove: discDir + "/cfgdrive", noPlan: true, calls: "two /", says: "has no plan, and is passed over"},
+			{remove: discDir + "/cfgdrive", noPlan: true, calls: "two /", says: "has no plan"},
 		}},
 		"a finished node": {"", []turn{
 			finished,
