@@ -192,7 +192,7 @@ func (a *assembly) addSeedFiles() {
 	paths, seed := a.layout().Paths(), &a.Seed
 	if a.network != nil {
 		seed.RouteHook = a.network.RouteHook(a.layout())
-		a.add(a.Pos, paths.Network, tree.NewFile(0o600, a.network.Pack(a.layout(), &a.problems)))
+		a.add(a.Pos, paths.Network, tree.NewFile(0o600, a.network.For(a.Guest, a.Texts(spec.Allow)).Pack(a.layout(), &a.problems)))
 	}
 	data, err := seed.PackVendorData()
 	if !a.problems.Add(a.Get(spec.VendorData).Pos, err) && data != nil {

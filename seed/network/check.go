@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -11,12 +12,22 @@ import (
 
 // finish checks the model as a whole, and hands over all that was found.
 func (c *Config) finish(onDrive bool, found diag.List, problems *diag.List) {
-	c.checkLinks(&found)
-	c.checkAddresses(&found)
-	c.checkRoutes(onDrive, &found)
+	c.flaws = slices.DeleteFunc(slices.Clone(found), func(p *diag.Problem) bool { return p.Severity != diag.Error })
+	underRule("network-links", &found, func() { c.checkLinks(&found) })
+	underRule("network-address", &found, func() { c.checkAddresses(&found) })
+	underRule("network-gateway", &found, func() { c.checkRoutes(onDrive, &found) })
 	slices.SortStableFunc(found, func(a, b *diag.Problem) int { return a.Line - b.Line })
-	c.invalid = found.Failed()
+	c.invalid = found.Blocked()
 	*problems = append(*problems, found...)
+}
+
+// underRule gives what check finds a rule's id, where it has none of its own.
+func underRule(rule string, problems *diag.List, check func()) {
+	before := len(*problems)
+	check()
+	for _, problem := range (*problems)[before:] {
+		problem.As(cmp.Or(problem.Rule, rule))
+	}
 }
 
 func (c *Config) ids() (ids []string) {

@@ -19,6 +19,7 @@ type writer struct {
 	byID        map[string]*device
 	names       map[*device]string
 	gateways    []netip.Addr
+	toJSON      bool
 	target      string
 	otherLayout layout.Layout
 	problems    diag.List
@@ -29,12 +30,13 @@ func (w *writer) cannot(v Value) {
 		Fix("use layout %s, which takes this file as it is, or remove the setting", w.otherLayout)
 }
 
-func (w *writer) convert(toJSON bool) *pyyaml.Node {
+func (w *writer) convert() *pyyaml.Node {
 	for _, setting := range w.native {
 		w.cannot(setting)
 	}
 	for _, hint := range w.dropped {
-		w.problems.Warnf(hint.Pos, "%s cannot express %s, so boot will wait for that interface", w.target, hint.Text)
+		w.problems.Warnf(hint.Pos, "%s cannot express %s, so boot will wait for that interface", w.target, hint.Text).
+			As("network-optional")
 	}
 	for _, r := range w.routes {
 		if w.deviceFor(r.via) == nil {
@@ -46,15 +48,15 @@ func (w *writer) convert(toJSON bool) *pyyaml.Node {
 	rank := map[deviceKind]int{bond: 1, vlan: 2, bridge: 3}
 	slices.SortStableFunc(devices, func(a, b *device) int { return rank[a.kind] - rank[b.kind] })
 	w.gateways = w.soleGateways()
-	w.name(devices, toJSON)
-	if toJSON {
+	w.name(devices)
+	if w.toJSON {
 		return w.networkData(devices)
 	}
 	return w.version1(devices)
 }
 
 // name settles what the node will call each device.
-func (w *writer) name(devices []*device, toJSON bool) {
+func (w *writer) name(devices []*device) {
 	w.names = map[*device]string{}
 	taken, nics, bonds := map[string]bool{}, 0, 0
 	for _, d := range devices {
@@ -65,6 +67,8 @@ func (w *writer) name(devices []*device, toJSON bool) {
 		switch {
 		case d.kind == bridge:
 			w.cannot(Value{"the bridge " + d.id.Text, d.id.Pos})
+		case d.kind == bond && (!w.toJSON || w.hasCloudInit(namesBonds)):
+			name = cmp.Or(d.givenName, name)
 		case d.kind == bond:
 			name = fmt.Sprint("bond", bonds)
 			bonds++
@@ -74,7 +78,7 @@ func (w *writer) name(devices []*device, toJSON bool) {
 				name = fmt.Sprint(name, ".", d.vlanID)
 				checkName(Value{name, d.id.Pos}, &w.problems)
 			}
-		case name == "" && !toJSON: // Without netplan, older releases cannot find a NIC by its MAC alone.
+		case name == "" && !w.toJSON: // Without netplan, older releases cannot find a NIC by its MAC alone.
 			for ; name == "" || taken[name]; nics++ {
 				name = fmt.Sprint("nic", nics)
 			}
@@ -82,9 +86,10 @@ func (w *writer) name(devices []*device, toJSON bool) {
 				Fix("to keep a name such as ens3, give it beside the MAC: as interface, or as the link's name")
 		}
 		w.names[d] = name
-		if d.name != "" && name != d.name {
+		if d.name != "" && name != d.name && w.format != networkData {
 			w.problems.Warnf(d.id.Pos, "%s cannot name a %s, so the node will call %s %s",
-				w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID)))
+				w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID))).
+				As("network-renamed")
 		}
 	}
 }
@@ -105,7 +110,7 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	of := map[*address]*pyyaml.Node{}
 	for i, a := range d.addresses {
 		kind := "static"
-		if a.Addr().Is6() {
+		if a.Addr().Is6() && w.toJSON { // Before 20.1, cloud-init hands version 1's static6 to ifupdown.
 			kind = "static6"
 		}
 		of[&d.addresses[i]] = pyyaml.NewMap().Set("type", pyyaml.NewString(kind)).Set("address", text(a.Addr())).
@@ -115,15 +120,13 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	if d.dhcp4 {
 		subnets = append(subnets, pyyaml.NewMap().Set("type", pyyaml.NewString("dhcp4")))
 	}
-	if d.auto6 != "" {
-		subnets = append(subnets, pyyaml.NewMap().Set("type", pyyaml.NewString(d.auto6)))
+	if kind := w.autoSubnet(d); kind != "" {
+		subnets = append(subnets, pyyaml.NewMap().Set("type", pyyaml.NewString(kind)))
 	}
 	for _, r := range slices.Concat(d.routes, slices.DeleteFunc(slices.Clone(w.routes), func(r route) bool {
 		return w.deviceFor(r.via) != d
 	})) {
 		switch subnet := of[d.subnetOf(cmp.Or(r.via, r.to.Addr()))]; {
-		case r.via.IsValid() && r.via.Is4() != r.to.Addr().Is4():
-			w.cannot(Value{"an IPv4 route through an IPv6 gateway", r.pos})
 		case subnet != nil:
 			w.addRoute(d, subnet, r)
 		case w.format != version2 && len(subnets) > 0:
@@ -140,7 +143,7 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	}
 	if len(d.addresses) == 0 && len(d.dns.servers)+len(d.dns.search) > 0 && w.format != networkData {
 		w.problems.Warnf(d.id.Pos, "%s has no static address, so a guest with netplan may not get its name servers from %s",
-			d.id.Text, w.target)
+			d.id.Text, w.target).As("network-dns-without-address")
 	}
 	return subnets
 }
@@ -157,8 +160,9 @@ func (w *writer) addRoute(d *device, subnet *pyyaml.Node, r route) {
 	case needsOnLink && (!isGateway || r.metric != 0):
 		w.cannot(Value{"on-link for a route other than a plain default one", r.pos})
 	case needsOnLink:
-		w.problems.Warnf(r.pos, "%s has no on-link; a guest with netplan infers it only from cloud-init 23.1", w.target)
-	case !isGateway || r.metric != 0:
+		w.problems.Warnf(r.pos, "%s has no on-link; a guest with netplan infers it only from cloud-init 23.1", w.target).
+			As("network-gateway")
+	case !isGateway || r.metric != 0 || w.toJSON && d.reaches(r.via): // cloudbase-init reads only routes.
 		entry := pyyaml.NewMap().Set("network", text(r.to.Addr())).Set("netmask", text(netmaskOf(r.to))).
 			Set("gateway", text(cmp.Or(r.via, everywhere(r.to.Addr()).Addr())))
 		if r.metric != 0 {
@@ -179,6 +183,9 @@ func (w *writer) parameters(d *device, key func(name string) string, into *pyyam
 			if setting.Text == "" {
 				w.cannot(Value{"a primary member that has no name", p.value.Pos})
 			}
+		}
+		if p.name == "updelay" { // cloud-init's schema wants this one number as text.
+			setting = pyyaml.NewString(setting.Text)
 		}
 		into.Set(key(p.name), setting)
 	}

@@ -20,7 +20,7 @@ func Load(name string, raw []byte, problems *diag.List) *Config {
 		strings.HasSuffix(strings.ToLower(name), ".json") && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 	r.read(name, text, isJSON)
 	r.finish(false, r.problems, problems)
-	if !r.invalid && r.format != version2 && r.addGateways() {
+	if len(r.flaws) == 0 && r.format != version2 && r.addGateways() {
 		r.changed = true
 	}
 	if !r.changed && isJSON == (r.format == networkData) {
@@ -58,6 +58,7 @@ type reader struct {
 	problems diag.List
 	onDrive  bool
 	changed  bool
+	uses     []Value // the devices that settings name, but for members
 }
 
 func (r *reader) read(name string, text []byte, isJSON bool) {
@@ -85,16 +86,16 @@ func (r *reader) read(name string, text []byte, isJSON bool) {
 	switch {
 	case r.root.Get("links") != nil || r.root.Get("networks") != nil || r.root.Get("services") != nil:
 		r.format = networkData
-		r.readNetworkData()
+		underRule("network-setting", &r.problems, r.readNetworkData)
 	case config != nil && config.Text == "disabled":
 		r.format = version1
 		r.native = append(r.native, Value{"config: disabled", config.Pos})
 	case version.Is(pyyaml.Int) && version.Text == "1":
 		r.format = version1
-		r.readVersion1()
+		underRule("network-setting", &r.problems, r.readVersion1)
 	case version.Is(pyyaml.Int) && version.Text == "2":
 		r.format = version2
-		r.readVersion2()
+		underRule("network-setting", &r.problems, r.readVersion2)
 	case version != nil:
 		r.problems.Errorf(version.Pos, "version must be the number 1 or 2").
 			Fix("write `version: 2` for netplan, without quotes")
@@ -111,7 +112,7 @@ func repeatedKeys(doc *pyyaml.Document) (problems diag.List) {
 	doc.RefuseRepeats(&problems)
 	for i, repeat := range doc.Repeats {
 		if key := repeat.Again.Text; strings.HasPrefix(key, "bridge_") && key != "bridge_interfaces" {
-			problems[i].Severity = diag.Warning
+			problems[i].As("network-setting").Severity = diag.Warning
 		}
 	}
 	return problems

@@ -77,7 +77,7 @@ config:
 	verdict(t, original, problems, "")
 	wantAll(t, asJSON,
 		`"bond_links": [ "eth0" ]`, `"bond_mode": "active-backup"`, `"bond_primary": "eth0"`,
-		`"vlan_link": "bond0", "vlan_id": 30, "vlan_mac_address": `+mac1,
+		`"vlan_link": "bond0", "vlan_id": 30, "vlan_mac_address": null`,
 		`"network": "10.0.0.0", "netmask": "255.0.0.0", "gateway": "192.0.2.2", "metric": 5`,
 		`"dns_search": [ "a.test", "b.test" ]`, `"type": "dns", "address": "192.0.2.53"`)
 

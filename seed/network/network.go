@@ -15,6 +15,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/seed/guest"
 )
 
 // MaxEntries bounds the interfaces, addresses and routes of one file, together.
@@ -48,11 +49,16 @@ type Config struct {
 	dns     resolver // for the whole node
 	routes  []route  // of no device
 
-	root    *pyyaml.Node // the file, mended
-	text    []byte       // the file, if it needed no mending
-	native  []Value      // settings that only the file's own format has
-	dropped []Value      // hints that a conversion leaves out
-	invalid bool
+	root        *pyyaml.Node // the file, mended
+	text        []byte       // the file, if it needed no mending
+	native      []Value      // settings that only the file's own format has
+	dropped     []Value      // hints that a conversion leaves out
+	netplanOnly []Value      // settings that cloud-init's other renderers lose or fail at
+	invalid     bool         // it cannot be packed
+	flaws       diag.List    // the errors for which the model may lack a part of the file
+
+	guest   guest.Guest // see For
+	allowed []string
 }
 
 type deviceKind string
@@ -66,11 +72,12 @@ const (
 )
 
 type device struct {
-	kind deviceKind
-	id   Value  // what the file calls it
-	name string // what the kernel will call it; "" for a NIC known only by its MAC
-	mac  Value  // finds a NIC; is given to any other kind
-	mtu  int
+	kind      deviceKind
+	id        Value  // what the file calls it
+	name      string // what the kernel will call it; "" for a NIC known only by its MAC
+	givenName string // a bond's in network_data.json, if it is not name
+	mac       Value  // finds a NIC; is given to any other kind
+	mtu       int
 
 	dhcp4     bool
 	auto6     string // version 1's subnet type for DHCPv6 or SLAAC

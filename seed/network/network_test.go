@@ -281,12 +281,13 @@ func FuzzLoad(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		config := Load("f", []byte(text), new(diag.List))
+		var found diag.List
+		config := Load("f", []byte(text), &found)
 		config.Summary()
 		for _, laidOut := range []layout.Layout{layout.NoCloud, layout.ConfigDrive} {
 			var problems diag.List
 			config.RouteHook(laidOut)
-			if file := config.Pack(laidOut, &problems); file != nil {
+			if file := config.Pack(laidOut, &problems); file != nil && !found.Failed() {
 				again := Read(laidOut, "packed", file, &problems)
 				if problems.Failed() || len(again.Addresses()) != len(config.Addresses()) ||
 					again.Gateway().IsValid() != config.Gateway().IsValid() {

@@ -107,7 +107,7 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 	if d.kind == bond && d.mac.Text != "" {
 		r.problems.Warnf(d.mac.Pos,
 			"cloud-init before 24.2 copies a bond's MAC to its members, which netplan then cannot tell apart").
-			Fix("leave it out for such guests")
+			Fix("leave it out for such guests").As("network-bond-mac")
 	}
 	return d
 }
@@ -117,7 +117,11 @@ func (r *reader) nameLinks(byID map[string]*device) {
 	bonds := 0
 	for _, d := range r.devices {
 		if d.kind == bond {
-			d.name = fmt.Sprint("bond", bonds)
+			name := fmt.Sprint("bond", bonds)
+			if d.name != name {
+				d.givenName = d.name
+			}
+			d.name = name
 			bonds++
 		}
 	}

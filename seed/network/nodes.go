@@ -71,6 +71,12 @@ func (r *reader) scalar(what string, n *pyyaml.Node) Value {
 	return Value{n.Text, n.Pos}
 }
 
+// rewrite mends a value in the file.
+func (r *reader) rewrite(n *pyyaml.Node, text string) {
+	*n = pyyaml.Node{Kind: pyyaml.String, Text: text, Pos: n.Pos}
+	r.changed = true
+}
+
 func (r *reader) boolean(what string, n *pyyaml.Node) bool {
 	on, ok := pyyaml.ParseBool(n.Text)
 	switch {
@@ -103,8 +109,7 @@ func (r *reader) mac(what string, n *pyyaml.Node) Value {
 	case r.onDrive:
 		r.problems.Errorf(n.Pos, "%s matches no NIC in this form", what).Fix("write %q", mac.Text)
 	default:
-		*n = pyyaml.Node{Kind: pyyaml.String, Text: mac.Text, Pos: n.Pos}
-		r.changed = true
+		r.rewrite(n, mac.Text)
 	}
 	return mac
 }
@@ -177,11 +182,13 @@ func (r *reader) otherKey(where string, key *pyyaml.Node, known string) {
 	case slices.Contains(names, key.Text):
 		r.native = append(r.native, Value{key.Text + " of " + where, key.Pos})
 	case meant != "":
-		r.problems.Errorf(key.Pos, "unknown key %q in %s", key.Text, where).Fix("did you mean %q?", meant)
+		r.problems.Errorf(key.Pos, "unknown key %q in %s", key.Text, where).Fix("did you mean %q?", meant).
+			As("network-unknown-key")
 	case r.format == networkData: // Clouds add keys of their own, and cloud-init passes over them.
 	default:
 		r.problems.Warnf(key.Pos, "unknown key %.60q in %s", key.Text, where).
-			Fix("check its spelling and indentation; netplan stops at a key that it does not know")
+			Fix("check its spelling and indentation; netplan stops at a key that it does not know").
+			As("network-unknown-key")
 		r.native = append(r.native, Value{key.Text + " of " + where, key.Pos})
 	}
 }
@@ -220,7 +227,7 @@ func (r *reader) addRoute(routes *[]route, path route) {
 	}
 	switch {
 	case !path.to.IsValid():
-	case path.via.Is4() && path.to.Addr().Is6() || path.via.Is6() && path.to.Addr().Is4() && r.format != version2:
+	case path.via.IsValid() && path.via.Is4() != path.to.Addr().Is4():
 		r.problems.Errorf(path.pos, "the gateway %s and the destination %s are of different address families",
 			path.via, path.to)
 	case path.to != path.to.Masked() && r.format != version2:

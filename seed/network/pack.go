@@ -14,13 +14,18 @@ func (c *Config) Pack(laidOut layout.Layout, problems *diag.List) []byte {
 	if c.invalid || c.root == nil && c.format != flags {
 		return nil
 	}
+	c.checkGuest(laidOut, problems)
 	root, toJSON := c.root, laidOut != layout.NoCloud
 	if c.format == flags || toJSON != (c.format == networkData) {
-		w := writer{Config: c, byID: c.byID(), target: "version 1 of network-config", otherLayout: layout.ConfigDrive}
+		if len(c.flaws) > 0 {
+			c.refuseToConvert(problems)
+			return nil
+		}
+		w := writer{Config: c, byID: c.byID(), target: "version 1 of network-config", otherLayout: layout.ConfigDrive, toJSON: toJSON}
 		if toJSON {
 			w.target, w.otherLayout = "network_data.json", layout.NoCloud
 		}
-		root = w.convert(toJSON)
+		root = w.convert()
 		*problems = append(*problems, w.problems...)
 		if w.problems.Failed() {
 			return nil
@@ -34,6 +39,14 @@ func (c *Config) Pack(laidOut layout.Layout, problems *diag.List) []byte {
 	text, err := pyyaml.Marshal(root)
 	problems.Add(root.Pos, err)
 	return text
+}
+
+// refuseToConvert keeps an allowed error from dropping a part of the network in silence.
+func (c *Config) refuseToConvert(problems *diag.List) {
+	if len(c.flaws.Without(c.allowed)) == 0 {
+		problems.Errorf(c.flaws[0].Pos, "this cannot be allowed in a file that must be converted: %s", c.flaws[0].Message).
+			Fix("mend it, or use the other layout, which takes the file as it is")
+	}
 }
 
 // addGateways repeats a plain default route as its subnet's gateway. Without

@@ -80,11 +80,11 @@ func (w *writer) networkData(devices []*device) *pyyaml.Node {
 func (w *writer) link(d *device) *pyyaml.Node {
 	link := pyyaml.NewMap().Set("id", pyyaml.NewString(d.id.Text)).
 		Set("type", pyyaml.NewString(strings.Replace(string(d.kind), string(physical), "phy", 1)))
-	if d.kind == physical && d.name != "" {
+	if d.kind == physical && d.name != "" || d.kind == bond && w.hasCloudInit(namesBonds) {
 		link.Set("name", pyyaml.NewString(d.name))
 	}
-	if d.kind != vlan && d.mac.Text != "" {
-		link.Set("ethernet_mac_address", pyyaml.NewString(d.mac.Text))
+	if mac := w.macOf(d); d.kind != vlan && mac != "" {
+		link.Set("ethernet_mac_address", pyyaml.NewString(mac))
 	}
 	if d.mtu != 0 {
 		link.Set("mtu", pyyaml.NewInt(d.mtu))
@@ -97,21 +97,24 @@ func (w *writer) link(d *device) *pyyaml.Node {
 	case bond:
 		w.parameters(d, func(name string) string { return "bond_" + name }, link.Set("bond_links", members))
 	case vlan:
-		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).
-			Set("vlan_mac_address", w.inheritedMAC(d))
+		mac := new(pyyaml.Node) // The key is required, but may be null.
+		if own := w.macOf(d); own != "" {
+			mac = pyyaml.NewString(own)
+		}
+		link.Set("vlan_link", members.Items[0]).Set("vlan_id", pyyaml.NewInt(d.vlanID)).Set("vlan_mac_address", mac)
 	}
 	return link
 }
 
-// inheritedMAC is the MAC that a VLAN gets from the devices below it. The key is required, but may be null.
-func (w *writer) inheritedMAC(d *device) *pyyaml.Node {
-	for range 4 {
-		if d.mac.Text != "" {
-			return pyyaml.NewString(d.mac.Text)
+// macOf is the MAC that a device is sure to have, or "". A VLAN has its link's. A bond's is made up on
+// the node, unless it is given one. It gets its first member's where its VLANs' MAC may not be null.
+func (w *writer) macOf(d *device) string {
+	for range 4 { // The file may have a loop.
+		takesMembers := d.kind == vlan || d.kind == bond && w.hasCloudInit(checksConverted)
+		if d.mac.Text != "" || !takesMembers || len(d.members) == 0 {
+			break
 		}
-		if len(d.members) > 0 {
-			d = w.member(d.members[0])
-		}
+		d = w.member(d.members[0])
 	}
-	return &pyyaml.Node{}
+	return d.mac.Text
 }

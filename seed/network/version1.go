@@ -112,6 +112,9 @@ func (r *reader) readV1Subnet(d *device, n *pyyaml.Node) {
 	}
 	r.readSubnet(d, n, n.Get("type").Text, cmp.Or(n.Get("address"), n.Get("ip_address")),
 		cmp.Or(n.Get("prefix"), n.Get("netmask")))
+	if kind := n.Get("type"); kind.Text == "static6" && !r.onDrive { // Before 20.1, cloud-init hands that word to ifupdown.
+		r.rewrite(kind, "static")
+	}
 	for _, pair := range pairs {
 		switch key := pair.Key.Text; {
 		case slices.Contains(subnetKeys, key), key == "address", key == "prefix", key == "ipv4", key == "ipv6",

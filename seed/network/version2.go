@@ -31,7 +31,7 @@ const (
 		miimon>mii-monitor-interval xmit-hash-policy>transmit-hash-policy xmit_hash_policy>transmit-hash-policy` +
 		" gratuitious-arp" //nolint:misspell // netplan once spelt it so.
 	v2BridgeKeys = `ageing-time aging-time priority port-priority forward-delay hello-time max-age path-cost stp`
-	bondModes    = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb balance-tcp balance-slb 0 1 2 3 4 5 6"
+	bondModes    = "balance-rr active-backup balance-xor broadcast 802.3ad balance-tlb balance-alb balance-tcp balance-slb"
 )
 
 // bondOptions pairs netplan's names with the kernel's, where cloud-init carries them across.
@@ -45,6 +45,10 @@ var bondOptions = [...][2]string{
 
 func (r *reader) readVersion2() {
 	kinds := map[string]deviceKind{"ethernets": physical, "bonds": bond, "bridges": bridge, "vlans": vlan}
+	r.tidyNetplan()
+	if renderer := r.root.Get("renderer"); renderer != nil {
+		r.checkNetplanValue("renderer", "renderer", renderer)
+	}
 	for _, section := range r.pairs("the file", r.root) {
 		switch key := section.Key.Text; {
 		case key == "version", key == "renderer":
@@ -55,9 +59,11 @@ func (r *reader) readVersion2() {
 				if d.kind == "" {
 					d.kind = other
 					r.native = append(r.native, Value{key, section.Key.Pos})
+					r.netplanOnly = append(r.netplanOnly, Value{key, section.Key.Pos})
 				}
 				r.devices = append(r.devices, d)
 				r.readV2Device(d, pair.Value)
+				r.checkNetplanDevice(key, d, pair.Value)
 			}
 		case key == "openvswitch":
 			r.native = append(r.native, value(section.Key))
@@ -71,6 +77,7 @@ func (r *reader) readVersion2() {
 				Fix("check its indentation: interfaces go under ethernets").Suggest(key, v2Sections)
 		}
 	}
+	r.checkUses()
 }
 
 func (r *reader) readV2Device(d *device, n *pyyaml.Node) {
@@ -151,6 +158,8 @@ func (r *reader) readV2Link(d *device, whole, key, n *pyyaml.Node) {
 		if r.boolean(name, n) {
 			r.dropped = append(r.dropped, Value{"optional of " + d.id.Text, key.Pos})
 		}
+	case d.kind == other && whole.Get("access-points") != nil:
+		r.otherKey(d.id.Text, key, v2DeviceKeys+v2NICKeys+" access-points regulatory-domain wakeonwlan password>access-points")
 	case d.kind == other:
 	case name == "macaddress" && d.kind != physical:
 		d.mac = r.mac(name, n)
@@ -190,6 +199,7 @@ func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 			(d.name == "" || d.name == pair.Value.Text):
 			d.name = pair.Value.Text
 		default:
+			r.netplanOnly = append(r.netplanOnly, Value{"a match by " + key, pair.Key.Pos})
 			r.otherKey("the match for "+d.id.Text, pair.Key, "name macaddress driver mac>macaddress")
 		}
 	}
@@ -201,17 +211,17 @@ func (r *reader) readV2Match(d *device, match, rename *pyyaml.Node) {
 func (r *reader) readV2Parameters(d *device, n *pyyaml.Node) {
 	for _, pair := range r.pairs("parameters", n) {
 		at := slices.IndexFunc(bondOptions[:], func(names [2]string) bool { return names[0] == pair.Key.Text })
-		switch setting := *pair.Value; {
+		switch setting := pair.Value; {
 		case d.kind == bridge:
 			r.otherKey("the parameters of "+d.id.Text, pair.Key, v2BridgeKeys)
 		case at < 0 || pyyaml.KindOf(strings.TrimSuffix(setting.Text, "s")) == pyyaml.Int && setting.Kind == pyyaml.String &&
 			strings.HasSuffix(setting.Text, "s"):
 			r.otherKey("the parameters of "+d.id.Text, pair.Key, v2BondKeys)
 		default:
-			if number := strings.TrimSuffix(setting.Text, "ms"); pyyaml.KindOf(number) == pyyaml.Int {
-				setting.Kind, setting.Text = pyyaml.Int, number
+			if number, timed := strings.CutSuffix(setting.Text, "ms"); timed && pyyaml.KindOf(number) == pyyaml.Int {
+				setting = &pyyaml.Node{Kind: pyyaml.Int, Text: number, Pos: setting.Pos}
 			}
-			r.addParameter(d, bondOptions[at][1], &setting)
+			r.addParameter(d, bondOptions[at][1], setting)
 		}
 	}
 }
@@ -219,17 +229,33 @@ func (r *reader) readV2Parameters(d *device, n *pyyaml.Node) {
 func (r *reader) addParameter(d *device, name string, n *pyyaml.Node) {
 	switch name {
 	case "mode":
-		r.oneOf("a bond's mode", n, bondModes)
+		r.bondWord("a bond's mode", n, bondModes)
 	case "miimon", "updelay", "downdelay", "arp_interval", "min_links":
 		if _, err := strconv.ParseFloat(n.Text, 64); err != nil {
 			r.problems.Errorf(n.Pos, "a bond's %s must be a number", name)
 		}
 	case "lacp_rate":
-		r.oneOf("a bond's LACP rate", n, "slow fast 0 1")
+		r.bondWord("a bond's LACP rate", n, "slow fast")
 	case "xmit_hash_policy":
-		r.oneOf("a bond's hash policy", n, "layer2 layer3+4 layer2+3 encap2+3 encap3+4 vlan+srcmac 0 1 2 3 4 5")
+		r.bondWord("a bond's hash policy", n, "layer2 layer3+4 layer2+3 encap2+3 encap3+4 vlan+srcmac")
 	}
 	d.parameters = append(d.parameters, parameter{name, n})
+}
+
+// bondWord checks an option whose words are listed in the kernel's order. The kernel takes a word's number too,
+// but netplan does not.
+func (r *reader) bondWord(what string, n *pyyaml.Node, words string) {
+	known := strings.Fields(words)
+	number, err := strconv.ParseUint(n.Text, 10, 8)
+	switch {
+	case err != nil || int(number) >= len(known) || number > 6:
+		r.mendCase(n, words)
+		r.oneOf(what, n, words)
+	case r.onDrive:
+		r.problems.Warnf(n.Pos, "netplan does not take %s as a number", what).Fix("write %s", known[number])
+	default:
+		r.rewrite(n, known[number])
+	}
 }
 
 func (r *reader) readV2Address(d *device, n *pyyaml.Node) {
@@ -239,7 +265,7 @@ func (r *reader) readV2Address(d *device, n *pyyaml.Node) {
 	}
 	switch addr, length := parsePrefix("addresses", r.scalar("addresses", n), Value{}, &r.problems); {
 	case !addr.IsValid():
-	case length < 0 || strings.Count(n.Text, ".") > 3:
+	case length <= 0 || strings.Count(n.Text, ".") > 3:
 		r.problems.Errorf(n.Pos, "addresses: %s needs a prefix length", n.Text).
 			Fix("write it as in %s/%d", addr, usualLength(addr))
 	default:
@@ -252,7 +278,7 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 	before := len(r.problems)
 	for _, pair := range r.pairs("a route", n) {
 		switch key := pair.Key.Text; {
-		case key == "to", key == "scope" && pair.Value.Text == "link" && n.Get("via") == nil:
+		case key == "to", key == "scope" && pair.Value.Text == "link" && isOnLink(n.Get("via")):
 		case key == "via":
 			path.via = r.ip("the gateway in via", pair.Value)
 			path.pos = pair.Value.Pos
@@ -272,8 +298,11 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 	switch {
 	case to.Text != "default":
 		path.to = r.destination(r.scalar("to", to), Value{}, false)
-	case !path.via.IsValid():
+	case !path.via.IsValid() && n.Get("from") != nil:
 		r.native = append(r.native, Value{"a default route without via", to.Pos})
+		return
+	case !path.via.IsValid():
+		r.problems.Errorf(to.Pos, "a default route without via has no address family").Fix("write 0.0.0.0/0 or ::/0")
 		return
 	default:
 		path.to = everywhere(path.via)
@@ -284,5 +313,11 @@ func (r *reader) readV2Route(d *device, n *pyyaml.Node) {
 		to.Plain = false
 		r.changed = true
 	}
+	if n.Get("via") == nil && path.to.IsValid() {
+		r.giveVia(n, path.to)
+	}
 	r.addRoute(&d.routes, path)
 }
+
+// isOnLink reports whether a route's via, which may be nil, names no gateway.
+func isOnLink(via *pyyaml.Node) bool { return via == nil || via.Text == "0.0.0.0" || via.Text == "::" }

@@ -17,6 +17,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -118,7 +119,12 @@ type fatal struct{ *diag.Problem }
 func (f *fatal) Unwrap() error { return f.Problem }
 
 func badName(name string, pos diag.Pos) error {
-	return diag.Errorf(pos, "%q is not a valid variable name", name).
+	const longestSlip = 30
+	shown := strconv.Quote(name)
+	if len(name) > longestSlip || strings.ContainsAny(name, "+/:@") { // It may be a secret on a line of its own.
+		shown = "the text before the ="
+	}
+	return diag.Errorf(pos, "%s is not a valid variable name", shown).
 		Fix("use letters, digits and _, and do not start with a digit")
 }
 

@@ -161,7 +161,7 @@ func (r *reader) parameter(p *syntax.ParamExp, in quoting) (string, error) {
 		}
 	}
 	switch {
-	case !set && !r.onNode:
+	case !set && !r.onNode && !r.testing:
 		return "", r.notSet(p)
 	case p.Exp != nil:
 		return r.trim(p, v.Value)
@@ -181,11 +181,8 @@ func (r *reader) refuseCommands(p *syntax.ParamExp) (err error) {
 }
 
 func (r *reader) notSet(p *syntax.ParamExp) error {
-	name := "$" + p.Param.Value
-	if p.Short && strings.ToUpper(name) != name { // Likely the tail of a password.
-		name = "the variable after this $"
-	}
-	return diag.Errorf(r.pos(p.Pos()), "%s is not set by an earlier line, and the builder's environment is not read", name).
+	// The name is left out, since it may be the tail of a password.
+	return diag.Errorf(r.pos(p.Pos()), "the variable after this $ is not set by an earlier line, and the builder's environment is not read").
 		Fix("set it first, give a default as in ${NAME:-}, or put a literal $ in single quotes")
 }
 
@@ -196,7 +193,7 @@ func (r *reader) choose(p *syntax.ParamExp, value string, present bool, in quoti
 	case present != (op == "+"):
 		return value, nil
 	case op == "?":
-		return "", diag.Errorf(r.pos(p.Pos()), "%s must be set before this line", p.Param.Value)
+		return "", diag.Errorf(r.pos(p.Pos()), "the variable after this $ must be set before this line")
 	}
 	if in == doubleQuoted || in == twiceQuoted {
 		in = quotedDefault

@@ -2,9 +2,11 @@ package envfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"strings"
+	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -39,6 +41,7 @@ type reader struct {
 	file     string
 	onNode   bool
 	depth    int
+	testing  bool // it is reading the operands of a test, where an unset variable is an answer
 }
 
 func (r *reader) pos(at syntax.Pos) diag.Pos {
@@ -88,7 +91,18 @@ func (r *reader) syntaxError(failure syntax.ParseError, text []byte) error {
 		name, _, _ := bytes.Cut(text[min(int(failure.Pos.Offset()), len(text)):], []byte("="))
 		return badName(string(name), r.pos(failure.Pos))
 	}
-	return diag.Errorf(r.pos(failure.Pos), "not valid shell: %s", failure.Text).Fix("write NAME='value', in UTF-8")
+	return diag.Errorf(r.pos(failure.Pos), "not valid shell: %s", withoutWords(failure.Text)).Fix("write NAME='value', in UTF-8")
+}
+
+// withoutWords drops the letters and digits that the parser quotes from the file, since they may be a secret's.
+func withoutWords(message string) string {
+	parts := strings.Split(message, "`")
+	for i := 1; i < len(parts); i += 2 {
+		if !syntax.IsKeyword(parts[i]) && strings.ContainsFunc(parts[i], func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+			parts[i] = "..."
+		}
+	}
+	return strings.Join(parts, "`")
 }
 
 // run carries out one statement, and reports whether a shell would call it true.
@@ -97,6 +111,10 @@ func (r *reader) run(statement *syntax.Stmt) (bool, error) {
 		switch command := statement.Cmd.(type) {
 		case *syntax.CallExpr:
 			return r.call(command)
+		case *syntax.TestClause:
+			return r.bashTest(command)
+		case *syntax.IfClause:
+			return true, r.branch(command)
 		case *syntax.DeclClause:
 			return true, r.declare(command)
 		case *syntax.BinaryCmd:
@@ -128,13 +146,9 @@ func (r *reader) call(call *syntax.CallExpr) (bool, error) {
 	}
 	switch call.Args[0].Lit() {
 	case "set", ":", "true", "unset", "[", "test", ".", "source":
-		args := make([]string, len(call.Args))
-		for i, word := range call.Args {
-			var err error
-			args[i], err = r.expand(word)
-			if err != nil {
-				return false, err
-			}
+		args, err := r.arguments(call)
+		if err != nil {
+			return false, err
 		}
 		return r.builtin(call, args[0], args[1:])
 	}
@@ -142,6 +156,23 @@ func (r *reader) call(call *syntax.CallExpr) (bool, error) {
 		return false, r.spaceAroundEquals(call.Args[0].Lit(), call)
 	}
 	return false, r.notName(call.Args[0])
+}
+
+func (r *reader) arguments(call *syntax.CallExpr) (args []string, err error) {
+	name := call.Args[0].Lit()
+	operands := *r
+	operands.testing = name == "[" || name == "test"
+	for _, word := range call.Args {
+		arg, err := operands.expand(word)
+		if err != nil {
+			return nil, err
+		}
+		_, unquoted := word.Parts[0].(*syntax.ParamExp)
+		if arg != "" || !unquoted || len(word.Parts) > 1 { // A shell drops an empty word that has no quotes.
+			args = append(args, arg)
+		}
+	}
+	return args, nil
 }
 
 func (r *reader) builtin(call syntax.Node, name string, args []string) (bool, error) {
@@ -171,8 +202,11 @@ func (r *reader) builtin(call syntax.Node, name string, args []string) (bool, er
 }
 
 func (r *reader) test(call syntax.Node, args []string) (bool, error) {
-	if len(args) == 3 && args[2] == "]" {
-		args = args[:2]
+	if last := len(args) - 1; last >= 0 && args[last] == "]" {
+		args = args[:last]
+	}
+	if len(args) < 2 { // As in `[ -z $UNSET ]`: a lone word is true unless it is empty.
+		return len(args) == 1 && args[0] != "", nil
 	}
 	if len(args) == 2 {
 		switch args[0] {
@@ -189,43 +223,98 @@ func (r *reader) test(call syntax.Node, args []string) (bool, error) {
 	return false, r.notAssignment(call)
 }
 
-func (r *reader) otherFile(call syntax.Node) error {
-	return diag.Errorf(r.pos(call.Pos()), "an env file cannot read other files").
-		Fix("remove the line, and give each file as an env-file of its own")
+// bashTest carries out [[ -z WORD ]] and [[ -n WORD ]].
+func (r *reader) bashTest(clause *syntax.TestClause) (bool, error) {
+	test, unary := clause.X.(*syntax.UnaryTest)
+	if !unary {
+		return false, r.notAssignment(clause)
+	}
+	word, plain := test.X.(*syntax.Word)
+	if !plain {
+		return false, r.notAssignment(clause)
+	}
+	operands := *r
+	operands.testing = true
+	operand, err := operands.expand(word)
+	if err != nil {
+		return false, err
+	}
+	return r.test(clause, []string{test.Op.String(), operand, "]"})
 }
 
-func (r *reader) declare(clause *syntax.DeclClause) error {
-	for i, arg := range clause.Args {
-		switch {
-		case !arg.Naked:
-			if err := r.assign(arg); err != nil {
-				return err
-			}
-		case arg.Name == nil && i > 0 && clause.Args[i-1].Name != nil && strings.HasPrefix(leadingText(arg.Value), "="):
-			return r.spaceAroundEquals(clause.Args[i-1].Name.Value, arg)
-		case i > 0 && !clause.Args[i-1].Naked && !r.isSet(arg.Name):
-			name := clause.Args[i-1].Name.Value
-			return diag.Errorf(r.pos(arg.Pos()), "the value of %s ends at the space, and the rest would be lost", name).
-				Fix("write %s='...', with no space after the =", name)
-		case arg.Name == nil:
-			if err := r.declareWord(arg.Value); err != nil {
-				return err
-			}
+// branch carries out an if. An else is a clause with no condition.
+func (r *reader) branch(clause *syntax.IfClause) error {
+	for ; clause != nil; clause = clause.Else {
+		holds, err := r.runAll(clause.Cond)
+		if err != nil {
+			return err
+		}
+		if holds {
+			_, err := r.runAll(clause.Then)
+			return err
 		}
 	}
 	return nil
 }
 
+func (r *reader) runAll(statements []*syntax.Stmt) (holds bool, err error) {
+	holds = true
+	for _, statement := range statements {
+		holds, err = r.run(statement)
+		if err != nil {
+			break
+		}
+	}
+	return holds, err
+}
+
+func (r *reader) otherFile(call syntax.Node) error {
+	return diag.Errorf(r.pos(call.Pos()), "an env file cannot read other files").
+		Fix("remove the line, and give each file as an env-file of its own")
+}
+
+// declare carries out export and its like. A shell expands all their words before it sets any variable.
+func (r *reader) declare(clause *syntax.DeclClause) error {
+	var settings []setting
+	for i, arg := range clause.Args {
+		switch {
+		case !arg.Naked:
+			settings = append(settings, r.evaluate(arg))
+		case arg.Name == nil && i > 0 && clause.Args[i-1].Name != nil && strings.HasPrefix(leadingText(arg.Value), "="):
+			settings = append(settings, setting{err: r.spaceAroundEquals(clause.Args[i-1].Name.Value, arg)})
+		case i > 0 && !clause.Args[i-1].Naked && !r.isSet(arg.Name):
+			name := clause.Args[i-1].Name.Value
+			lost := diag.Errorf(r.pos(arg.Pos()), "the value of %s ends at the space, and the rest would be lost", name)
+			settings = append(settings, setting{err: lost.Fix("write %s='...', with no space after the =", name)})
+		case arg.Name == nil:
+			settings = append(settings, r.declareWord(arg.Value))
+		}
+	}
+	for _, s := range settings {
+		if err := r.apply(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A setting is an assignment that has been expanded. Its name is empty if it sets nothing.
+type setting struct {
+	Var
+	appends bool
+	err     error
+}
+
 // declareWord handles an argument of export that is an option, or is quoted whole: "NAME=value".
-func (r *reader) declareWord(word *syntax.Word) error {
+func (r *reader) declareWord(word *syntax.Word) setting {
 	text, err := r.expand(word)
 	if err != nil || strings.HasPrefix(text, "-") && strings.Trim(text, "-xrg") == "" {
-		return err
+		return setting{err: err}
 	}
-	if name, value, ok := strings.Cut(text, "="); ok {
-		return r.env.set(Var{name, value, r.pos(word.Pos())})
+	if name, value, ok := strings.Cut(text, "="); ok && name != "" {
+		return setting{Var: Var{name, value, r.pos(word.Pos())}}
 	}
-	return r.notName(word)
+	return setting{err: r.notName(word)}
 }
 
 func (r *reader) isSet(name *syntax.Lit) bool {
@@ -238,32 +327,35 @@ func (r *reader) isSet(name *syntax.Lit) bool {
 
 func (r *reader) assignAll(assigns []*syntax.Assign) error {
 	for _, assign := range assigns {
-		if err := r.assign(assign); err != nil {
+		if err := r.apply(r.evaluate(assign)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) assign(assign *syntax.Assign) error {
-	v := Var{Name: assign.Name.Value, Pos: r.pos(assign.Pos())}
+func (r *reader) evaluate(assign *syntax.Assign) setting {
+	name, pos := assign.Name.Value, r.pos(assign.Pos())
 	if assign.Array != nil || assign.Index != nil {
-		return diag.Errorf(v.Pos, "%s is an array, which cannot be exported", v.Name).
-			Fix("put the value in single quotes")
+		return setting{err: diag.Errorf(pos, "%s is an array, which cannot be exported", name).Fix("put the value in single quotes")}
 	}
 	value, err := r.expand(assign.Value)
 	if problem, ok := errors.AsType[*diag.Problem](err); ok {
-		problem.Message = v.Name + ": " + problem.Message
+		problem.Message = name + ": " + problem.Message
 	}
-	if assign.Append {
-		v.Value = r.env.vars[v.Name].Value
+	return setting{Var{name, value, pos}, assign.Append, err}
+}
+
+// apply sets a faulty variable all the same, so that its users raise no further problem.
+func (r *reader) apply(s setting) error {
+	if s.Name == "" {
+		return s.err
 	}
-	v.Value += value
-	// A faulty variable is set all the same, so that its users raise no further problem.
-	if setErr := r.env.set(v); err == nil {
-		err = setErr
+	if s.appends {
+		s.Value = r.env.vars[s.Name].Value + s.Value
 	}
-	return err
+	err := r.env.set(s.Var)
+	return cmp.Or(s.err, err)
 }
 
 func (r *reader) spaceAroundEquals(name string, node syntax.Node) error {

@@ -97,7 +97,7 @@ func TestFlagsInBothLayouts(t *testing.T) {
 		for i, got := range ask[rendered](t, suite, questions) {
 			name := []string{"nic0", "ens3"}[i]
 			if !reflect.DeepEqual(got.Value.Interfaces, map[string][]string{name: want}) ||
-				strings.Contains(got.Value.Ifupdown, "route add") {
+				!strings.Contains(got.Value.Ifupdown, "    gateway 192.0.2.1\n") { // That line needs no net-tools.
 				t.Errorf("%s, %s: got %+v", suite, questions[i].Kind, got)
 			}
 		}

@@ -125,7 +125,8 @@ func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
 		s.VendorData = cloudinit.LoadVendorData(o.VendorData, data, in.problems)
 	}
 	if data := in.read(o.NetworkConfig); data != nil {
-		files[paths.Network] = network.Load(o.NetworkConfig, data, in.problems).Pack(s.Layout, in.problems)
+		config := network.Load(o.NetworkConfig, data, in.problems).For(in.guest, o.Allow)
+		files[paths.Network] = config.Pack(s.Layout, in.problems)
 	}
 	s.Check(in.problems)
 	*in.problems = in.problems.Without(o.Allow)
