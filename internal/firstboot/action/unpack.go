@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"cfgdrive/internal/archive"
+	"cfgdrive/internal/download/archive"
 )
 
 // Unpack unpacks an archive into a folder. All of it is unpacked and checked elsewhere first,

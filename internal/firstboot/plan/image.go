@@ -51,7 +51,8 @@ func mayHaveChanged(steps []action.Footprint, function, subject string) bool {
 // askImage gives the image's answer, if that still holds after the steps so far.
 func (g *guesser) askImage(function, subject string) (answer, known bool) {
 	switch {
-	case g.known.Image == nil, mayHaveChanged(g.beforePlan, function, subject), mayHaveChanged(g.earlier, function, subject):
+	case g.known.Image == nil:
+	case mayHaveChanged(g.beforePlan, function, subject), mayHaveChanged(g.earlier, function, subject):
 	case function == Exists && !overlaps(subject, "/run") && !overlaps(subject, action.StateDir):
 		return holdsAny(g.known.Image, subject)
 	case function == HasUnit:

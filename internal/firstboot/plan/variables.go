@@ -135,6 +135,10 @@ func (p *Plan) SetFromMaster(env *envfile.Env, valueOf func(name string) string,
 	}
 }
 
+func isProxySetting(name string) bool {
+	return slices.Contains(proxyVariables, name) || strings.EqualFold(name, "no_proxy")
+}
+
 func (p *Plan) declares(name string) bool {
 	return slices.ContainsFunc(p.Variables, func(v Variable) bool { return v.Name == name })
 }
@@ -148,7 +152,7 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 	original := Builtin(p.Name) // This plan may be a copy of an older one.
 	for _, given := range env.Vars() {
 		switch {
-		case p.declares(given.Name), slices.Contains(proxyVariables, given.Name), given.Name == "NO_PROXY":
+		case p.declares(given.Name), isProxySetting(given.Name):
 		case bytes.Contains(original, []byte("\n  "+given.Name+": ")) && given.Name == strings.ToUpper(given.Name):
 			problems.Warnf(given.Pos, "this copy of the plan %s has no variable %s", p.Name, given.Name).
 				Fix("compare it with what `cfgdrive init --plan %s` writes", p.Name).As("unknown-variable")
@@ -160,13 +164,13 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 }
 
 // Secrets lists the values that must not be shown: credentials, variables declared secret, and
-// variables of an env file that the plan does not declare, unless they are short, paths or addresses.
+// variables of an env file that the plan does not declare, unless they are short, paths, addresses or proxies.
 func (p *Plan) Secrets(env *envfile.Env, scope jinja.Context) (secrets []string) {
 	for _, given := range env.Vars() {
 		secrets = append(secrets, secret.Credentials(given.Name, given.Value)...)
 		address, _ := netip.ParseAddr(given.Value)
 		plain := len(given.Value) < 6 || address.IsValid() || strings.HasPrefix(given.Value, "/")
-		if given.Pos.File != "" && !p.declares(given.Name) && !plain {
+		if given.Pos.File != "" && !p.declares(given.Name) && !isProxySetting(given.Name) && !plain {
 			secrets = append(secrets, given.Value)
 		}
 	}
