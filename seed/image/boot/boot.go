@@ -35,7 +35,7 @@ import (
 type Options struct {
 	Label      string   // that the image must have
 	KernelArgs []string // each may hold several, with spaces between
-	HasPlan    bool     // a plan must never run in an installer
+	HasPlan    bool     // a plan needs a live system with cloud-init
 }
 
 // Base is an open, checked base image. It may serve several drives at once.
@@ -53,7 +53,7 @@ type Base struct {
 	carried    []carried
 }
 
-// Open reads and checks the base at path. It returns nil if it adds an error to problems.
+// Open reads and checks the base at path. It returns nil if it finds an error that cannot be allowed.
 func Open(path string, options Options, problems *diag.List) *Base {
 	b := &Base{path: path}
 	var found diag.List
@@ -62,7 +62,7 @@ func Open(path string, options Options, problems *diag.List) *Base {
 		found.Add(b.pos(), b.prepare(options, args, &found))
 	}
 	*problems = append(*problems, found...)
-	if found.Failed() {
+	if found.Blocked() {
 		b.Close()
 		return nil
 	}
@@ -136,10 +136,8 @@ func (b *Base) prepare(options Options, args []string, problems *diag.List) (err
 	if err != nil {
 		return err
 	}
-	if sign := b.installerSign(m); options.HasPlan && sign != "" {
-		problems.Errorf(b.pos(),
-			"the base is an installer (%s): cloud-init would run the plan in the installer, not in the installed system", sign).
-			Fix("%s, or leave out the plan", secondMedia)
+	if options.HasPlan {
+		b.checkSystem(m, problems)
 	}
 	if err := b.readHybrid(m, problems); err != nil {
 		return err

@@ -112,6 +112,9 @@ func TestBasesThatAreRefused(t *testing.T) {
 		want    string
 	}{
 		{plan, nil, ""},
+		{plan, map[string]string{"live/filesystem.packages": "bash\t5.2\ncloud-init\t22.4\n"}, ""},
+		{plan, map[string]string{"live/filesystem.squashfs": "hsqs, but broken"}, ""},
+		{plan, map[string]string{"live/filesystem.packages": "bash\t5.2\n"}, "has no cloud-init"},
 		{args, map[string]string{"casper/install-sources.yaml": ""}, ""},
 		{plan, map[string]string{"casper/install-sources.yaml": ""}, "second virtual media"},
 		{plan, map[string]string{"install.amd/vmlinuz": ""}, "is an installer"},
@@ -130,7 +133,7 @@ func TestBasesThatAreRefused(t *testing.T) {
 		c.options.Label = "cidata"
 		base := Open(makeBase(t, c.files), c.options, &problems)
 		base.Close()
-		if got := problems.Error(); !strings.Contains(got, c.want) || (base == nil) != (c.want != "") {
+		if got := problems.Error(); !strings.Contains(got, c.want) || problems.Failed() != (c.want != "") {
 			t.Errorf("%v: want %q, got %q", c.files, c.want, got)
 		}
 	}
