@@ -40,7 +40,7 @@ func TestWhichGuest(t *testing.T) {
 		"image: xfs\nguest: rocky-9":            "rocky-9",
 		"image: overlay.qcow2\nlayout: nocloud": "debian-12",
 	} {
-		job, problems := prepareWithSamples(t, text, files)
+		job, problems := prepareWithSamples(t, "allow: no-master\n"+text, files)
 		if job == nil {
 			t.Fatalf("%q: %v", text, problems)
 		}

@@ -30,9 +30,11 @@ func (f *File) Drives(flags Settings, problems *diag.List) []Drive {
 			flags.remove(planBound)
 		}
 		drives[i] = Drive{top.overlaid(own.Settings).overlaid(flags), own.pos, own.Has(Output) && !flags.Has(Output)}
-		drives[i].checkRivals(problems)
-		drives[i].settleInterface(f.Path != "", problems)
-		drives[i].settleNames(problems)
+		var found diag.List
+		drives[i].checkRivals(&found)
+		drives[i].settleInterface(f.Path != "", &found)
+		drives[i].settleNames(&found)
+		*problems = append(*problems, found.Without(drives[i].Texts(Allow))...)
 	}
 	return drives
 }
