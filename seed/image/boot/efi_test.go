@@ -143,7 +143,8 @@ func TestFilesThatAreNoBase(t *testing.T) {
 func wantRefusal(t *testing.T, path, want string) {
 	t.Helper()
 	var problems diag.List
-	if base := Open(path, Options{Label: "cidata"}, &problems); !problems.Failed() || !strings.Contains(problems.Error(), want) {
+	Open(path, Options{Label: "cidata"}, &problems).Close()
+	if !problems.Failed() || !strings.Contains(problems.Error(), want) {
 		t.Errorf("got %q, want %q", problems.Error(), want)
 	}
 }
