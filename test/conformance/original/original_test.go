@@ -51,7 +51,7 @@ func TestMasterConfigWorksAsUserData(t *testing.T) {
 			"MCP_SALT_REPO_URL=http://127.0.0.1\n",
 	})
 	testkit.Must(t, os.Symlink("scripts/tool.sh", filepath.Join(dir, "model", "tool")))
-	testkit.Cfgdrive(t, dir, "build", "--name", "cfg01", "--hostname", "cfg01.lab.example", "--user-data", "master_config.yaml",
+	testkit.Cfgdrive(t, dir, "build", "--strict", "--name", "cfg01", "--hostname", "cfg01.lab.example", "--user-data", "master_config.yaml",
 		"--env-file", "site.env", "--ip", "192.0.2.15", "--netmask", "255.255.255.0", "--gateway", "192.0.2.1",
 		"--model", "model", "--formulas", "formulas", "--mk-pipelines", "mk-pipelines", "--pipeline-library", "pipeline-library",
 		"--gpg-key", "pillar.asc", "--cloud-user-name", "ops", "--ssh-keys", "ops.pub")
