@@ -246,6 +246,7 @@ func (t *draft) parse(old bool, problems *diag.List) *pyyaml.Node {
 
 // allBroods gives what each node with a file declares, in the order of m.names.
 func (m *Model) allBroods() []*brood {
+	m.loadAll()
 	broods := make([]*brood, len(m.names))
 	parallel.Each(len(broods), func(i int) { broods[i] = m.broodOf(m.nodes[m.names[i]]) })
 	return broods

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,7 +120,11 @@ func compareNode(before, after *Model, name string) comparison {
 	if was == nil {
 		return comparison{verb: Added, errors: errors}
 	}
-	c.before = newEvaluator(before.lineageOf(was))
+	earlier := before.lineageOf(was)
+	if len(errors) == 0 && c.after.hasSameInput(earlier) {
+		return comparison{}
+	}
+	c.before = newEvaluator(earlier)
 	defer c.before.release()
 	old := c.before.render()
 	excuseDeclared(errors, c.before.errorsWithBrood(), is.draft != nil)
@@ -145,6 +150,15 @@ func compareNode(before, after *Model, name string) comparison {
 		return comparison{errors: errors}
 	}
 	return comparison{verb: Changed, changes: c.changes, errors: errors}
+}
+
+// hasSameInput reports whether another lineage must render as this node did. Most changes reach few nodes.
+func (e *evaluator) hasSameInput(other *lineage) bool {
+	isAlike := func(a, b layer) bool { return a.via.name == b.via.name && bytes.Equal(a.text, b.text) }
+	isSameName := func(a, b *pyyaml.Node) bool { return a.Text == b.Text }
+	return !e.asked && e.options.Old == other.options.Old && bytes.Equal(e.settings.text, other.settings.text) &&
+		!other.incomplete && slices.EqualFunc(e.layers, other.layers, isAlike) &&
+		slices.EqualFunc(e.classNames, other.classNames, isSameName)
 }
 
 func (e *evaluator) isBroken() bool { return slices.ContainsFunc(e.findings, (*Finding).isError) }

@@ -1,11 +1,13 @@
 package model
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/parallel"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -24,6 +26,7 @@ type file struct {
 // content is what a file holds, ready for any node to use.
 type content struct {
 	label               string
+	text                []byte
 	includes            []include
 	applications        []*pyyaml.Node
 	withdrawn           []string // the ~names under applications
@@ -46,9 +49,30 @@ func (m *Model) load(f *file) *content {
 	return f.content
 }
 
+// loadAll reads the nodes and their classes on all cores. Left to themselves, nodes that are rendered side by side
+// would need the same file at the same time, and one would wait for the other.
+func (m *Model) loadAll() {
+	queued := make([]bool, len(m.classes))
+	level := slices.Collect(maps.Values(m.nodes))
+	for len(level) > 0 {
+		parallel.Each(len(level), func(i int) { m.load(level[i]) })
+		var next []*file
+		for _, f := range level {
+			for _, inc := range f.includes {
+				if inc.class != nil && !queued[inc.class.id] {
+					queued[inc.class.id] = true
+					next = append(next, inc.class)
+				}
+			}
+		}
+		level = next
+	}
+}
+
 func (m *Model) read(f *file) *content {
 	c := &content{label: m.label(f.path), unreadable: true}
-	root := m.parse(f, &c.problems)
+	root, text := m.parse(f, &c.problems)
+	c.text = text
 	if root == nil {
 		return c
 	}
@@ -81,19 +105,19 @@ func (m *Model) read(f *file) *content {
 	return c
 }
 
-// parse gives nil for a file that cannot be read.
-func (m *Model) parse(f *file, problems *diag.List) *pyyaml.Node {
+// parse gives no root for a file that cannot be read.
+func (m *Model) parse(f *file, problems *diag.List) (root *pyyaml.Node, text []byte) {
 	pos := diag.Pos{File: m.label(f.path)}
 	switch {
 	case f.draft != nil:
-		return f.draft.parse(m.options.Old, problems)
+		return f.draft.parse(m.options.Old, problems), f.draft.text
 	case !f.regular:
 		problems.Errorf(pos, "not a regular file, or a link that leads nowhere")
-		return nil
+		return nil, nil
 	}
-	root, err := m.readYAML(f.path, problems)
+	root, text, err := m.readYAML(f.path, problems)
 	problems.Add(pos, err)
-	return root
+	return root, text
 }
 
 // names reads a list of classes or applications.

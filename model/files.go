@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"cfgdrive/internal/textfile"
 )
@@ -20,7 +21,15 @@ type disk struct{}
 
 func (disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
 func (disk) Stat(path string) (fs.FileInfo, error)      { return os.Stat(path) }
-func (disk) ReadFile(path string) ([]byte, error)       { return textfile.ReadBytes(path) }
+
+func (disk) ReadFile(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Or else os sets that flag and clears it again.
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return textfile.ReadAll(path, file)
+}
 
 // holder gives what holds a path. Formulas and settings that lie outside the model are always on the disk.
 func (m *Model) holder(path string) Files {

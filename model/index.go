@@ -181,7 +181,7 @@ func (m *Model) formulaFolders() (folders []*folder, err error) {
 // formulaName is the NAME of a checkout's service.NAME classes.
 func (m *Model) formulaName(checkout string) string {
 	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(checkout), "salt-formula-"), "-formula")
-	if about, _ := m.readYAML(checkout+"/metadata.yml", new(diag.List)); about.Get("name") != nil {
+	if about, _, _ := m.readYAML(checkout+"/metadata.yml", new(diag.List)); about.Get("name") != nil {
 		name = cmp.Or(about.Get("name").Text, name)
 	}
 	return strings.ReplaceAll(name, "-", "_")

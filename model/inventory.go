@@ -38,6 +38,7 @@ func (e *evaluator) ask(from *value, q *query, misses *[]miss) *value {
 		return e.fail(diag.Errorf(from.pos(), "the inventory query at %s names no export", path).
 			Fix("%s", e.settings.escapeHint()))
 	}
+	e.asked = true
 	e.checkDoubledKeys(from)
 	others := pyyaml.NewList()
 	for _, t := range q.tests {

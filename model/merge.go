@@ -17,7 +17,7 @@ type operand struct{ layer, value *value }
 // merge settles a stack. It looks only at the top of each layer: what is in
 // merged maps becomes further stacks.
 func (e *evaluator) merge(at *value) *value {
-	run := make([]operand, 0, 8) // the layers that the result is made of
+	run := slices.Grow(make([]operand, 0, 8), len(at.items)) // the layers that the result is made of
 	var constant *value
 	var forgiven []miss
 	if e.options.Old {

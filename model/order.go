@@ -43,7 +43,7 @@ func (v *value) hasPrefixedLayer() bool {
 // isResolvedEarlier reports whether reclass is sure to have resolved v before it comes to the value at hand.
 // Python 2 keeps keys in no useful order.
 func (e *evaluator) isResolvedEarlier(v *value) bool {
-	if e.options.Old || e.peer {
+	if e.options.Old || e.peer || len(e.active) == 0 {
 		return false
 	}
 	theirs, ours := e.placesOf(v), e.placesOf(e.active[0])

@@ -70,6 +70,7 @@ func (r *Report) Summary() string {
 func (m *Model) RenderAll(names []string) ([]*Node, *Report) {
 	if len(names) == 0 {
 		names = m.names
+		m.loadAll()
 	}
 	nodes := make([]*Node, len(names))
 	return nodes, m.each(names, func(i int, node *Node) { nodes[i] = node })

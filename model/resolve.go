@@ -26,7 +26,8 @@ type evaluator struct {
 	exceeded bool
 
 	misses, overridden []miss
-	unanswered         int // queries that need the service classes
+	asked              bool // a query was met, so the result depends on other nodes
+	unanswered         int  // queries that need the service classes
 }
 
 // A miss is a reference that found nothing.

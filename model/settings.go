@@ -11,10 +11,13 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyre"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/internal/textfile"
 )
 
 // settings are the contents of reclass-config.yml.
 type settings struct {
+	text []byte // of the file
+
 	nodesDir, classesDir string
 	old                  bool // Options.Old
 
@@ -44,7 +47,8 @@ func (m *Model) readSettings(problems *diag.List) *settings {
 	if path == "" {
 		path = filepath.Join(m.options.Dir, "reclass-config.yml")
 	}
-	root, err := m.readYAML(path, problems)
+	root, text, err := m.readYAML(path, problems)
+	s.text = text
 	if m.options.Config != "" || !errors.Is(err, fs.ErrNotExist) {
 		problems.Add(diag.Pos{File: m.label(path)}, err)
 	}
@@ -161,12 +165,17 @@ func (s *settings) split(path string) []string {
 
 // readYAML reads a file that must hold a map or nothing. The bytes are taken as
 // they are, since the node's reclass will not decode UTF-16 either.
-func (m *Model) readYAML(path string, problems *diag.List) (*pyyaml.Node, error) {
-	data, err := m.holder(path).ReadFile(path)
-	if err != nil {
-		return nil, err
+func (m *Model) readYAML(path string, problems *diag.List) (root *pyyaml.Node, text []byte, err error) {
+	read := m.holder(path).ReadFile
+	if path == m.options.Config { // It may be a pipe.
+		read = textfile.ReadBytes
 	}
-	return parseYAML(m.label(path), data, m.options.Old, problems)
+	text, err = read(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, err = parseYAML(m.label(path), text, m.options.Old, problems)
+	return root, text, err
 }
 
 func parseYAML(label string, data []byte, old bool, problems *diag.List) (*pyyaml.Node, error) {

@@ -50,7 +50,7 @@ type result struct {
 
 const (
 	valueSize    = 32 // counted for each value, besides its text
-	indexedAbove = 12 // keys in a dict
+	indexedAbove = 16 // keys in a dict
 )
 
 var unknown = &value{kind: gap, result: result{node: &pyyaml.Node{}, gaps: true}}
@@ -89,13 +89,17 @@ func (v *value) find(key string) int {
 
 // add appends an item to a dict under construction.
 func (v *value) add(item *value) {
-	if v.index == nil && cap(v.items) > indexedAbove {
-		v.index = make(map[string]int32, cap(v.items))
-	}
-	if v.index != nil && item.key.Kind == pyyaml.String {
-		v.index[item.key.Text] = int32(len(v.items))
-	}
 	v.items = append(v.items, item)
+	first := len(v.items) - 1
+	if v.index == nil && len(v.items) > indexedAbove {
+		v.index = make(map[string]int32, cap(v.items))
+		first = 0
+	}
+	for at := first; v.index != nil && at < len(v.items); at++ {
+		if key := v.items[at].key; key.Kind == pyyaml.String {
+			v.index[key.Text] = int32(at)
+		}
+	}
 }
 
 // put lays an item over any that has its key in v, a dict under construction.

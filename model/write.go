@@ -17,9 +17,12 @@ const (
 	YAML Format = "yaml"
 )
 
+// nodeSize is room for the text of a large node.
+const nodeSize = 512 << 10
+
 // Write prints the node.
 func (n *Node) Write(w io.Writer, format Format) error {
-	_, err := w.Write(encode(make([]byte, 0, 256<<10), n.Tree(), format))
+	_, err := w.Write(encode(make([]byte, 0, nodeSize), n.Tree(), format))
 	return err
 }
 
@@ -41,7 +44,7 @@ func WriteAll(w io.Writer, nodes []*Node, format Format) (err error) {
 	for i := range written {
 		written[i].Add(1)
 	}
-	spare := sync.Pool{New: func() any { return new([]byte) }}
+	spare := sync.Pool{New: func() any { return new(make([]byte, 0, nodeSize)) }}
 	parallel.Each(len(nodes), func(i int) {
 		defer written[i].Done()
 		buffer := spare.Get().(*[]byte)

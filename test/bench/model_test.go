@@ -103,6 +103,30 @@ func BenchmarkModel(b *testing.B) {
 	fmt.Printf("| %s, ten times the nodes | %.1f times the time | | at most 10 |\n", name, float64(many)/float64(few))
 }
 
+// BenchmarkModelDiff changes a class that few nodes have, and then one that nearly all have.
+func BenchmarkModelDiff(b *testing.B) {
+	before, name := benchModel(b)
+	after, _ := benchModel(b)
+	classes := []string{"system/s1/server.yml", "service/s0/init.yml"}
+	if name == "real model" {
+		classes = []string{"cluster/training-lab/openstack/init.yml", "service/linux/system/init.yml"}
+	}
+	const script = `for side in "$2" "$3"; do /usr/bin/python3 -c "$1" -b "$side" -i -o json >"$side/out"; done
+diff "$2/out" "$3/out" || [ $? = 1 ]`
+	for _, class := range classes {
+		path := "classes/" + class
+		changed := strings.Replace(testkit.ReadFile(b, after, path), "parameters:\n", "parameters:\n  changed: "+class+"\n", 1)
+		testkit.WriteFiles(b, after, map[string]string{path: changed})
+		summary := strings.TrimSpace(testkit.Cfgdrive(b, after, "model", "diff", before, after))
+		nodes, _, _ := strings.Cut(summary[strings.LastIndexByte(summary, '\n')+1:], " (")
+		race{
+			work: name + ", `model diff`, " + nodes, dir: after, ours: []string{"model", "diff", before, after},
+			peers:  []peer{{"reclass twice, and diff", append(shell(script), "sh", runReclass, before, after)}},
+			target: 100, rounds: 1,
+		}.run(b)
+	}
+}
+
 // BenchmarkModelWithMistakes times the search for suggestions.
 func BenchmarkModelWithMistakes(b *testing.B) {
 	dir, name := benchModel(b)

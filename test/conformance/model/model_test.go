@@ -115,3 +115,41 @@ func TestCases(t *testing.T) {
 		})
 	}
 }
+
+// The corpus's generated files came from a script. It left out the one node that does not render.
+func TestDeclaredNodes(t *testing.T) {
+	dir, formulas := t.TempDir(), testkit.Corpus(t, "reclass/mcp/formulas")
+	testkit.Must(t, os.Symlink(testkit.Corpus(t, "reclass/mcp/model/classes"), filepath.Join(dir, "classes")))
+	for _, path := range glob(t, 18, "reclass/mcp/model/nodes/*.yml") {
+		testkit.WriteFiles(t, dir, map[string]string{"nodes/" + filepath.Base(path): testkit.ReadFile(t, path)})
+	}
+	derived, err := model.Open(model.Options{Dir: testkit.Corpus(t, "reclass/mcp/model"), Formulas: formulas})
+	testkit.Must(t, err)
+	declared, err := model.Open(model.Options{Dir: dir, Formulas: formulas})
+	testkit.Must(t, err)
+	if got, want := declared.NodesWithDeclared(), len(derived.Nodes())+1; len(got) != want {
+		t.Errorf("%d nodes, want %d", len(got), want)
+	}
+	theirs, _ := derived.RenderAll(nil)
+	ours, report := declared.RenderAll(derived.Nodes())
+	testkit.Must(t, report.Problems().Err())
+	for i, node := range ours {
+		if node.Tree().Sorted().Repr() != theirs[i].Tree().Sorted().Repr() {
+			t.Errorf("%s differs", node.Name)
+		}
+	}
+}
+
+func TestRealModelDrawsNoFalseFindings(t *testing.T) {
+	report := model.Check(model.Options{
+		Dir: testkit.Corpus(t, "reclass/mcp/model"), Formulas: testkit.Corpus(t, "reclass/mcp/formulas"), Old: true,
+	}, nil)
+	if !reflect.DeepEqual(report.Failed, []string{"cmp01.tng.mirantis.com"}) { // reclass fails on it too
+		t.Errorf("failed: %v", report.Failed)
+	}
+	for _, finding := range report.Findings {
+		if finding.Severity == diag.Warning && finding.Rule != "model-overridden-reference" {
+			t.Error(finding.Error())
+		}
+	}
+}
