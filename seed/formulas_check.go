@@ -13,6 +13,7 @@ import (
 	"cfgdrive/internal/firstboot/action"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/model"
+	"cfgdrive/seed/guest"
 	"cfgdrive/seed/source/apt"
 	"cfgdrive/seed/spec"
 )
@@ -43,8 +44,23 @@ func (d *Drive) checkChoice(settings formulaSettings) {
 		d.problems.Errorf(at, "%s conflicts with %s, and FORMULAS installs both", rival.Of, rival.Relation).
 			Fix("leave one of them out of FORMULAS").As("formula-conflict")
 	}
+	d.checkCompression()
 	if d.Has(spec.Formulas) {
 		d.problems.Notef(d.Get(spec.Formulas).Pos, "the model is checked against formula-packages, so formulas is not used")
+	}
+}
+
+// checkCompression warns of zstd, which Ubuntu's dpkg-deb now writes by default.
+func (d *Drive) checkCompression() {
+	if d.Guest == nil || !slices.Contains([]string{guest.MCP, "debian-10", "debian-11"}, d.Guest.Name) {
+		return
+	}
+	for _, p := range d.formulas.choice.Packages {
+		if p.Compression == "zst" {
+			d.problems.Warnf(d.Get(spec.FormulaPackages).Pos,
+				"%s is compressed with zstd, which the dpkg that %s came with cannot read", p.Name, d.Guest.Name).
+				Fix("build it with `dpkg-deb -Zxz`").As("formula-compression")
+		}
 	}
 }
 
@@ -114,7 +130,14 @@ func (d *Drive) statesOfPillar(pillar *pyyaml.Node) (files []string) {
 			}
 		}
 	}
-	return append(files, d.statesFrom(packages)...)
+	choice := apt.Choose(d.formulas.Packages, packages, d.Choice(spec.Arch))
+	if repositories := pillar.Get("linux", "system", "repo"); len(choice.Unmatched) > 0 && repositories.IsNull() {
+		d.problems.Warnf(d.Get(spec.FormulaPackages).Pos,
+			"salt:master:environment installs %s, and neither the drive nor a repository of the pillar supplies that",
+			strings.Join(choice.Unmatched, ", ")).
+			Fix("add it to formula-packages and FORMULAS, unless the image has it").As("pillar-formula-missing")
+	}
+	return append(files, d.formulas.statesOf(choice.Packages)...)
 }
 
 func (d *Drive) requireStates(step string, states, served []string) {

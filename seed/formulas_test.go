@@ -72,7 +72,7 @@ func TestFormulaChecks(t *testing.T) {
 		"in user-data":        {spec: onlySalt + "user-data: u", files: files{"u": "#!/bin/sh\ntouch /srv/salt/web/server.sls\n"}},
 		"the pillar installs": {spec: onlySalt, files: pillar("{source: pkg, name: salt-formula-web}")},
 		"the pillar clones":   {spec: onlySalt, files: pillar("{source: git}")},
-		"the pillar errs":     {spec: onlySalt, files: pillar("{source: pkg, name: other}"), want: "[state-missing]"},
+		"the pillar errs":     {spec: onlySalt, files: pillar("{source: pkg, name: other}"), want: "[pillar-formula-missing]"},
 		"no such name":        {spec: "env: {FORMULAS: salt-formula-wbe}", want: "[formula-missing]\n  hint: did you mean"},
 		"dependency":          {files: files{"debs/x.deb": deb("salt-formula-x", "Depends: salt-formula-y")}, want: "[formula-dependency]"},
 		"too old":             {files: files{"debs/x.deb": deb("salt-formula-x", "Depends: salt-formula-web (>= 2)")}, want: "(>= 2), which"},
