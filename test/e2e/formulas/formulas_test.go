@@ -29,7 +29,7 @@ const makeRepository = `
 		printf "Package: salt-formula-$1\nVersion: $2\nArchitecture: all\nMaintainer: t <t@lab.example>\n${4:-}Description: a\n b\n .\n c\n" >p/DEBIAN/control
 		dpkg-deb -Z$3 -b p www/pool >/dev/null
 	}
-	package top 1:2.0+git~1 xz 'Depends: dpkg, salt-formula-gone | salt-formula-base (>= 1.9),\n virtual\n'
+	package top 1:2.0+git~1 xz 'Depends: salt-formula-gone | salt-formula-base (>= 1.9),\n virtual\n'
 	package base 1.9 gzip
 	package base 1.10 zstd
 	package provider 1 none 'Provides: virtual\n'
@@ -49,7 +49,9 @@ const plan = "format: 1\nname: test\nsteps: [{name: a, run: [ls]}]\n"
 
 // aptOnly makes apt-get see the repository in the folder alone, and read it.
 func aptOnly(folder, suite string) string {
-	return fmt.Sprintf(`rm -rf /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/*proxy*
+	return fmt.Sprintf(`mkdir -p /etc/apt/apt.conf.d /etc/apt/preferences.d /etc/apt/sources.list.d /var/log/apt
+		mkdir -p /var/lib/apt/lists/partial /var/cache/apt/archives/partial /var/lib/dpkg/updates /var/lib/dpkg/info
+		touch /var/lib/dpkg/status
 		echo 'deb [trusted=yes] file:%s %s' >/etc/apt/sources.list
 		apt-get -qq -o APT::Sandbox::User=root update 2>&1`, folder, suite)
 }
