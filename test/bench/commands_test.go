@@ -31,7 +31,7 @@ func BenchmarkOtherCommands(b *testing.B) {
 	races := []race{
 		{work: "init", ours: strings.Fields("init cfg01 out")},
 		{work: "plan, the example", ours: strings.Fields("plan example/drive.yaml")},
-		{work: "plan, real model", ours: strings.Fields("plan --plan cfg01 --hostname cfg01.drivetrain-ha.local --model payload/mcp/model")},
+		{work: "plan, real model", ours: strings.Fields("plan --plan cfg01 --hostname cfg01.drivetrain-ha.local --model payload/mcp/model --allow model-not-pullable")},
 		{work: "import heat, 5 servers", ours: strings.Fields("import heat 5.yaml --subnet 198.18.0.0/16 -o out")},
 		{work: "import heat, 500 servers", ours: strings.Fields("import heat 500.yaml --subnet 198.18.0.0/16 -o out")},
 		{

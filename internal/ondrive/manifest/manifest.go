@@ -37,7 +37,7 @@ type Manifest struct {
 }
 
 // Source says where a tree on the drive came from. A local one has only its
-// Path, so that the image does not depend on the builder's folders.
+// Path and, if it is a whole checkout, its Commit, so that the image does not depend on the builder's folders.
 type Source struct {
 	Path       string            `json:"path"`
 	Address    string            `json:"address,omitempty"` // without credentials
