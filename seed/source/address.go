@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-getter/v2"
 
+	"cfgdrive/internal/download/archive"
 	"cfgdrive/internal/secret"
 )
 
@@ -161,7 +162,7 @@ func parse(request Request) (address, error) {
 	a.name = path.Base(location)
 	web := protocol == "http" || protocol == "https"
 	plainFile := protocol == "file" && !options.Has("ref") || web && request.Use == Files && !options.Has("ref")
-	packed := archiveFormat(a.name) != "" || options.Has("archive") || options.Has("checksum")
+	packed := archive.FormatOf(a.name) != "" || options.Has("archive") || options.Has("checksum")
 	switch {
 	case !slices.Contains([]string{"", "git", "http", "https", "file"}, forced),
 		!slices.Contains([]string{"git", "ssh", "http", "https", "file"}, protocol):
@@ -253,27 +254,27 @@ func (a *address) asDownload(options url.Values, dest string) error {
 	}
 	a.name = cmp.Or(fileName(options.Get("filename")), fileName(a.name))
 	a.checksum = options.Get("checksum")
-	a.archive = archiveFormat(a.name)
+	a.archive = archive.FormatOf(a.name)
 	wanted := strings.ToLower(options.Get("archive"))
 	switch unpack, err := strconv.ParseBool(wanted); {
 	case wanted == "":
-		if a.subdir == "" && archiveFormat(dest) == a.archive {
+		if a.subdir == "" && archive.FormatOf(dest) == a.archive {
 			a.archive = "" // It is to lie on the drive under an archive's name.
 		}
 	case err == nil:
 		if !unpack {
 			a.archive = ""
 		}
-	case archiveFormat("."+wanted) == wanted:
+	case archive.FormatOf("."+wanted) == wanted:
 		a.archive = wanted
 	default:
-		return failf("%s: unknown archive format %q", a.public, wanted).Fix("use false, or one of %s", archiveFormats)
+		return failf("%s: unknown archive format %q", a.public, wanted).Fix("use false, or one of %s", archive.Formats)
 	}
 	namesFolder := strings.HasSuffix(a.url, "/") && !options.Has("filename")
 	switch {
 	case a.archive == "" && (a.name == "" || namesFolder):
 		return failf("%s names no file", a.public).Fix("name a file or an archive; for a repository, start with git::")
-	case !holdsTree(a.archive) && (a.use != Files || a.subdir != ""):
+	case !archive.HoldsTree(a.archive) && (a.use != Files || a.subdir != ""):
 		return failf("%s is one file, and a folder is needed", a.public).
 			Fix("for an archive add ?archive=FORMAT; for a repository, start with git::")
 	}

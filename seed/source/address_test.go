@@ -3,6 +3,8 @@ package source
 import (
 	"strings"
 	"testing"
+
+	"cfgdrive/internal/download/archive"
 )
 
 func TestAddresses(t *testing.T) {
@@ -108,7 +110,7 @@ func FuzzAddress(f *testing.F) {
 		if err != nil || a.kind == local {
 			return
 		}
-		if fileName(a.name) == "" || !isInside(a.subdir) || strings.HasPrefix(a.url, "-") || a.onDrive() == "" {
+		if fileName(a.name) == "" || !archive.IsInside(a.subdir) || strings.HasPrefix(a.url, "-") || a.onDrive() == "" {
 			t.Errorf("accepted as %+v", a)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/download/archive"
 	"cfgdrive/internal/secret"
 )
 
@@ -184,7 +185,7 @@ func (f *fetcher) submodules(ctx context.Context, w worktree, index string) ([]s
 		case written == "":
 			return nil, failf("submodule %s has no address in .gitmodules", at).
 				Fix("add it with `git submodule add`, or remove it with `git rm --cached`")
-		case !isInside(name) || path.Clean(name) == "." || overlaps:
+		case !archive.IsInside(name) || path.Clean(name) == "." || overlaps:
 			return nil, failf("submodule %s has the name %q, which git refuses", at, name)
 		case f.address.use == Checkout && secret.HoldsPassword(written):
 			return nil, failf("submodule %s has credentials in .gitmodules, and the checkout's history would carry them onto the drive", at).

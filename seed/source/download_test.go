@@ -23,6 +23,7 @@ import (
 	"github.com/ulikunitz/xz"
 	"pgregory.net/rapid"
 
+	"cfgdrive/internal/download/archive"
 	"cfgdrive/test/testkit"
 	"cfgdrive/test/upstream"
 )
@@ -131,7 +132,7 @@ func TestArchivesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	s, outside := serve(t), t.TempDir()
 	huge := file("huge", "")
-	huge.Size = freeBytes + 1
+	huge.Size = 512<<20 + 1
 	sound := tarGz(t, file("a", revision(1)))
 	for name, test := range map[string][2]string{
 		"up.tar":       {tarOf(t, file("a/../../x", "x")), "outside its folder"},
@@ -142,7 +143,7 @@ func TestArchivesThatAreRefused(t *testing.T) {
 		"hard.tar":     {tarOf(t, special(tar.TypeLink, "x", s.Dir+"/up.tar")), "hard link"},
 		"device.tar":   {tarOf(t, special(tar.TypeFifo, "pipe", "")), "device or a pipe"},
 		"huge.tar":     {tarOf(t, huge), "limit of 512 MiB"},
-		"deep.tar":     {tarOf(t, file(strings.Repeat("d/", maxDepth)+"x", "x")), "deeper than the limit"},
+		"deep.tar":     {tarOf(t, file(strings.Repeat("d/", 128)+"x", "x")), "deeper than the limit"},
 		"empty.tar":    {"", "empty"},
 		"short.tgz":    {sound[:len(sound)-4], "not a sound tgz archive"},
 		"page.tar.bz2": {"<html>Sign in</html>", "not a sound tar.bz2 archive"},
@@ -166,12 +167,9 @@ func TestAStreamCannotExpandWithoutLimit(t *testing.T) {
 		}
 		dir := t.TempDir()
 		testkit.WriteFiles(t, dir, files{"packed": text})
-		packed, err := os.Open(filepath.Join(dir, "packed"))
-		testkit.Must(t, err)
-		u := &unpacker{ctx: t.Context(), limit: 1 << 19}
-		err = u.unpack(packed, int64(len(text)), format, filepath.Join(dir, "out"))
-		equal(t, strings.Contains(fmt.Sprint(err), "limit"), true)
-		packed.Close()
+		options := archive.Options{Format: format, Limit: 1 << 19}
+		err := archive.Unpack(t.Context(), filepath.Join(dir, "packed"), filepath.Join(dir, "out"), options)
+		equal(t, errors.Is(err, archive.ErrTooLarge), true)
 	}
 }
 
