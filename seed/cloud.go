@@ -2,6 +2,7 @@ package seed
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/guest"
 	"cfgdrive/seed/network"
 	"cfgdrive/seed/spec"
 )
@@ -48,12 +50,14 @@ func (d *Drive) address() string {
 func (j *Job) readCloudInit(d *Drive) {
 	in, problems, seed := &j.inputs, &d.problems, &d.Seed
 	seed.Layout = d.layout()
+	seed.Guest = d.Guest
+	seed.InstanceID = d.instanceID
 	seed.Name = d.Get(spec.Name).Text
 	seed.User = j.cloudUser(d)
-	seed.VendorData = in.vendorData.file(in, d.Get(spec.VendorData), problems, cloudinit.LoadVendorData)
+	seed.VendorData = loadForGuest(&in.vendorData, in, d, d.Get(spec.VendorData), cloudinit.LoadVendorDataFor)
 	complete := true
 	for _, file := range d.Settings[spec.UserData] {
-		if part := in.userData.file(in, file, problems, cloudinit.LoadUserData); part != nil {
+		if part := loadForGuest(&in.userData, in, d, file, cloudinit.LoadUserDataFor); part != nil {
 			seed.UserData = append(seed.UserData, part)
 		} else {
 			complete = false
@@ -72,6 +76,21 @@ func (j *Job) readCloudInit(d *Drive) {
 	if complete { // Else one missing file would draw complaints about the rest.
 		seed.Check(problems)
 	}
+}
+
+// loadForGuest is shared.file for a file that is judged once for each guest.
+func loadForGuest[V any](cache *shared[*V], in *inputs, d *Drive, file spec.Value,
+	load func(*guest.Guest, string, []byte, *diag.List) *V,
+) *V {
+	if !file.IsSet() {
+		return nil
+	}
+	return cache.get(fmt.Sprint(d.Guest, file.Path()), &d.problems, func(problems *diag.List) *V {
+		if raw, ok := in.readFile(file, problems); ok {
+			return load(d.Guest, file.Path(), raw, problems)
+		}
+		return nil
+	})
 }
 
 // readIdentity comes first, as a plan's variables default to the hostname.

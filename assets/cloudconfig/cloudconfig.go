@@ -1,6 +1,6 @@
 // Package cloudconfig holds the table of cloud-config keys and their types.
 //
-// A line is PATH KINDS [closed] [required] [=WORD,...]. In a path, [] is any item of a
+// A line is PATH KINDS [closed] [required] [since:RELEASE] [=WORD,...]. In a path, [] is any item of a
 // list and * any key of a map. A closed map takes only the keys that are listed.
 package cloudconfig
 
@@ -15,3 +15,8 @@ var Keys string
 //
 //go:embed beyond.txt
 var Beyond string
+
+// Arrivals adds the release in which each key arrived.
+//
+//go:embed arrivals.txt
+var Arrivals string

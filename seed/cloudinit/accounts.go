@@ -105,7 +105,7 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 	}
 	for _, entry := range users.Items {
 		if entry.Kind == pyyaml.Map && entry.Get("name") == nil && entry.Get("snapuser") == nil &&
-			entry.Get("username") == nil {
+			entry.Get("username") == nil && entry.Get(defaultUser) == nil {
 			problem := problems.Errorf(entry.Pos,
 				"this item of users has no name, so its settings would go to the image's default user").As("users-shape").
 				Fix("add `name:`, or remove the `- ` if these lines belong to the user above")

@@ -2,6 +2,7 @@ package cloudinit
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"slices"
@@ -18,7 +19,8 @@ func (p *part) checkConfig(problems *diag.List) {
 	if p.refuseUnrendered(problems) {
 		return
 	}
-	root := p.parseYAML(problems)
+	*problems = append(*problems, p.unreadable...)
+	root := p.root
 	switch {
 	case root == nil:
 		return
@@ -38,26 +40,45 @@ func (p *part) checkConfig(problems *diag.List) {
 	}
 	p.config = root
 	var found diag.List
-	keyTable().check(root, &found)
-	p.readMergeRule(&found)
-	checkCommands(root, &found)
-	for _, file := range root.Get("write_files").Elements() {
-		checkFile(file, &found)
+	if p.windows {
+		p.checkWindowsConfig(root, &found)
+	} else {
+		p.checkSettings(root, &found)
+		p.readMergeRule(&found)
+		p.checkAutoinstall(root.Get("autoinstall"), &found)
 	}
-	checkAccounts(root, &found)
-	checkNetworkKey(root, &found)
-	checkNames(root, &found)
 	slices.SortStableFunc(found, func(a, b *diag.Problem) int { return a.Line - b.Line })
 	*problems = append(*problems, found...)
+}
+
+// checkSettings checks the keys of one cloud-config.
+func (p *part) checkSettings(root *pyyaml.Node, problems *diag.List) {
+	keyTable().check(root, problems)
+	if p.guest.CloudInit != "" {
+		keyTable().checkAge(p.guest, root.Pos, root, problems)
+	}
+	p.checkCommands(root, problems)
+	for _, file := range root.Get("write_files").Elements() {
+		checkFile(file, problems)
+		p.checkContent(file, problems)
+	}
+	for _, mount := range root.Get("mounts").Elements() {
+		checkMount(mount, problems)
+	}
+	checkAccounts(root, problems)
+	p.checkHashes(root, problems)
+	if !isMisplaced(root, "network") {
+		checkNetworkKey(root, problems)
+	}
+	checkNames(root, problems)
 }
 
 // refuseUnrendered catches a template that cloud-init would take for plain YAML.
 func (p *part) refuseUnrendered(problems *diag.List) bool {
 	head := p.body[:min(len(p.body), 200)]
 	first, rest, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
-	hasTags := bytes.Contains(p.body, []byte("{{")) || bytes.Contains(p.body, []byte("{%"))
 	switch {
-	case !hasTags:
+	case p.rendered || p.findOutsideComments("{{", "{%") < 0:
 		return false
 	case detect(first) == template:
 		problems.Errorf(p.pos, "this jinja template is labelled text/cloud-config, so cloud-init would not render it").
@@ -68,24 +89,67 @@ func (p *part) refuseUnrendered(problems *diag.List) bool {
 			As("template-header").Fix("move it above #cloud-config")
 		return true
 	}
-	for _, use := range []string{"{{ v1.", "{{ ds.", "{{v1.", "{{ds."} {
-		if at := bytes.Index(p.body, []byte(use)); at >= 0 {
-			problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").As("not-a-template").
-				Fix("to have it filled in, make line 1 %q", templateHeader)
-			break
-		}
+	if at := p.findOutsideComments("{{ v1.", "{{ ds.", "{{v1.", "{{ds."); at >= 0 {
+		problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").
+			As("not-a-template").Fix("to have it filled in, make line 1 %q", templateHeader)
 	}
 	return false
 }
 
-func checkCommands(root *pyyaml.Node, problems *diag.List) {
+// findOutsideComments gives the offset of one of texts, or -1 if the cloud-config has them only in YAML's comments.
+func (p *part) findOutsideComments(texts ...string) int {
+	for _, text := range texts {
+		at := bytes.Index(p.body, []byte(text))
+		if at < 0 {
+			continue
+		}
+		used := p.root == nil
+		walk(p.root, func(n *pyyaml.Node) {
+			if !used && strings.Contains(n.Text, text) {
+				used = true
+				lines := bytes.SplitN(p.body, []byte("\n"), max(n.Pos.Line-p.pos.Line+1, 1))
+				from := len(p.body) - len(lines[len(lines)-1])
+				at = from + max(bytes.Index(p.body[from:], []byte(text)), 0)
+			}
+		})
+		if used {
+			return at
+		}
+	}
+	return -1
+}
+
+func (p *part) checkCommands(root *pyyaml.Node, problems *diag.List) {
+	version := p.guest.CloudInit
 	for _, key := range []string{"bootcmd", "runcmd"} {
+		p.checkCommandList(key, root.Get(key), problems)
 		for _, command := range root.Get(key).Elements() {
-			if command.Kind == pyyaml.Null {
-				problems.Warnf(command.Pos, "an empty item makes cloud-init before 21.4 drop all of %s", key).
+			if command.Kind == pyyaml.Null && (version == "" || version.Before(emptyCommandSince)) {
+				problems.Warnf(command.Pos, "an empty item makes cloud-init before %s drop all of %s", emptyCommandSince, key).
 					As("empty-value").Fix("remove it")
 			}
 		}
+	}
+}
+
+// checkMount judges the line of fstab that an item of mounts becomes.
+func checkMount(mount *pyyaml.Node, problems *diag.List) {
+	if len(mount.Items) < 4 || mount.Items[1].IsNull() { // With no mount point, it removes a line.
+		return
+	}
+	var fields []string // from the options on
+	for _, item := range mount.Items[3:] {
+		fields = append(fields, strings.Fields(cmp.Or(item.TextOrEmpty(), "0"))...)
+	}
+	isWord := func(field string) bool { return strings.Trim(field, "-0123456789") != "" }
+	const hint = `put the options in one pair of quotes, with no spaces, as in "defaults,nofail"`
+	switch {
+	case len(fields) > 1 && slices.ContainsFunc(fields[1:min(len(fields), 3)], isWord):
+		problems.Errorf(mount.Pos, "this item of mounts has options where two numbers belong, so mount would ignore it").
+			As("mount-fields").Fix(hint)
+	case len(mount.Items) > 6:
+		problems.Errorf(mount.Pos, "this item of mounts has %d fields, and fstab takes six", len(mount.Items)).
+			As("mount-fields").Fix(hint)
 	}
 }
 
@@ -130,6 +194,10 @@ func checkFile(file *pyyaml.Node, problems *diag.List) {
 		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").
 			As("file-path").Fix("start it with /")
 	}
+	checkEncoding(file, problems)
+}
+
+func checkEncoding(file *pyyaml.Node, problems *diag.List) {
 	if _, err := fileContent(file); err != nil {
 		problems.Errorf(file.Get("content").Pos,
 			"write_files.content is not valid %s, so this file and those after it would not be written",

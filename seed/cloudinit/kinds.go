@@ -16,7 +16,8 @@ func (r *rule) wrongKind(n *pyyaml.Node, problems *diag.List) {
 	case n.Kind == pyyaml.Map && r.takes(pyyaml.String) && (strings.HasSuffix(r.path, "[]") || len(n.Pairs) == 1):
 		problem.Message = r.name() + " is read as a map, because it holds `: ` or ends in a colon"
 		problem.Fix("put the whole of it in quotes")
-		if strings.HasPrefix(r.path, "runcmd") || strings.HasPrefix(r.path, "bootcmd") {
+		if strings.HasPrefix(r.path, "runcmd") || strings.HasPrefix(r.path, "bootcmd") ||
+			strings.HasSuffix(r.path, "-commands[]") {
 			problem.Message += ", so the commands would not run as written"
 		}
 	case n.Kind == pyyaml.Null:
@@ -56,6 +57,7 @@ func (r *rule) untypedText(n *pyyaml.Node, problem *diag.Problem) {
 	// These reach code that takes nothing but text.
 	needsText := r.ofUser() && !strings.HasSuffix(r.path, "plain_text_passwd") || strings.HasPrefix(r.path, "write_files") ||
 		strings.HasPrefix(r.path, "chpasswd") || strings.Contains(r.path, "ssh_") ||
+		strings.HasPrefix(r.path, "autoinstall.") ||
 		slices.Contains(fragile, r.path)
 	switch {
 	case n.Str() != n.Text && isSecretKey(r.path):

@@ -145,6 +145,13 @@ func (m *MetaData) dsmode() *pyyaml.Node {
 
 // PackMetaData gives the layout's meta-data file: the user's own keys, under the drive's id, hostname and SSH keys.
 func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
+	if s.Layout == layout.NoCloud {
+		return pyyaml.Marshal(s.metaTree(instanceID))
+	}
+	return marshalJSON(s.metaTree(instanceID)), nil
+}
+
+func (s *Seed) metaTree(instanceID string) *pyyaml.Node {
 	names := metaNames(s.Layout)
 	out := pyyaml.NewMap()
 	out.Set(names[0], pyyaml.NewString(instanceID))
@@ -164,10 +171,7 @@ func (s *Seed) PackMetaData(instanceID string) ([]byte, error) {
 	if s.MetaData != nil && s.MetaData.root != nil {
 		s.MetaData.addOthers(s.Layout, out)
 	}
-	if s.Layout == layout.NoCloud {
-		return pyyaml.Marshal(out)
-	}
-	return marshalJSON(out), nil
+	return out
 }
 
 func (s *Seed) packKeys(keys []Key) *pyyaml.Node {

@@ -10,6 +10,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/jsonpatch"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/seed/guest"
 )
 
 // partKind is a part's MIME type.
@@ -64,12 +65,20 @@ type part struct {
 	mergeType string
 	headers   []header
 
-	config  *pyyaml.Node // of a cloud-config; of a template, an outline if it has no logic
-	empty   bool         // a cloud-config of nothing but comments
-	rule    mergeRule    // its own way to merge, if it names one
-	patch   jsonpatch.Patch
-	renders partKind // what a template becomes
-	foreign string   // the reader that it is meant for, if not cloud-init
+	guest    *guest.Guest // never nil in a user's part
+	windows  bool         // it is judged for cloudbase-init
+	rendered bool         // it is a template's output
+	lines    []string     // of the body, once sourceLine has split it
+
+	root       *pyyaml.Node // of a cloud-config, as parsed
+	unreadable diag.List    // what the parser found
+	jinja      *jinjaPart
+	config     *pyyaml.Node // of a cloud-config; of a template, an outline if it has no logic
+	empty      bool         // a cloud-config of nothing but comments
+	rule       mergeRule    // its own way to merge, if it names one
+	patch      jsonpatch.Patch
+	renders    partKind // what a template becomes
+	foreign    string   // the reader that it is meant for, if not cloud-init
 }
 
 // at is the place of a byte of the body.
@@ -92,6 +101,14 @@ func (p *part) parseYAML(problems *diag.List) *pyyaml.Node {
 	if problems.Add(p.pos, err) {
 		return nil
 	}
+	doc.Repeats = slices.DeleteFunc(doc.Repeats, func(repeat pyyaml.Repeat) bool {
+		if !p.saysTheSame(repeat) {
+			return false
+		}
+		problems.Warnf(repeat.Again.Pos, "this line repeats line %d", repeat.First.Pos.Line).As("repeated-key").
+			Fix("remove one of the two")
+		return true
+	})
 	checkSyntax(doc, problems)
 	return doc.Root
 }
@@ -125,7 +142,19 @@ func (p *part) guestName() string {
 	}, p.filename)
 }
 
+// read parses a cloud-config. It comes before check, since one part may show what system the whole file is for.
+func (p *part) read() {
+	if p.kind == cloudConfig {
+		p.root = p.parseYAML(&p.unreadable)
+	}
+}
+
 func (p *part) check(siblings []*part, problems *diag.List) {
+	if p.windows {
+		p.checkForWindows(problems)
+		return
+	}
+	p.checkKindAge(problems)
 	if p.kind != unknown && strings.HasPrefix(string(p.kind), "text/") && p.kind != cloudConfig && !utf8.Valid(p.body) {
 		problems.Errorf(p.at(bytes.IndexRune(p.body, utf8.RuneError)),
 			"this is not UTF-8 text, so cloud-init would drop the whole part").As("not-utf8").
@@ -138,9 +167,10 @@ func (p *part) check(siblings []*part, problems *diag.List) {
 	case configPatch:
 		p.checkPatch(problems)
 	case script, perBoot, perInstance, perOnce:
-		p.checkShebang(p.body, problems)
+		p.checkShebang(0, problems)
 	case boothook:
-		p.checkShebang(bytes.TrimSpace(bytes.TrimPrefix(p.body, []byte("#cloud-boothook"))), problems)
+		text := bytes.TrimLeft(bytes.TrimPrefix(p.body, []byte("#cloud-boothook")), " \t\r\n")
+		p.checkShebang(len(p.body)-len(text), problems)
 	case include, includeOnce:
 		p.checkInclude(problems)
 	case template:
@@ -154,10 +184,19 @@ func (p *part) check(siblings []*part, problems *diag.List) {
 	}
 }
 
-func (p *part) checkShebang(text []byte, problems *diag.List) {
-	line, _, _ := bytes.Cut(text, []byte("\n"))
+// checkShebang checks the script that starts at offset.
+func (p *part) checkShebang(offset int, problems *diag.List) {
+	text := p.body[offset:]
+	line, rest, _ := bytes.Cut(text, []byte("\n"))
+	meant := "#" + strings.ToLower(strings.Trim(string(line), "#!/ \t\r"))
 	switch {
 	case p.noteForeign(problems), len(text) == 0:
+	case bytes.HasPrefix(text, []byte("#!")) && detect([]byte(meant)) != unknown:
+		problems.Errorf(p.pos, "with the !, cloud-init takes this for a script, which cannot be started").As("header").
+			Fix("write line 1 exactly as %s", meant)
+	case bytes.HasPrefix(text, []byte("#!")) && detect(rest) == cloudConfig && hasConfigKey(rest):
+		problems.Warnf(p.pos, "the #! line makes cloud-init run this cloud-config as a script").As("header").
+			Fix("remove it, so that #cloud-config is line 1")
 	case !bytes.HasPrefix(text, []byte("#!")):
 		problems.Errorf(p.pos, "the script cannot be started, because its first characters are not #!").As("shebang").
 			Fix("begin it with a line such as #!/bin/sh, with no space or empty line before")
@@ -167,6 +206,8 @@ func (p *part) checkShebang(text []byte, problems *diag.List) {
 	case bytes.Contains(bytes.TrimSuffix(line, []byte("\r")), []byte("\r")):
 		problems.Errorf(p.pos, "the script's lines end in CR alone").
 			As("shebang").Fix("save it with LF or CRLF line endings")
+	default:
+		p.checkScript(offset, problems)
 	}
 }
 
@@ -220,8 +261,8 @@ func (p *part) checkPatch(problems *diag.List) {
 func (p *part) noteForeign(problems *diag.List) bool {
 	text := bytes.ToLower(bytes.TrimSpace(p.body[:min(len(p.body), 256)]))
 	for _, start := range [][2]string{
-		{"#ps1", "cloudbase-init"}, {"rem cmd", "cloudbase-init"}, {"<powershell>", "cloudbase-init"},
-		{"<script>", "cloudbase-init"},
+		{"#ps1", cloudbaseInit}, {"rem cmd", cloudbaseInit}, {"<powershell>", cloudbaseInit},
+		{"<script>", cloudbaseInit},
 		{"#upstart-job", "cloud-init before 22.2"}, {"#ignored", "other programs"},
 	} {
 		if bytes.HasPrefix(text, []byte(start[0])) {
@@ -231,7 +272,7 @@ func (p *part) noteForeign(problems *diag.List) bool {
 	if bytes.HasPrefix(text, []byte("{")) && bytes.Contains(p.body, []byte(`"ignition"`)) {
 		p.foreign = "Ignition"
 	}
-	if p.foreign == "cloudbase-init" && p.kind == unknown { // the label that it wants in MIME
+	if p.foreign == cloudbaseInit && p.kind == unknown { // the label that it wants in MIME
 		p.kind = script
 	}
 	if p.foreign != "" {

@@ -9,11 +9,14 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/secret"
+	"cfgdrive/seed/guest"
 )
 
 // Seed is all that cloud-init is told by one drive, but for the network.
 type Seed struct {
 	Layout     layout.Layout
+	Guest      *guest.Guest // nil if unknown; the files are to be loaded for the same one
+	InstanceID string       // if the user gave one
 	Hostname   string
 	Name       string // the short name, for config-2
 	UserData   []*UserData
@@ -31,6 +34,11 @@ type Seed struct {
 func (s *Seed) Check(problems *diag.List) {
 	if s.User != nil {
 		s.User.check(len(s.allKeys()) > 0, problems)
+		checkHashMethod(s.guest(), s.User.Pos, s.User.readyHash(), problems)
+	}
+	if s.guest().Windows {
+		s.checkWindows(problems)
+		return
 	}
 	if slices.ContainsFunc(s.UserData, func(u *UserData) bool { return u.unread }) {
 		return
@@ -40,22 +48,47 @@ func (s *Seed) Check(problems *diag.List) {
 		problems.Errorf(a.parts[MaxParts].pos, "past the limit of %d parts in all user-data", MaxParts)
 	}
 	s.checkParts(a, problems)
-	config := a.config
+	if at := slices.IndexFunc(a.parts, func(p *part) bool { return p.windows }); at >= 0 {
+		if s.User != nil || s.Boothook {
+			problems.Warnf(a.parts[at].pos, "this looks like user-data for Windows, but the drive is made for Linux").
+				As("other-reader").Fix("set `guest`, to windows or to the Linux that will boot it")
+		}
+		return
+	}
+	seen := a
+	if files, changed := s.checkRendered(s.UserData, problems); changed {
+		seen = arrange(files, new(diag.List))
+	}
+	if s.VendorData != nil {
+		s.checkRendered(s.VendorData.files, problems)
+	}
+	config := seen.config
 	if s.User != nil {
-		if !s.User.checkBeside(config, problems) {
+		beside := config
+		if inner, takesUser := installedConfig(config); takesUser {
+			beside = inner
+		}
+		if !s.User.checkBeside(beside, problems) {
 			return
 		}
-		config, _ = s.userPart(config, secret.Hidden).apply(config)
+		config, _ = s.userPart(a.config, secret.Hidden).apply(config)
 	}
 	if s.VendorData != nil && !isFalse(config.Get("vendor_data", "enabled")) {
 		// User-data replaces the vendor's lists and scalars.
 		config = mergeRule{"dict": nil}.merge(config, s.VendorData.config)
 	}
-	if a.unseen == nil {
-		s.checkReach(config, problems)
-		checkLocks(config, problems)
+	if seen.unseen == nil {
+		s.checkAccountsTogether(config, problems)
+		s.checkInstalled(config, problems)
 	}
 	s.checkEffects(config, problems)
+}
+
+// checkAccountsTogether needs the whole of the settings.
+func (s *Seed) checkAccountsTogether(config *pyyaml.Node, problems *diag.List) {
+	s.checkReach(config, problems)
+	checkLocks(config, problems)
+	s.checkUseradd(config, problems)
 }
 
 // Merged is the cloud-config as cloud-init will have it, and a comment on each other part.
@@ -119,6 +152,9 @@ func (s *Seed) Digest() []byte {
 	if s.User != nil {
 		fmt.Fprintf(hash, "user %q %q %t\n", s.User.Name, s.User.readyHash(), s.User.Password != "")
 	}
+	if s.guest().Windows {
+		fmt.Fprintln(hash, "windows")
+	}
 	if s.MetaData != nil {
 		fmt.Fprintf(hash, "meta-data %q\n", s.MetaData.text)
 	}
@@ -135,13 +171,18 @@ func (s *Seed) PackUserData(saltSeed, hook []byte) ([]byte, error) {
 		return append([]byte{}, s.UserData[0].packed...), nil
 	}
 	var problems diag.List
-	a := arrange(s.UserData, &problems)
+	var a arrangement
+	if s.guest().Windows {
+		a.parts = s.windowsParts()
+	} else {
+		a = arrange(s.UserData, &problems)
+	}
 	parts := a.parts
 	if hook != nil { // First, so that the user's own boothooks find the env file.
 		parts = slices.Insert(parts, 0, &part{kind: boothook, filename: "cfgdrive-boothook", body: hook})
 	}
 	if s.User != nil {
-		hash, err := s.User.hash(saltSeed)
+		hash, err := s.packedPassword(saltSeed)
 		if err != nil {
 			return nil, err
 		}

@@ -76,7 +76,7 @@ func TestTogether(t *testing.T) {
 		_, problems := seedOf(c.seed, head+c.file)
 		verdict(t, c.file, problems, c.want)
 	}
-	_, problems := seedOf(user, jinja+head+"users:\n  {{ a }}: true\n")
+	_, problems := seedOf(user, jinjaHead+head+"users:\n  {{ v1.region }}: true\n")
 	verdict(t, "a template", problems, "a:4:3: error: users is a map here")
 	_, problems = seedOf(agent, `{"ignition": {}}`)
 	verdict(t, "Ignition", problems, "error: user-data for Ignition cannot be joined")

@@ -8,6 +8,7 @@ import (
 	"cfgdrive/assets/cloudconfig"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/seed/guest"
 )
 
 // A rule is what the key table says of one place in a cloud-config.
@@ -17,6 +18,7 @@ type rule struct {
 	anyKind          bool
 	closed, required bool
 	words            []string
+	since            guest.Version    // the release that brought the key, if a guest may be older
 	keys             map[string]*rule // with "*" for any key, and "[]" for a list's items
 	names            []string
 }
@@ -28,7 +30,7 @@ var keyTable = sync.OnceValue(func() *rule {
 		"list": pyyaml.List, "map": pyyaml.Map, "null": pyyaml.Null,
 	}
 	rules := map[string]*rule{"": {closed: true, anyKind: true}}
-	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond} {
+	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond, cloudconfig.Arrivals} {
 		for line := range strings.Lines(table) {
 			if line[0] != '#' {
 				path, fields, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
@@ -48,6 +50,9 @@ func (r *rule) read(fields string, kinds map[string]pyyaml.Kind) {
 	for field := range strings.FieldsFuncSeq(fields, func(c rune) bool { return c == ' ' || c == ',' }) {
 		if kind, ok := kinds[field]; ok {
 			r.kinds = append(r.kinds, kind)
+		}
+		if release, ok := strings.CutPrefix(field, "since:"); ok {
+			r.since = guest.Version(release)
 		}
 		r.anyKind = r.anyKind || field == "any"
 		r.closed = r.closed || field == "closed"
@@ -130,15 +135,15 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	misspelt := false
 	holdsAnchor := r.anchorTest(n)
 	for _, pair := range n.Pairs {
-		key := pair.Key.Text
-		if r.path == "users[]" || r.path == "user" {
-			key = strings.ReplaceAll(key, "-", "_")
-		}
+		key := r.spelling(pair.Key.Text)
 		switch {
 		case r.keys[key] != nil && key != "[]":
 			r.keys[key].check(pair.Value, problems)
 		case r.keys["*"] != nil:
 			r.keys["*"].check(pair.Value, problems)
+		case r.path == "" && isMisplaced(n, key):
+			problems.Errorf(pair.Key.Pos, "%s is beside autoinstall and not under it, which stops the installer", key).
+				As("autoinstall-misplaced").Fix("indent it, and all below it")
 		case r.path == "" && (key == "network" || holdsAnchor(pair.Value) && r.meantKey(key) == ""):
 		case r.closed && len(*problems) <= maxProblems:
 			misspelt = r.unknownKey(pair.Key, problems) || misspelt
@@ -150,12 +155,21 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 				Fix("add it, and check the indentation of the keys here")
 			essential := []string{
 				"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout",
+				"autoinstall.identity.username", "autoinstall.identity.password",
 			}
 			if slices.Contains(essential, needed.path) {
 				problem.Severity = diag.Error
 			}
 		}
 	}
+}
+
+// spelling gives a key of r's as cloud-init looks it up.
+func (r *rule) spelling(key string) string {
+	if r.path == "users[]" || r.path == "user" {
+		return strings.ReplaceAll(key, "-", "_")
+	}
+	return key
 }
 
 // anchorTest tells whether a value holds an anchor that one of n's known keys uses.
@@ -213,13 +227,23 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	if r.path != "" {
 		where = " in " + r.name()
 	}
-	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which cloud-init would ignore", key.Text, where).
+	reader := "cloud-init"
+	if r.path == "autoinstall" {
+		reader = "the installer"
+	}
+	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which %s would ignore", key.Text, where, reader).
 		As("unknown-key")
 	root := keyTable()
 	switch meant := r.meantKey(key.Text); {
+	case r.path == "users[]" && key.Text == defaultUser:
+		problem.Fix("for the image's default user write `- default`, with no colon; its settings go under `user`")
+	case r.path == "autoinstall" && root.keys[key.Text] != nil && meant == "":
+		problem.Fix("cloud-config for the installed system goes under autoinstall's user-data")
 	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" &&
 		key.Text != "user" && meant == "":
 		problem.Fix("it is a top-level key: check its indentation")
+	case r.path == "autoinstall" && meant == "updates": // `update` is common, and its loss is harmless.
+		problem.Fix("did you mean %q?", meant)
 	case meant != "":
 		problem.Fix("did you mean %q?", meant).Severity = diag.Error
 		return true

@@ -2,131 +2,202 @@ package cloudinit
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/python/jinja"
 	"cfgdrive/internal/python/pyyaml"
 )
 
-// placeholder stands for a {{ value }} in the outline of a template.
+// placeholder stands for a value that only the node knows.
 const placeholder = "JINJA_VALUE"
 
-// checkTemplate checks what can be known before the node renders the part.
+// cloud-init adds nothing to Jinja's own filters and tests.
+const (
+	jinjaFilters = "abs attr batch capitalize center count d default dictsort e escape filesizeformat first float " +
+		"forceescape format groupby indent int items join last length list lower map max min pprint random reject " +
+		"rejectattr replace reverse round safe select selectattr slice sort string striptags sum title tojson trim " +
+		"truncate unique upper urlencode urlize wordcount wordwrap xmlattr"
+	jinjaTests = "boolean callable defined divisibleby eq equalto escaped even false filter float ge greaterthan gt in " +
+		"integer iterable le lessthan lower lt mapping ne none number odd sameas sequence string test true undefined upper"
+)
+
+// A jinjaPart is what is known of a template before any drive's values are.
+type jinjaPart struct {
+	parsed   *jinja.Template // nil if we cannot render it
+	outline  []byte          // the text after line 1, line for line, with placeholders and without logic
+	tagged   map[int]bool    // the lines of the file that hold Jinja
+	words    []jinjaWord
+	hasLogic bool // its tags may add or drop lines
+}
+
+// A jinjaWord is a name, a string's content or a sign inside a tag.
+type jinjaWord struct {
+	text   string
+	quoted bool
+	line   int
+}
+
+// checkTemplate checks the Jinja. Seed.Check looks at what it gives.
 func (p *part) checkTemplate(problems *diag.List) {
-	first, _, _ := bytes.Cut(p.body, []byte("\n"))
+	first, rest, _ := bytes.Cut(p.body, []byte("\n"))
 	if !strings.EqualFold(strings.Join(strings.Fields(string(first)), ""), "##template:jinja") || first[0] != '#' {
-		problems.Errorf(p.pos, "cloud-init renders a template only if its first line is exactly %q", templateHeader)
+		problems.Errorf(p.pos, "cloud-init renders a template only if its first line is exactly %q", templateHeader).
+			As("template-header")
 		return
 	}
-	outline, hasLogic, ok := p.outline(len(first), problems)
-	if !ok {
-		return
+	t := readTags(string(rest), p.pos.Line+1)
+	p.renders = detect(t.outline)
+	if t.parse(diag.Pos{File: p.pos.File, Line: p.pos.Line + 1}, string(rest), problems) {
+		p.jinja = t
 	}
-	p.renders = detect(outline)
-	switch start := bytes.TrimSpace(outline); {
+	switch start := bytes.TrimSpace(t.outline); {
 	case p.renders == cloudConfig:
-		p.checkOutline(outline, hasLogic, problems)
-	case p.renders == script && !hasLogic && !bytes.HasPrefix(outline[1:], []byte("#!")):
-		p.checkShebang(outline[1:], problems)
-	case p.renders == script, p.renders == boothook, p.renders == configPatch:
+		doc, err := pyyaml.Parse(p.pos.File, p.inPlace(append([]byte("\n"), t.outline...)))
+		if err == nil && !t.hasLogic && doc.Root.Kind == pyyaml.Map {
+			p.config = doc.Root
+		}
+		p.readMergeRule(new(diag.List))
+	case p.renders == script, p.renders == boothook, p.renders == configPatch, p.windows:
 	case len(start) == 0 || bytes.HasPrefix(start, []byte(placeholder)):
 		p.renders = cloudConfig // It may be one, so it is merged as one.
 	default:
 		problems.Errorf(p.at(len(first)+1),
 			"cloud-init would ignore the rendered template, because it does not start with #cloud-config or #!").
-			Fix("put that header on line 2")
+			As("header").Fix("put that header on line 2")
 	}
 }
 
-// checkOutline looks only at top-level keys: the rest is YAML only once it is rendered.
-func (p *part) checkOutline(outline []byte, hasLogic bool, problems *diag.List) {
-	pos := diag.Pos{File: p.pos.File, Line: p.pos.Line, Column: 1}
-	for line := range strings.Lines(string(outline)) {
-		key, _, isKey := strings.Cut(line, ":")
-		if isKey && !strings.ContainsAny(key, " #\"'") && keyTable().keys[key] == nil && len(key) < 40 &&
-			len(*problems) <= maxProblems {
-			if meant := diag.Nearest(key, keyTable().names); meant != "" {
-				problems.Errorf(pos, "unknown key %q, which cloud-init would ignore", key).Fix("did you mean %q?", meant)
-			}
+// parse reports whether Jinja can read the text.
+func (t *jinjaPart) parse(pos diag.Pos, text string, problems *diag.List) bool {
+	const lost = "cloud-init would drop the whole template"
+	var err error
+	// Ansible sets Jinja up as cloud-init does, but for its added filters and tests.
+	t.parsed, err = jinja.Parse(pos, text, jinja.Ansible)
+	var found diag.List
+	if found.Add(pos, err) && !isOurLimit(found[0]) {
+		problem := found[0]
+		problems.Errorf(problem.Pos, "%s, so %s", problem.Message, lost).As("template-syntax").
+			Fix("%s", cmp.Or(problem.Hint, "mend it, or put text that is not Jinja between {% raw %} and {% endraw %}"))
+		return false
+	}
+	for i, word := range t.words[min(1, len(t.words)):] {
+		before := t.words[i]
+		known := ""
+		switch {
+		case word.quoted || before.quoted || word.text == "not":
+		case before.text == "|":
+			known = jinjaFilters
+		case before.text == "is" || before.text == "not" && i > 0 && t.words[i-1].text == "is":
+			known = jinjaTests
 		}
-		pos.Line++
+		if known != "" && !slices.Contains(strings.Fields(known), word.text) {
+			problem := problems.Errorf(diag.Pos{File: pos.File, Line: word.line},
+				"cloud-init's Jinja has no filter or test %.40q, so %s", word.text, lost).
+				As("template-syntax").Fix("use only Jinja's own: those of Ansible and Salt are not there")
+			if t.uses("if") { // Jinja 3 fails only if the branch is taken.
+				problem.Severity = diag.Warning
+			}
+			return false
+		}
 	}
-	if doc, err := pyyaml.Parse(p.pos.File, p.inPlace(outline)); err == nil && !hasLogic && doc.Root.Kind == pyyaml.Map {
-		p.config = doc.Root
-	}
-	p.readMergeRule(new(diag.List))
+	return true
 }
 
-// outline is the text from offset on with its tags taken out, line for line.
-// It reports tags that are left open, for which cloud-init drops the part.
-func (p *part) outline(offset int, problems *diag.List) (text []byte, hasLogic, ok bool) {
-	type block struct {
-		word string
-		at   int
-	}
-	var open []block
-	for body := string(p.body); offset < len(body); {
-		inRaw := len(open) > 0 && open[len(open)-1].word == "raw"
-		tag, closed := cutTag(body[offset:], inRaw)
-		switch word := firstWord(tag); {
-		case tag == "":
-			text = append(text, body[offset])
-			tag = " "
-		case !closed:
-			problems.Errorf(p.at(offset), "this %s is never closed, so cloud-init would drop the whole template", tag[:2]).
-				Fix("close it, or put text that is not Jinja between {%% raw %%} and {%% endraw %%}")
-			return nil, false, false
+// isOurLimit reports whether our Jinja gave up on what the real one may take.
+func isOurLimit(problem *diag.Problem) bool {
+	isTag := strings.HasPrefix(problem.Message, "the tag") && !strings.Contains(problem.Message, "autoescape")
+	return strings.Contains(problem.Message, "not supported") && !isTag
+}
+
+func (t *jinjaPart) uses(names ...string) bool {
+	return slices.ContainsFunc(t.words, func(word jinjaWord) bool { return slices.Contains(names, word.text) })
+}
+
+// readTags takes the tags out of text, which starts on the given line.
+func readTags(text string, line int) *jinjaPart {
+	t := &jinjaPart{tagged: map[int]bool{}}
+	inRaw := false
+	for text != "" {
+		tag := cutTag(text, inRaw)
+		if tag == "" {
+			t.outline = append(t.outline, text[0])
+			line += strings.Count(text[:1], "\n")
+			text = text[1:]
+			continue
+		}
+		words := tagWords(tag, line)
+		t.words = append(t.words, words...)
+		switch first := append(words, jinjaWord{})[0].text; {
 		case tag[1] == '{':
-			text = append(text, placeholder...)
-		case tag[1] == '#':
-		case slices.Contains([]string{"if", "for", "raw"}, word):
-			hasLogic = true
-			open = append(open, block{word, offset})
-		case word == "endif" || word == "endfor" || word == "endraw":
-			if len(open) == 0 || "end"+open[len(open)-1].word != word {
-				problems.Errorf(p.at(offset), "this %s closes no open %s, so cloud-init would drop the whole template",
-					word, word[3:])
-				return nil, false, false
-			}
-			open = open[:len(open)-1]
-		default:
-			hasLogic = hasLogic || word != "set"
+			// Alone at the start of a line, a value may well be lines of YAML.
+			lineSoFar := t.outline[bytes.LastIndexByte(t.outline, '\n')+1:]
+			t.hasLogic = t.hasLogic || len(bytes.TrimSpace(lineSoFar)) == 0 && !strings.HasPrefix(text[len(tag):], ":")
+			t.outline = append(t.outline, placeholder...)
+		case tag[1] == '%':
+			inRaw = first == "raw"
+			t.hasLogic = t.hasLogic || !slices.Contains([]string{"set", "raw", "endraw"}, first)
 		}
-		text = append(text, strings.Repeat("\n", strings.Count(tag, "\n"))...)
-		offset += len(tag)
+		t.tagged[line] = true
+		for range strings.Count(tag, "\n") {
+			t.outline = append(t.outline, '\n')
+			line++
+			t.tagged[line] = true
+		}
+		text = text[len(tag):]
 	}
-	for _, b := range open[max(len(open)-1, 0):] {
-		problems.Errorf(p.at(b.at), "this %s has no end%s, so cloud-init would drop the whole template", b.word, b.word)
-	}
-	return text, hasLogic, len(open) == 0
+	return t
 }
 
-// cutTag returns the Jinja tag that text starts with, if any.
-func cutTag(text string, inRaw bool) (tag string, closed bool) {
+// cutTag returns the Jinja tag that text starts with, if any. One that is never closed takes all the rest.
+func cutTag(text string, inRaw bool) string {
 	if len(text) < 2 || text[0] != '{' || !strings.Contains("{%#", text[1:2]) ||
 		inRaw && (text[1] != '%' || !strings.HasPrefix(strings.TrimLeft(text[2:], "-+ \t\n"), "endraw")) {
-		return "", false
+		return ""
 	}
 	closing := strings.Replace(text[1:2], "{", "}", 1) + "}"
-	var quote byte
 	for i := 2; i < len(text); i++ {
 		switch c := text[i]; {
-		case quote != 0 && c == '\\':
-			i++
-		case quote != 0 && c == quote:
-			quote = 0
-		case quote != 0:
 		case strings.HasPrefix(text[i:], closing):
-			return text[:i+2], true
+			return text[:i+2]
 		case text[1] != '#' && (c == '"' || c == '\''):
-			quote = c
+			i += quotedLength(text[i:]) - 1
 		}
 	}
-	return text[:2], false
+	return text
 }
 
-func firstWord(tag string) string {
-	text := strings.TrimLeft(tag, "{%-+ \t\r\n")
-	return text[:len(text)-len(strings.TrimLeft(text, "abcdefghijklmnopqrstuvwxyz_"))]
+// quotedLength measures the string that text starts with, quotes included.
+func quotedLength(text string) int {
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case text[0]:
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+func tagWords(tag string, line int) (words []jinjaWord) {
+	if tag[1] == '#' {
+		return nil
+	}
+	inName := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for rest := strings.TrimLeft(tag[2:], "-+"); rest != ""; {
+		length := max(len(rest)-len(strings.TrimLeftFunc(rest, inName)), 1)
+		quoted := rest[0] == '"' || rest[0] == '\''
+		if quoted {
+			length = quotedLength(rest)
+		}
+		if text := strings.Trim(rest[:length], " \t\r\n\"'"); text != "" || quoted {
+			words = append(words, jinjaWord{text, quoted, line})
+		}
+		rest = rest[length:]
+	}
+	return words
 }

@@ -146,23 +146,13 @@ func checkLocks(config *pyyaml.Node, problems *diag.List) {
 
 // checkEffects looks for settings that undo what the drive is meant to do.
 func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
-	made := map[string]bool{}
-	for _, a := range accounts(config) {
-		made[a.name] = a.name != "root" && a.name != defaultUser
-	}
+	s.checkEarlyFiles(config, problems)
 	for _, file := range config.Get("write_files").Elements() {
 		target := file.Get("path")
 		if s.Boothook && s.EnvPath != "" && target.Is(pyyaml.String) && path.Join("/", target.Text) == s.EnvPath &&
 			!isTrue(file.Get("append")) {
 			problems.Errorf(target.Pos, "write_files would overwrite %s, where the drive's env goes", s.EnvPath).
 				As("env-overwritten").Fix("give these variables as an env-file instead")
-		}
-		if owner := file.Get("owner"); owner.Is(pyyaml.String) && !isTrue(file.Get("defer")) {
-			if name, _, _ := strings.Cut(owner.Text, ":"); made[name] {
-				problems.Warnf(owner.Pos,
-					"files are written before users are made, so this fails unless the image already has the user %s", name).
-					As("file-before-user").Fix("add `defer: true`")
-			}
 		}
 	}
 	short, _, _ := strings.Cut(s.Hostname, ".")

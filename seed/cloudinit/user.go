@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -56,7 +57,12 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 	}
 }
 
-func (u *User) hash(saltSeed []byte) (string, error) {
+// packedPassword is the cloud user's password in the form that the guest takes.
+func (s *Seed) packedPassword(saltSeed []byte) (string, error) {
+	u := s.User
+	if s.guest().Windows {
+		return cmp.Or(u.Hash, u.Password), nil
+	}
 	if ready := u.readyHash(); ready != "" || u.Password == "" {
 		return ready, nil
 	}
@@ -69,34 +75,47 @@ func (u *User) hash(saltSeed []byte) (string, error) {
 }
 
 // userPart is the cloud-config that makes the cloud user, to follow the user's own config.
-func (s *Seed) userPart(config *pyyaml.Node, hash string) *part {
+func (s *Seed) userPart(config *pyyaml.Node, password string) *part {
+	inner, installed := installedConfig(config)
+	if installed {
+		config = inner
+	}
+	entry := s.windowsUser(password)
+	if !s.guest().Windows {
+		entry = s.linuxUser(config, password)
+	}
+	entry.Pos = s.User.Pos
+	if keys := s.allKeys(); len(keys) > 0 {
+		entry.Set("ssh_authorized_keys", keyList(keys))
+	}
+	users := pyyaml.NewList(entry)
+	users.Pos = s.User.Pos
+	if config.Get("users") == nil && needsDefaultUser(config) {
+		users.Items = slices.Insert(users.Items, 0, pyyaml.NewString(defaultUser))
+	}
+	ours := pyyaml.NewMap().Set("users", users)
+	if installed {
+		installer := pyyaml.NewMap().Set("version", pyyaml.NewInt(1)).Set("user-data", ours) // The user's version wins.
+		ours = pyyaml.NewMap().Set("autoinstall", installer)
+	}
+	return &part{kind: cloudConfig, filename: "cfgdrive-user", mergeType: besideRule, config: ours}
+}
+
+func (s *Seed) linuxUser(config *pyyaml.Node, hash string) *pyyaml.Node {
 	u := s.User
 	entry := pyyaml.NewMap().
 		Set("name", pyyaml.NewString(u.Name)).
 		Set("sudo", pyyaml.NewString("ALL=(ALL) NOPASSWD:ALL")).
 		Set("groups", pyyaml.NewString("admin")).
 		Set("lock_passwd", pyyaml.NewBool(!u.hasPassword()))
-	entry.Pos = u.Pos
-	systemGroups := []string{"admin", "adm", "operator", "staff", "users", "sudo", "wheel", "docker", "lxd", "netdev"}
 	// useradd refuses to make a user's own group where one of that name exists.
-	if slices.Contains(systemGroups, u.Name) {
+	if s.hasGroup(config, u.Name) {
 		entry.Set("primary_group", pyyaml.NewString(u.Name))
 	}
 	if u.hasPassword() { // Both keys are set: the first works only for a new user, and old releases lack the second.
 		entry.Set("passwd", pyyaml.NewString(hash)).Set("hashed_passwd", pyyaml.NewString(hash))
 	}
-	if keys := s.allKeys(); len(keys) > 0 {
-		entry.Set("ssh_authorized_keys", keyList(keys))
-	}
-	users := pyyaml.NewList(entry)
-	users.Pos = u.Pos
-	if config.Get("users") == nil && needsDefaultUser(config) {
-		users.Items = slices.Insert(users.Items, 0, pyyaml.NewString(defaultUser))
-	}
-	return &part{
-		kind: cloudConfig, filename: "cfgdrive-user", mergeType: besideRule,
-		config: pyyaml.NewMap().Set("users", users),
-	}
+	return entry
 }
 
 // needsDefaultUser reports whether config has settings for the image's default user, which any `users` list removes.
@@ -108,12 +127,11 @@ func needsDefaultUser(config *pyyaml.Node) bool {
 		slices.ContainsFunc(chpasswdNames(config.Get("chpasswd")), isUsualDefaultName)
 }
 
-func isUsualDefaultName(name string) bool {
-	usual := []string{
-		"ubuntu", "debian", "centos", "fedora", "rocky", "almalinux", "alpine", "arch", "opensuse", "cloud-user", "ec2-user",
-	}
-	return slices.Contains(usual, name)
+var usualDefaultNames = [...]string{
+	"ubuntu", "debian", "centos", "fedora", "rocky", "almalinux", "alpine", "arch", "opensuse", "cloud-user", "ec2-user",
 }
+
+func isUsualDefaultName(name string) bool { return slices.Contains(usualDefaultNames[:], name) }
 
 // checkBeside reports whether the cloud user comes through the merge with the user's config.
 func (u *User) checkBeside(config *pyyaml.Node, problems *diag.List) bool {

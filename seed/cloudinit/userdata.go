@@ -13,6 +13,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/guest"
 )
 
 // Limits on user-data. Unnamed scripts run in the order of a three-digit number.
@@ -42,9 +43,14 @@ type Part struct {
 	Size int    `json:"size"`
 }
 
-// LoadUserData checks a user's file.
+// LoadUserData checks a user's file for an unknown guest.
 func LoadUserData(name string, raw []byte, problems *diag.List) *UserData {
-	return (&loader{mend: true}).load(name, raw, problems)
+	return LoadUserDataFor(nil, name, raw, problems)
+}
+
+// LoadUserDataFor checks a user's file for g, which may be nil.
+func LoadUserDataFor(g *guest.Guest, name string, raw []byte, problems *diag.List) *UserData {
+	return (&loader{mend: true, guest: g}).load(name, raw, problems)
 }
 
 // ReadUserData checks the user-data of a finished drive.
@@ -67,6 +73,7 @@ func (u *UserData) Parts() []Part {
 // A loader takes one file apart.
 type loader struct {
 	mend     bool
+	guest    *guest.Guest // nil if unknown
 	problems diag.List
 	parts    []*part
 	unpacked int  // bytes that gzip has given
@@ -96,18 +103,29 @@ func (l *loader) load(name string, raw []byte, problems *diag.List) *UserData {
 			u.packed = clean
 		}
 	}
-	for _, p := range l.parts {
-		p.check(l.parts, &l.problems)
-	}
+	l.checkParts()
 	l.shorten(whole)
 	if l.repack {
 		u.packed = writeMIME(l.parts)
 	}
 	u.parts, u.digest = l.parts, sha256.Sum256(u.packed)
-	u.unread = l.problems.Failed() &&
+	u.unread = l.problems.Blocked() &&
 		(l.stopped || !slices.ContainsFunc(l.parts, func(p *part) bool { return p.config != nil }))
 	*problems = append(*problems, l.problems...)
 	return u
+}
+
+func (l *loader) checkParts() {
+	g := orUnknown(l.guest)
+	for _, p := range l.parts {
+		p.guest = g
+		p.read()
+	}
+	windows := g.Windows || l.guest == nil && slices.ContainsFunc(l.parts, (*part).looksWindows)
+	for _, p := range l.parts {
+		p.windows = windows
+		p.check(l.parts, &l.problems)
+	}
 }
 
 // shorten keeps the list of problems to a length that can be read, errors first.
@@ -211,6 +229,10 @@ func (l *loader) add(p *part) {
 
 // explode adds the entries of a #cloud-config-archive.
 func (l *loader) explode(whole *part) {
+	if orUnknown(l.guest).Windows {
+		l.problems.Errorf(whole.pos, "cloudbase-init ignores a #cloud-config-archive").As("part-type").
+			Fix("give each entry as a user-data file of its own")
+	}
 	root := whole.parseYAML(&l.problems)
 	if root == nil {
 		return

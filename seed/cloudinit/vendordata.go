@@ -11,6 +11,7 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/textfile"
+	"cfgdrive/seed/guest"
 )
 
 // VendorData is a checked vendor-data file.
@@ -23,11 +24,20 @@ type VendorData struct {
 
 // LoadVendorData checks a user's file: anything that user-data can be, or OpenStack's vendor_data.json.
 func LoadVendorData(name string, raw []byte, problems *diag.List) *VendorData {
+	return LoadVendorDataFor(nil, name, raw, problems)
+}
+
+// LoadVendorDataFor is LoadVendorData for g, which may be nil.
+func LoadVendorDataFor(g *guest.Guest, name string, raw []byte, problems *diag.List) *VendorData {
+	if orUnknown(g).Windows {
+		problems.Warnf(diag.Pos{File: name}, "cloudbase-init reads no vendor-data").As("vendor-data-ignored").
+			Fix("give it as user-data")
+	}
 	text := textfile.Clean(raw)
 	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], `{["`) {
-		return vendorJSON(name, text, false, problems)
+		return vendorJSON(loader{mend: true, guest: g}, name, text, problems)
 	}
-	return newVendorData(nil, LoadUserData(name, raw, problems))
+	return newVendorData(nil, LoadUserDataFor(g, name, raw, problems))
 }
 
 // ReadVendorData checks the vendor-data of a finished drive.
@@ -35,7 +45,7 @@ func ReadVendorData(laidOut layout.Layout, name string, raw []byte, problems *di
 	if laidOut == layout.NoCloud {
 		return newVendorData(nil, ReadUserData(name, raw, problems))
 	}
-	return vendorJSON(name, raw, true, problems)
+	return vendorJSON(loader{}, name, raw, problems)
 }
 
 func newVendorData(json []byte, files ...*UserData) *VendorData {
@@ -54,7 +64,8 @@ func (v *VendorData) parts() (parts []*part) {
 	return parts
 }
 
-func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *VendorData {
+// vendorJSON reads each text with a copy of fresh.
+func vendorJSON(fresh loader, name string, text []byte, problems *diag.List) *VendorData {
 	doc, err := pyyaml.ParseJSON(name, text)
 	if problems.Add(diag.Pos{File: name}, err) {
 		return newVendorData(text)
@@ -83,8 +94,9 @@ func vendorJSON(name string, text []byte, onDrive bool, problems *diag.List) *Ve
 				Fix(`give text, as in {"cloud-init": "#cloud-config\n..."}, or a plain cloud-config file`)
 			continue
 		}
-		file := (&loader{mend: !onDrive}).load(fmt.Sprintf("%s (text %d)", name, i+1), []byte(n.Text), problems)
-		if !onDrive && !bytes.Equal(bytes.TrimSuffix(file.packed, []byte("\n")),
+		l := fresh
+		file := l.load(fmt.Sprintf("%s (text %d)", name, i+1), []byte(n.Text), problems)
+		if l.mend && !bytes.Equal(bytes.TrimSuffix(file.packed, []byte("\n")),
 			bytes.TrimSuffix([]byte(n.Text), []byte("\n"))) {
 			n.Text = string(file.packed)
 			text = nil

@@ -12,7 +12,7 @@ import tempfile
 from unittest import mock
 
 import yaml
-from cloudinit import handlers, helpers, net, sources, user_data
+from cloudinit import handlers, helpers, net, sources, user_data, util
 from cloudinit.handlers import cloud_config, jinja_template, shell_script
 from cloudinit.net import eni, network_state
 from cloudinit.sources.helpers import openstack
@@ -69,7 +69,15 @@ def interfaces(config):
     return {"interfaces": result, "ifupdown": eni.Renderer()._render_interfaces(state)}
 
 
+def render(data):
+    """What cloud-init makes of a template, for the node1 of a NoCloud drive."""
+    instance = {"v1": {"local_hostname": "node1"}, "ds": {"meta_data": {"rack-name": "a: b", "ports": [1, 2]}}}
+    text = jinja_template.render_jinja_payload(data.decode(), "template", instance)
+    return util.shellify(yaml.safe_load(text)["runcmd"])
+
+
 QUESTIONS = {
+    "template": render,
     "yaml": yaml.safe_load,
     "user-data": consume,
     "vendor_data.json": lambda data: consume(sources.convert_vendordata(json.loads(data))),

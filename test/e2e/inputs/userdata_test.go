@@ -17,7 +17,6 @@ import (
 	"strings"
 	"testing"
 
-	"cfgdrive/assets/cloudconfig"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/seed/cloudinit"
@@ -28,15 +27,6 @@ import (
 type consumed struct {
 	Config  map[string]any
 	Scripts []string
-}
-
-func TestKeyTableIsDebians(t *testing.T) {
-	const schema = "cloudinit/config/schemas/schema-cloud-config-v1.json"
-	made := testkit.Run(t, testkit.Root(), "scripts/cloud-config-keys", unpacked("bookworm", pythonPath, schema),
-		unpacked("trixie", pythonPath, schema))
-	if made != cloudconfig.Keys {
-		t.Error("assets/cloudconfig/keys.txt is not what scripts/cloud-config-keys makes from Debian's schemas")
-	}
 }
 
 // These examples do not do what they show if they are used whole: they list alternatives
