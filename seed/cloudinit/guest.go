@@ -19,6 +19,8 @@ const (
 	templateSince     guest.Version = "18.4"
 	deferSince        guest.Version = "21.4"
 	emptyCommandSince guest.Version = "21.4"
+	hyphenSince       guest.Version = "22.1" // Before, a template had a-b only as a_b.
+	doTagSince        guest.Version = "22.2"
 	perBootSince      guest.Version = "22.1"
 )
 

@@ -1,7 +1,6 @@
 package cloudinit
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -54,11 +53,7 @@ func (s *Seed) render(p *part, problems *diag.List) *part {
 		p.checkOutline(problems)
 		return p
 	}
-	out := p.withText([]byte(text))
-	var found diag.List
-	if out.kind != unknown {
-		out.check(nil, &found)
-	}
+	out, found := p.output([]byte(text))
 	lines := t.sourceLines(text, p.pos.Line+1)
 	place := func(pos *diag.Pos) { pos.Line = lines[min(max(pos.Line-out.pos.Line, 0), len(lines)-1)] }
 	for _, problem := range found {
@@ -75,54 +70,40 @@ func (s *Seed) render(p *part, problems *diag.List) *part {
 	return out
 }
 
-// withText is the part that the template becomes if it gives text.
-func (p *part) withText(text []byte) *part {
-	out := &part{
+// output checks the part that the template becomes if it gives text.
+func (p *part) output(text []byte) (out *part, found diag.List) {
+	out = &part{
 		kind: detect(text), pos: diag.Pos{File: p.pos.File, Line: p.pos.Line + 1}, body: text, labelled: p.labelled,
 		filename: p.filename, mergeType: p.mergeType, guest: p.guest, rendered: true,
 	}
 	out.read()
-	return out
+	if out.kind != unknown && out.kind != template {
+		out.check(nil, &found)
+	}
+	return out, found
 }
 
 // checkOutline reports the mistakes that no value of the node's could mend: those on lines without Jinja.
 func (p *part) checkOutline(problems *diag.List) {
 	t := p.jinja
-	text := t.outline
 	if t.hasLogic && p.renders != cloudConfig {
 		return
 	}
-	out := p.withText(text)
-	var found diag.List
-	if out.kind != unknown {
-		out.check(nil, &found)
-	}
+	out, found := p.output(t.outline)
 	// With every branch taken at once, only what one line shows is sure.
 	local := []string{
-		"unknown-key", "unknown-word", "wrong-type", "cut-at-hash", "file-mode", "file-mode-unquoted", "file-path",
+		"unknown-word", "wrong-type", "cut-at-hash", "file-mode", "file-mode-unquoted", "file-path",
 		"guest-too-old", "guest-password-hash", "timezone", "mount-fields",
 	}
-	lines := bytes.Split(text, []byte("\n"))
+	filled := map[diag.Pos]bool{} // A block's finding is placed on its first line, and its values may come later.
+	walk(out.root, func(n *pyyaml.Node) { filled[n.Pos] = filled[n.Pos] || strings.Contains(n.Text, placeholder) })
 	sure := slices.DeleteFunc(found, func(problem *diag.Problem) bool {
-		at := min(max(problem.Line-out.pos.Line, 0), len(lines)-1)
-		switch {
-		case problem.Rule == "unknown-key" && !strings.Contains(problem.Message, placeholder):
-			return false
-		case t.tagged[problem.Line], t.hasLogic && !slices.Contains(local, problem.Rule):
-			return true
-		case problem.Rule == "":
-			return false
+		if problem.Rule == "unknown-key" {
+			return strings.Contains(problem.Message, placeholder)
 		}
-		// A block's finding is placed on its first line, and its values may come later.
-		return t.holdsValue(out.root, problem.Pos) || len(lines[at]) == 0
+		return t.tagged[problem.Line] || filled[problem.Pos] || t.hasLogic && !slices.Contains(local, problem.Rule)
 	})
 	addAs("template-output", sure, problems)
-}
-
-// holdsValue reports whether the text at pos has a part that the node fills in.
-func (t *jinjaPart) holdsValue(root *pyyaml.Node, pos diag.Pos) (found bool) {
-	walk(root, func(n *pyyaml.Node) { found = found || n.Pos == pos && strings.Contains(n.Text, placeholder) })
-	return found
 }
 
 // sourceLines finds, for each line of the rendered text, the line of the file that it most likely came from.
@@ -175,21 +156,24 @@ func (s *Seed) instanceData() (vars *pyyaml.Node, unsettled []string) {
 	if id == "" {
 		unsettled = append(unsettled, "uuid")
 	}
-	vars = pyyaml.NewMap().Set("v1", v1).Set("ds", pyyaml.NewMap().Set("meta_data", withAliases(meta)))
+	vars = pyyaml.NewMap().Set("v1", v1).Set("ds", pyyaml.NewMap().Set("meta_data", s.withAliases(meta)))
 	vars.Pairs = append(vars.Pairs, v1.Pairs...)
 	return vars, unsettled
 }
 
 // withAliases copies a map, with each key such as a-b also under the name a_b.
-func withAliases(n *pyyaml.Node) *pyyaml.Node {
+func (s *Seed) withAliases(n *pyyaml.Node) *pyyaml.Node {
 	if n.Kind != pyyaml.Map {
 		return n
 	}
 	out := pyyaml.NewMap()
 	for _, pair := range n.Pairs {
-		value := withAliases(pair.Value)
-		out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pair.Key, Value: value})
-		if alias := strings.NewReplacer("-", "_", ".", "_", "/", "_", ":", "_").Replace(pair.Key.Text); alias != pair.Key.Text {
+		value := s.withAliases(pair.Value)
+		alias := strings.NewReplacer("-", "_", ".", "_", "/", "_", ":", "_").Replace(pair.Key.Text)
+		if !strings.Contains(pair.Key.Text, "-") || !s.guest().CloudInit.Before(hyphenSince) {
+			out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pair.Key, Value: value})
+		}
+		if alias != pair.Key.Text {
 			out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pyyaml.NewString(alias), Value: value})
 		}
 	}

@@ -37,9 +37,12 @@ func (p *part) lineIn(n *pyyaml.Node, line int) diag.Pos {
 
 // saysTheSame reports whether a repeated key has the same boolean as its value both times, so that nothing is lost.
 func (p *part) saysTheSame(repeat pyyaml.Repeat) bool {
-	words := strings.Fields(p.sourceLine(repeat.First.Pos.Line))
-	return len(words) == 2 && pyyaml.KindOf(words[1]) == pyyaml.Bool &&
-		slices.Equal(words, strings.Fields(p.sourceLine(repeat.Again.Pos.Line)))
+	words := func(key *pyyaml.Node) []string {
+		line, _, _ := strings.Cut(p.sourceLine(key.Pos.Line), " #")
+		return strings.Fields(line)
+	}
+	first := words(repeat.First)
+	return len(first) == 2 && pyyaml.KindOf(first[1]) == pyyaml.Bool && slices.Equal(first, words(repeat.Again))
 }
 
 // checkContent looks at the text of an item of write_files.

@@ -31,6 +31,7 @@ type jinjaPart struct {
 	outline  []byte          // the text after line 1, line for line, with placeholders and without logic
 	tagged   map[int]bool    // the lines of the file that hold Jinja
 	words    []jinjaWord
+	doLine   int  // of a {% do %}, if there is one
 	hasLogic bool // its tags may add or drop lines
 }
 
@@ -53,6 +54,11 @@ func (p *part) checkTemplate(problems *diag.List) {
 	p.renders = detect(t.outline)
 	if t.parse(diag.Pos{File: p.pos.File, Line: p.pos.Line + 1}, string(rest), problems) {
 		p.jinja = t
+	}
+	if t.doLine > 0 && p.guest.CloudInit.Before(doTagSince) {
+		problems.Errorf(diag.Pos{File: p.pos.File, Line: t.doLine}, "the tag do needs cloud-init %s, and %s has %s, "+
+			"which would drop the whole template", doTagSince, p.guest.Name, p.guest.CloudInit).
+			As("guest-too-old").Fix("write {%% set _ = ... %%}")
 	}
 	switch start := bytes.TrimSpace(t.outline); {
 	case p.renders == cloudConfig:
@@ -139,6 +145,9 @@ func readTags(text string, line int) *jinjaPart {
 			t.outline = append(t.outline, placeholder...)
 		case tag[1] == '%':
 			inRaw = first == "raw"
+			if first == "do" {
+				t.doLine = line
+			}
 			t.hasLogic = t.hasLogic || !slices.Contains([]string{"set", "raw", "endraw"}, first)
 		}
 		t.tagged[line] = true

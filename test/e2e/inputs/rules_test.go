@@ -3,6 +3,7 @@
 package inputs
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
@@ -80,9 +81,10 @@ func TestTemplatesFailWhereCloudInitFails(t *testing.T) {
 		questions = append(questions, question{"template", []byte("## template: jinja\n#cloud-config\nruncmd:\n" + command + "\n")})
 	}
 	meta := cloudinit.LoadMetaData("meta", []byte("rack-name: 'a: b'\nports: [1, 2]"), new(diag.List))
-	for _, suite := range suites {
+	for at, suite := range suites {
+		system := guest.Named(fmt.Sprint("debian-", 11+at))
 		for i, got := range ask[string](t, suite, questions) {
-			seed := cloudinit.Seed{Layout: layout.NoCloud, Hostname: "node1", MetaData: meta}
+			seed := cloudinit.Seed{Guest: system, Layout: layout.NoCloud, Hostname: "node1", MetaData: meta}
 			_, _, problems := pack(t, seed, nil, string(questions[i].Data))
 			if (len(problems) > 0) != (len(got.Warnings) > 0) {
 				t.Errorf("%s, %q: cloud-init says %q, and we say %v", suite, commands[i], got.Warnings, problems)

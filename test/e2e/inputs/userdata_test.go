@@ -87,7 +87,8 @@ func readPlain(t *testing.T, path string) []byte {
 
 func pack(t *testing.T, seed cloudinit.Seed, hook []byte, files ...string) (packed, merged []byte, problems diag.List) {
 	for i, text := range files {
-		seed.UserData = append(seed.UserData, cloudinit.LoadUserData(fmt.Sprint("file", i), []byte(text), &problems))
+		file := cloudinit.LoadUserDataFor(seed.Guest, fmt.Sprint("file", i), []byte(text), &problems)
+		seed.UserData = append(seed.UserData, file)
 	}
 	seed.Check(&problems)
 	if problems.Failed() {
