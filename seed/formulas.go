@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/source/apt"
 	"cfgdrive/seed/spec"
@@ -57,8 +57,8 @@ func (d *Drive) formulaSettings(problems *diag.List) formulaSettings {
 	if d.Plan == nil {
 		return settings
 	}
-	forecast := d.Plan.Forecast(plan.Known{Env: d.env}, problems)
-	if forecast.Vars == nil {
+	scope := d.Plan.Scope(d.env, emptyNode{}, problems)
+	if problems.Blocked() {
 		return settings
 	}
 	values := map[string]string{"FORMULAS": formulaPrefix + "*", "FORMULAS_PATH": "/usr/share/salt-formulas"}
@@ -69,15 +69,23 @@ func (d *Drive) formulaSettings(problems *diag.List) formulaSettings {
 		}
 	}
 	for name := range values {
-		if declared := forecast.Vars.Get(name); declared != nil {
+		if declared := scope.Vars.Get(name); declared != nil {
 			values[name] = declared.Text
 		}
 	}
 	settings.Words = strings.Fields(values["FORMULAS"])
 	settings.root = values["FORMULAS_PATH"]
-	settings.fromURL = forecast.DriveFromURL
+	drive, err := d.Plan.Drive(scope)
+	settings.fromURL = err == nil && drive.URL != ""
 	return settings
 }
+
+// emptyNode stands in for the node where only the plan's variables are wanted.
+type emptyNode struct{}
+
+func (emptyNode) Ask(string, []string) (bool, error) { return false, nil }
+
+func (emptyNode) Lookup(string) (*pyyaml.Node, error) { return nil, nil }
 
 func (j *Job) formulaKey(d *Drive, problems *diag.List) *apt.Key {
 	parse := func(name string, raw []byte, problems *diag.List) *apt.Key {
@@ -121,7 +129,7 @@ func (j *Job) readFormulas(ctx context.Context, d *Drive) {
 	if p.Path == "" {
 		return
 	}
-	settings := d.formulaSettings(new(diag.List)) // The full forecast reports the problems.
+	settings := d.formulaSettings(new(diag.List)) // The forecast reports the problems.
 	key := fmt.Sprintf("%q", []any{p.Path, settings.Wanted, settings.root})
 	folder := j.scan(ctx, d, p)
 	if folder == nil {

@@ -61,9 +61,12 @@ func TestFormulaChecks(t *testing.T) {
 		files files
 		want  string // nothing, if the drive is good
 	}{
-		"good":                {},
-		"by a dependency":     {spec: "env: {FORMULAS: salt-formula-web}"},
-		"the image has them":  {spec: "env: {FORMULAS: ''}", files: files{"model/nodes/node.yml": "classes: [service.any]\nparameters: {salt: {master: {enabled: true}}}"}},
+		"good":               {},
+		"by a dependency":    {spec: "env: {FORMULAS: salt-formula-web}"},
+		"the image has them": {spec: "env: {FORMULAS: ''}", files: files{"model/nodes/node.yml": "classes: [service.any]\nparameters: {salt: {master: {enabled: true}}}"}},
+		"another drive has them": {
+			spec: onlySalt, files: files{"plan.yaml": formulaPlan + "drive: {url: 'https://drives.example/a.iso'}"},
+		},
 		"not installed":       {spec: onlySalt, want: "[state-missing]\n  hint: salt-formula-web 1 holds it"},
 		"allowed":             {spec: onlySalt + "allow: [state-missing]"},
 		"in no package":       {files: files{"plan.yaml": formulaPlan + "  - {name: d, salt: web}"}, want: "the state web, which no"},
