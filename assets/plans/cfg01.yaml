@@ -143,7 +143,7 @@ steps:
   - name: state salt.minion
     salt: salt.minion
   - name: wait for salt-minion
-    salt-ready: {service: salt-minion}
+    wait: {command: [systemctl, is-active, salt-minion]}
   - name: state salt
     salt: salt
   - name: state reclass

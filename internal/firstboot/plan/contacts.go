@@ -12,7 +12,7 @@ import (
 
 // Contact is an address that first boot reaches out to.
 type Contact struct {
-	URL     string  `json:"url"`            // without credentials; what only the node can render is left as written
+	URL     string  `json:"url"`            // without credentials; ... stands for what only the node can render
 	Host    string  `json:"host,omitempty"` // empty if it is not known
 	From    string  `json:"from"`           // the step, variable or pillar key that names it
 	Outcome Outcome `json:"outcome"`
@@ -27,6 +27,9 @@ func (c Contact) IsName() bool {
 
 // contact records an address, unless it is on the node itself, and returns it fit to be shown.
 func (f *forecaster) contact(address string, c Contact) []string {
+	if holdsTemplate(address) {
+		address = knownStart(address) + "..."
+	}
 	if !strings.Contains(address, "://") { // Before the @ may stand a password or a token.
 		address = address[strings.LastIndex(address, "@")+1:]
 	}
@@ -40,6 +43,17 @@ func (f *forecaster) contact(address string, c Contact) []string {
 	return []string{c.URL}
 }
 
+// knownStart is the URL before a text's first template, if that holds all of the host.
+func knownStart(text string) string {
+	start, _, _ := strings.Cut(text, "{")
+	for _, address := range secret.FindURLs(start) {
+		if parsed, ok := secret.ParseURL(address); ok && parsed.Path != "" {
+			return address
+		}
+	}
+	return ""
+}
+
 // hostOf reads a URL, HOST:PORT or git's HOST:PATH.
 func hostOf(address string) string {
 	if !strings.Contains(address, "://") {
@@ -50,7 +64,7 @@ func hostOf(address string) string {
 		address = "//" + host
 	}
 	parsed, err := url.Parse(address)
-	if err != nil {
+	if err != nil || parsed.Host == "..." {
 		return ""
 	}
 	return parsed.Hostname()

@@ -219,3 +219,13 @@ proxy.test:3128 proxy.test`
 		t.Errorf("got\n%s\n%v", strings.Join(got, "\n"), problems)
 	}
 }
+
+func TestAContactThatOnlyTheNodeKnows(t *testing.T) {
+	forecast, problems := forecastOf(planOf("", `run: {command: [id], save: x}`,
+		`download: {url: "https://me:word@a.test/b/{{ x }}", path: /a}`,
+		`download: {url: "https://me:word@{{ x }}/b", path: /a}`), Known{})
+	const want = "[{https://a.test/b/... a.test step s2 run false} {...  step s3 run false}]"
+	if got := fmt.Sprint(forecast.Contacts); got != want || len(problems) > 0 {
+		t.Errorf("got %s, %v", got, problems)
+	}
+}

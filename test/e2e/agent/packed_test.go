@@ -50,7 +50,7 @@ func TestRealAptInstallsThePackedFormulas(t *testing.T) {
 	m.Shell("DISC=" + disc + packedRepositories)
 
 	// The run stops at the linux state, so that the test can do what purge_repos does there.
-	m.Play(script.Script{Pillar: fullPillar, Rules: []script.Rule{{Call: "salt-call.*linux.system.repo", Status: 1}}})
+	m.Play(script.Script{Pillar: fullPillar, Rules: []script.Rule{{Call: "salt-call.*linux.system.repo.*", Status: 1}}})
 	contains(t, m.Agent(1, runCfg01...), `failed at step "state linux"`)
 	equal(t, m.Shell("dpkg-query -W"), "helper\t1\nsalt-formula-a\t1\nsalt-formula-b\t1\n")
 	equal(t, m.Shell("ls /etc/apt/sources.list.d; rm /etc/apt/sources.list.d/*"), "mcp_formulas.list\n")
