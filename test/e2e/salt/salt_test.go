@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package salt runs the cfg01 plan against real Salt, reclass, apt, gpg, git and PostgreSQL.
-// Stand-ins play systemd, the disc, Jenkins and MAAS.
+// In sandboxes, stand-ins play systemd, the disc, Jenkins and MAAS.
 package salt
 
 import (
