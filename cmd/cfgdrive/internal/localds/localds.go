@@ -108,21 +108,21 @@ func (in inputs) read(path string) []byte {
 }
 
 func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
-	s := cloudinit.Seed{Layout: layout.NoCloud}
+	s := cloudinit.Seed{Layout: layout.NoCloud, Guest: in.guest}
 	paths, files := s.Layout.Paths(), map[string][]byte{}
 	if o.UserData == Stream {
 		const name = "standard input"
 		data, err := textfile.ReadAll(name, stdin)
 		if !in.problems.Add(diag.Pos{File: name}, err) {
-			s.UserData = append(s.UserData, cloudinit.LoadUserData(name, data, in.problems))
+			s.UserData = append(s.UserData, cloudinit.LoadUserDataFor(in.guest, name, data, in.problems))
 		}
 	} else if data := in.read(o.UserData); data != nil {
-		s.UserData = append(s.UserData, cloudinit.LoadUserData(o.UserData, data, in.problems))
+		s.UserData = append(s.UserData, cloudinit.LoadUserDataFor(in.guest, o.UserData, data, in.problems))
 	}
 	files[paths.MetaData] = in.metaData(o)
 	s.MetaData = cloudinit.ReadMetaData(s.Layout, cmp.Or(o.MetaData, "--hostname"), files[paths.MetaData], in.problems)
 	if data := in.read(o.VendorData); data != nil {
-		s.VendorData = cloudinit.LoadVendorData(o.VendorData, data, in.problems)
+		s.VendorData = cloudinit.LoadVendorDataFor(in.guest, o.VendorData, data, in.problems)
 	}
 	if data := in.read(o.NetworkConfig); data != nil {
 		config := network.Load(o.NetworkConfig, data, in.problems).For(in.guest, o.Allow)
