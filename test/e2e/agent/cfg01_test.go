@@ -24,7 +24,7 @@ func TestCfg01OnTheHost(t *testing.T) {
 		"salt-call test.ping", "salt-call saltutil.refresh_pillar", "salt-call saltutil.sync_all",
 		"salt-call state.apply linux.system.repo,linux.network,linux.system,linux,openssh",
 		"salt-call state.apply salt.master", "salt-call test.ping", "salt-call state.apply salt.minion.ca",
-		"salt-call state.apply salt.minion", "salt-call test.ping", "salt-call state.apply salt", "salt-call state.apply reclass",
+		"salt-call state.apply salt.minion", "salt-call state.apply salt", "salt-call state.apply reclass",
 		calls(m, "salt-call pillar.item .* _errors$")[0],
 		"systemctl start jenkins", "salt-call state.apply jenkins.client", "systemctl stop jenkins",
 		"salt-call state.apply postgresql.server", "salt-call state.apply maas.cluster", "salt-call state.apply maas.region",
