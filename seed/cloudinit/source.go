@@ -12,11 +12,12 @@ import (
 
 // sourceLine gives a line of the part by its number in the file, or "".
 func (p *part) sourceLine(number int) string {
+	const longest = 4096 // A file of one line would be searched once for each value.
 	if p.lines == nil {
 		p.lines = strings.Split(string(p.body), "\n")
 	}
 	if at := number - p.pos.Line; at >= 0 && at < len(p.lines) {
-		return p.lines[at]
+		return p.lines[at][:min(len(p.lines[at]), longest)]
 	}
 	return ""
 }

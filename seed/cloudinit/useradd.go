@@ -112,6 +112,10 @@ func checkExisting(a account, problems *diag.List) {
 // checkEarlyFiles reports files that are written before the user whom they are for is made.
 func (s *Seed) checkEarlyFiles(config *pyyaml.Node, problems *diag.List) {
 	homes := s.newHomes(config)
+	residents := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(homes)) {
+		residents[homes[name]] = name
+	}
 	hint := "add `defer: true`"
 	if s.guest().CloudInit.Before(deferSince) {
 		hint = "write it elsewhere as root, and put it in place with `install -o` in runcmd"
@@ -129,8 +133,10 @@ func (s *Seed) checkEarlyFiles(config *pyyaml.Node, problems *diag.List) {
 			continue
 		}
 		target := file.Get("path")
-		for _, name := range slices.Sorted(maps.Keys(homes)) {
-			if !mended && strings.HasPrefix(path.Join("/", target.TextOrEmpty()), homes[name]+"/") {
+		const longestPath = 4096
+		whole := path.Join("/", target.TextOrEmpty())
+		for dir := path.Dir(whole); dir != "/" && len(whole) <= longestPath; dir = path.Dir(dir) {
+			if name := residents[dir]; name != "" && !mended {
 				problems.Warnf(target.Pos, "files are written before users are made, so root would own the home of %s", name).
 					As("file-before-user").Fix("%s", hint)
 			}

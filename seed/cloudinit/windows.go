@@ -80,7 +80,7 @@ func (p *part) checkForWindows(problems *diag.List) {
 	case p.kind == unknown && !p.labelled:
 		ignored("would ignore all of this, because it has no header that it knows").As("header").
 			Fix("make line 1 #cloud-config, #ps1 or rem cmd")
-	case slices.Contains([]partKind{configPatch, boothook, include, includeOnce, template, perBoot, perInstance, perOnce}, p.kind):
+	case p.isInclude(), slices.Contains([]partKind{configPatch, boothook, template, perBoot, perInstance, perOnce}, p.kind):
 		ignored("ignores a part of type %s", p.kind).Fix("use a cloud-config, or a script that starts with #ps1")
 	}
 }
