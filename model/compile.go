@@ -134,5 +134,8 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 			out.put(s.applyPrefixes(&renamed, problems))
 		}
 	}
+	if s.old {
+		s.warnOfDoubledKeys(&out, problems)
+	}
 	return &out
 }

@@ -127,8 +127,9 @@ func compareNode(before, after *Model, name string) comparison {
 	c.before = newEvaluator(earlier)
 	defer c.before.release()
 	old := c.before.render()
+	brokenBefore, brokenNow := c.before.isBroken(), c.after.isBroken()
 	excuseDeclared(errors, c.before.errorsWithBrood(), is.draft != nil)
-	switch brokenBefore, brokenNow := c.before.isBroken(), c.after.isBroken(); {
+	switch {
 	case brokenBefore && brokenNow && slices.ContainsFunc(errors, (*Finding).isError):
 		return comparison{uncompared: true, errors: errors}
 	case brokenBefore && !brokenNow:

@@ -85,3 +85,16 @@ func TestDiffHidesSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestDiffOfNodesThatStayBroken(t *testing.T) {
+	model := master(`a: {name: a, domain: lab, classes: [gone]}`)
+	difference, report := Diff(open(t, "O", model), open(t, "N", model), false)
+	if problems := report.Problems(); !difference.Same || problems.Failed() || len(problems) != 1 {
+		t.Errorf("a declared node: %s%v", difference, problems)
+	}
+	model = files{"nodes/a.yml": "classes: [gone]"}
+	difference, report = Diff(open(t, "O", model), open(t, "N", model), false)
+	if difference.Same || !report.Problems().Failed() {
+		t.Errorf("a node with a file: %s%v", difference, report.Problems())
+	}
+}

@@ -69,12 +69,26 @@ func (s *settings) refuseOldValues(v *value, problems *diag.List) {
 	case v.kind == expression && !isASCII(v.source.Text):
 		problems.Errorf(v.pos(), "%s fails on text that has both a reference and a character outside ASCII, at %s",
 			oldReclass, s.pathOf(v)).Fix("write it in ASCII, or without references").As(ruleOld)
+	case v.kind == scalar && v.node != v.source && !isASCII(v.source.Text) && strings.Contains(v.source.Text, s.escape+"$") &&
+		v.node.Text != expandTabs(v.source.Text):
+		problems.Errorf(v.pos(), "%s fails on text that has both an escape and a character outside ASCII, at %s",
+			oldReclass, s.pathOf(v)).Fix("write it in ASCII").As(ruleOld)
 	case v.kind == expression && slices.ContainsFunc(v.template.parts, part.hasTests):
 		problems.Errorf(v.pos(), "%s fails on an inventory query with `if`, at %s", oldReclass, s.pathOf(v)).
 			Fix("export the value only from the nodes that are meant, and ask for it without `if`").As(ruleOld)
 	case v.key != nil && !isASCII(v.key.Text) && s.isMergedKey(v):
 		problems.Errorf(v.key.Pos, "%s fails on a key with a character outside ASCII, at %s", oldReclass, s.pathOf(v)).
 			Fix("write the key in ASCII").As(ruleOld)
+	}
+}
+
+// warnOfDoubledKeys looks for a key that a merged map has twice, as key and ~key. Python 2 takes them in any order.
+func (s *settings) warnOfDoubledKeys(merged *value, problems *diag.List) {
+	for _, item := range merged.items {
+		if item.kind == stack {
+			problems.Warnf(item.pos(), "this file sets %s twice, and %s takes the two in any order", s.pathOf(item), oldReclass).
+				Fix("set it once").As(ruleOrder)
+		}
 	}
 }
 

@@ -20,6 +20,8 @@ func TestOldReclass(t *testing.T) {
 		{content: node("k:\n  - a:b [c:d]"), want: `['a:b [c:d]']`},
 		{content: node("a: 1\n  k: é ${a}"), problem: "outside ASCII"},
 		{content: node("a: é\n  k: x${a}"), problem: "outside ASCII"},
+		{content: node(`k: é \${a}`), problem: "outside ASCII"},
+		{content: node("~k: 1\n  k: 2"), problem: "in any order"},
 		{content: node("k: {é: 1}"), problem: "outside ASCII"},
 		{content: node("a: [{é: é $a}]\n  k: ${a}"), want: `[{'é': 'é $a'}]`},
 		{content: node(`k: "$a\tb"`), want: `'$a      b'`},

@@ -20,7 +20,7 @@ func (j *Job) renderModel(d *Drive) func() *model.Node {
 	var node *model.Node
 	var problems diag.List
 	var running sync.WaitGroup
-	declared := func() diag.List { return nil }
+	var declared func() diag.List
 	if d.Plan != nil && d.part(spec.Model).Path != "" && !d.Has(spec.NoModelCheck) {
 		running.Go(func() {
 			// The later, full forecast reports the problems.
@@ -42,7 +42,9 @@ func (j *Job) renderModel(d *Drive) func() *model.Node {
 	return func() *model.Node {
 		running.Wait()
 		d.problems = append(d.problems, problems...)
-		d.problems = append(d.problems, declared()...)
+		if declared != nil {
+			d.problems = append(d.problems, declared()...)
+		}
 		if node != nil && node.Unchecked != "" {
 			d.problems.Notef(d.Get(spec.Model).Pos, "%s", node.Unchecked)
 		}
@@ -72,36 +74,38 @@ func (d *Drive) modelOptions() model.Options {
 func HasOldReclass(g *guest.Guest) bool { return g != nil && g.Reclass.Before("1.6") }
 
 // FindModel fetches the request's model and formulas, and says how its build would open them.
-func FindModel(ctx context.Context, request Request) (model.Options, diag.List) {
-	var problems diag.List
+// Call release when done with the model.
+func FindModel(ctx context.Context, request Request) (options model.Options, release func(), problems diag.List) {
 	job := &Job{Request: request}
+	release = job.formulas.release
 	job.readSpec(&problems)
 	if problems.Blocked() {
-		return model.Options{}, problems
+		return options, release, problems
 	}
 	job.Drives = slices.DeleteFunc(job.Drives, func(d *Drive) bool { return !d.Has(spec.Model) })
 	if len(job.Drives) == 0 {
-		return model.Options{}, diag.List{diag.Errorf(diag.Pos{File: request.Spec}, "the spec names no model")}
+		return options, release, diag.List{diag.Errorf(diag.Pos{File: request.Spec}, "the spec names no model")}
 	}
 	problems = nil // The rest of the spec is for `check` to judge.
 	for _, d := range job.Drives {
-		d.Plan = job.readPlan(d)
-		job.readGuest(d)
 		d.Settings = maps.Clone(d.Settings)
-		maps.DeleteFunc(d.Settings, func(key spec.Key, _ []spec.Value) bool {
-			return key != spec.Model && key != spec.Formulas && key != spec.ReclassConfig
-		})
+		for _, key := range []spec.Key{spec.MkPipelines, spec.PipelineLibrary, spec.Add} {
+			delete(d.Settings, key)
+		}
 	}
 	job.fetch(ctx, &problems)
-	options := job.Drives[0].modelOptions()
 	for _, d := range job.Drives {
+		job.readFirstBoot(d)
+		d.problems = nil
+		job.readGuest(d)
+		job.readFormulas(ctx, d)
 		if d.problems.Blocked() {
 			problems = append(problems, d.problems...)
 		}
-		if d.modelOptions() != options {
+		if d.modelOptions() != job.Drives[0].modelOptions() {
 			problems.Errorf(d.Pos, "this drive has another model, formulas or guest than the first").
 				Fix("pick one with --drive NAME")
 		}
 	}
-	return options, problems
+	return job.Drives[0].modelOptions(), release, problems
 }

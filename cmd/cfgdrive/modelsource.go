@@ -56,17 +56,15 @@ func findModel(c *cli.Context, address string) (options model.Options, release f
 		_, err = os.Stat(filepath.Join(address, manifest.Path))
 		isExtracted = err == nil
 	}
-	release = func() {}
 	switch extension := strings.ToLower(filepath.Ext(address)); {
 	case !isFile && !isExtracted:
-		options, err = folderModel(c, address)
+		options, release, err = folderModel(c, address)
 	case isFile && (extension == ".yaml" || extension == ".yml"):
-		options, err = specModel(c, address, "")
+		options, release, err = specModel(c, address, "")
 	default:
 		options, release, err = driveModel(c, address)
 		if errors.Is(err, drive.ErrNotADrive) && extension != ".iso" && extension != ".img" {
-			release = func() {}
-			options, err = specModel(c, address, "")
+			options, release, err = specModel(c, address, "")
 		}
 	}
 	if c.Bool("without-formulas") {
@@ -76,13 +74,14 @@ func findModel(c *cli.Context, address string) (options model.Options, release f
 }
 
 // folderModel takes a local or remote folder. Unlike a spec or a drive, it needs its service classes unless told.
-func folderModel(c *cli.Context, address string) (options model.Options, err error) {
+func folderModel(c *cli.Context, address string) (options model.Options, release func(), err error) {
 	if source.IsRemote(address) || source.IsRemote(c.String("formulas")) {
-		options, err = specModel(c, "", address)
+		options, release, err = specModel(c, "", address)
 		options.SkipServices = false
-		return options, err
+		return options, release, err
 	}
-	return withLocalFlags(c, model.Options{Dir: address})
+	options, err = withLocalFlags(c, model.Options{Dir: address})
+	return options, func() {}, err
 }
 
 func withLocalFlags(c *cli.Context, options model.Options) (model.Options, error) {
@@ -96,7 +95,7 @@ func withLocalFlags(c *cli.Context, options model.Options) (model.Options, error
 }
 
 // specModel reads a spec, or else a model's address, under the flags.
-func specModel(c *cli.Context, specPath, address string) (model.Options, error) {
+func specModel(c *cli.Context, specPath, address string) (model.Options, func(), error) {
 	request := seed.Request{
 		Spec: specPath, Flags: spec.Settings{},
 		Sources: source.Options{Cache: c.String("cache"), Offline: c.Bool("offline")},
@@ -114,10 +113,13 @@ func specModel(c *cli.Context, specPath, address string) (model.Options, error) 
 		}
 	}
 	if problems.Failed() {
-		return model.Options{}, problems
+		return model.Options{}, nil, problems
 	}
-	options, problems := seed.FindModel(c.Context, request)
-	return options, report(problems)
+	options, release, problems := seed.FindModel(c.Context, request)
+	if problems.Failed() {
+		release()
+	}
+	return options, release, report(problems)
 }
 
 func driveModel(c *cli.Context, path string) (options model.Options, release func(), err error) {
