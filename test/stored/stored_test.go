@@ -3,6 +3,7 @@ package stored
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"cfgdrive/internal/diag"
@@ -29,7 +30,13 @@ func TestDrivesAndSpecOfFormat1(t *testing.T) {
 			rebuilt := open(t, build(t, folder+"drive.yaml", format))
 			difference, err := drive.Diff(t.Context(), stored, rebuilt, true)
 			testkit.Must(t, err)
-			if !difference.Same {
+			var changed []string
+			for _, file := range difference.Files {
+				changed = append(changed, filepath.Base(file.Path))
+			}
+			// A gateway is also packed as a route, which that release left out, and so the id differs too.
+			if !slices.Equal(changed, []string{"meta_data.json", "network_data.json"}) ||
+				!slices.Equal(rebuilt.Inspect(false).Network, summary.Network) {
 				t.Errorf("the spec now builds another drive: %+v", difference)
 			}
 		})
