@@ -24,12 +24,11 @@ type shellFault struct {
 	certain bool
 }
 
-func (f *shellFault) report(pos diag.Pos, what string, problems *diag.List) *diag.Problem {
+func (f *shellFault) report(pos diag.Pos, what string, problems *diag.List) {
 	problem := problems.Warnf(pos, "%s %s", what, f.message).As(f.rule).Fix("%s", f.hint)
 	if f.certain {
 		problem.Severity = diag.Error
 	}
-	return problem
 }
 
 // shellFault judges a script for the shell of that name. It gives nil for another interpreter's.

@@ -137,13 +137,14 @@ func readTags(text string, line int) *jinjaPart {
 		}
 		words := tagWords(tag, line)
 		t.words = append(t.words, words...)
-		switch first := append(words, jinjaWord{})[0].text; {
-		case tag[1] == '{':
+		first := append(words, jinjaWord{})[0].text
+		switch tag[1] {
+		case '{':
 			// Alone at the start of a line, a value may well be lines of YAML.
 			lineSoFar := t.outline[bytes.LastIndexByte(t.outline, '\n')+1:]
 			t.hasLogic = t.hasLogic || len(bytes.TrimSpace(lineSoFar)) == 0 && !strings.HasPrefix(text[len(tag):], ":")
 			t.outline = append(t.outline, placeholder...)
-		case tag[1] == '%':
+		case '%':
 			inRaw = first == "raw"
 			if first == "do" {
 				t.doLine = line
