@@ -8,14 +8,10 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/seed/drive"
 	"cfgdrive/seed/image"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/spec"
-	"cfgdrive/seed/tree"
 )
-
-const checksumsName = "SHA256SUMS"
 
 func (d *Drive) format() image.Format { return image.Named(d.Choice(spec.Format)) }
 
@@ -47,7 +43,11 @@ func (j *Job) placeOutputs(problems *diag.List) {
 		j.checkFormat(d, problems)
 	}
 	if j.Checksums {
-		j.inputs.outputs = append(j.inputs.outputs, output.Resolve(j.checksumsPath()))
+		list := output.Resolve(j.checksumsPath())
+		if d := owners[list]; d != nil {
+			problems.Errorf(d.Get(spec.Output).Pos, "the output %s is also the list of checksums", d.Output).Fix("name another output")
+		}
+		j.inputs.outputs = append(j.inputs.outputs, list)
 	}
 }
 
@@ -91,48 +91,4 @@ func (j *Job) checkFormat(d *Drive, problems *diag.List) {
 	if d.Has(spec.KernelArg) && !d.Has(spec.Boot) {
 		problems.Errorf(d.Get(spec.KernelArg).Pos, "kernel-arg needs boot, the ISO whose kernel it is for")
 	}
-}
-
-// checksumsPath is in the nearest folder that holds all the outputs.
-func (j *Job) checksumsPath() string {
-	var folder string
-	for _, d := range j.Drives {
-		own := output.Resolve(filepath.Dir(d.Output))
-		folder = cmp.Or(folder, own)
-		for !tree.Holds(folder, own) {
-			folder = filepath.Dir(folder)
-		}
-	}
-	return filepath.Join(folder, checksumsName)
-}
-
-// refuseOverwrites keeps an output from replacing an input. Inside a packed tree only an earlier drive may be replaced.
-func (j *Job) refuseOverwrites(problems *diag.List) {
-	var read []string
-	for _, d := range j.Drives {
-		if _, err := os.Stat(d.Output); err != nil {
-			continue
-		}
-		for _, input := range j.inputs.read[len(read):] {
-			read = append(read, output.Resolve(input.Path()))
-		}
-		target := output.Resolve(d.Output)
-		for i, input := range read {
-			if tree.Holds(target, input) || tree.Holds(input, target) && !isDrive(target) {
-				problems.Errorf(j.inputs.read[i].Pos, "the output %s would replace this input, or a part of it", d.Output).
-					Fix("name another output")
-				break
-			}
-		}
-	}
-}
-
-// isDrive takes an empty file for one too, since replacing that loses nothing.
-func isDrive(path string) bool {
-	if opened, err := drive.Open(path); err == nil {
-		opened.Close()
-		return true
-	}
-	info, err := os.Stat(path)
-	return err == nil && info.Size() == 0
 }

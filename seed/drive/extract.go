@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,12 +97,17 @@ func (x *extraction) run(ctx context.Context) error {
 	x.idle.Store(int64(workers())) // One over, so that no core waits for the next to start.
 	ctx, x.fail = context.WithCancelCause(ctx)
 	defer x.fail(nil)
-	x.fill(ctx, rawfile.File(top.Fd()), "")
+	folder := rawfile.File(top.Fd())
+	x.fill(ctx, &folder, "")
 	return context.Cause(ctx)
 }
 
+// isDeep reports whether a folder lies so deep that it is closed while one below it is filled, to spare descriptors.
+// One goroutine alone may then use it.
+func isDeep(at string) bool { return strings.Count(at, "/") >= 16 }
+
 // fill makes the content of one folder. Runs of small files, large files and folders go to spare cores.
-func (x *extraction) fill(ctx context.Context, folder rawfile.File, at string) {
+func (x *extraction) fill(ctx context.Context, folder *rawfile.File, at string) {
 	const runLength, large = 256, 1 << 20
 	endsRun := func(i int) bool { return x.volume.Entries[i].Mode.IsDir() || x.volume.Entries[i].Size > large }
 	var running sync.WaitGroup
@@ -111,7 +117,7 @@ func (x *extraction) fill(ctx context.Context, folder rawfile.File, at string) {
 			run = run[:i+1]
 		}
 		rest = rest[len(run):]
-		if len(rest) == 0 || x.idle.Load() <= 0 {
+		if len(rest) == 0 || x.idle.Load() <= 0 || isDeep(at) {
 			x.makeAll(ctx, folder, run)
 			continue
 		}
@@ -126,7 +132,7 @@ func (x *extraction) fill(ctx context.Context, folder rawfile.File, at string) {
 	x.idle.Add(-1)
 }
 
-func (x *extraction) makeAll(ctx context.Context, folder rawfile.File, run []int) {
+func (x *extraction) makeAll(ctx context.Context, folder *rawfile.File, run []int) {
 	for _, i := range run {
 		if ctx.Err() != nil {
 			return
@@ -141,35 +147,46 @@ func (x *extraction) makeAll(ctx context.Context, folder rawfile.File, run []int
 	}
 }
 
-func (x *extraction) make(ctx context.Context, folder rawfile.File, i int) (err error) {
+func (x *extraction) make(ctx context.Context, folder *rawfile.File, i int) (err error) {
 	entry := &x.volume.Entries[i]
 	name := entry.Path[strings.LastIndexByte(entry.Path, '/')+1:]
 	switch {
 	case entry.Mode.IsDir():
 		err = x.makeFolder(ctx, folder, name, entry)
 	case entry.Mode.IsRegular():
-		err = x.makeFile(ctx, folder, name, entry, x.hashes[i])
+		err = x.makeFile(ctx, *folder, name, entry, x.hashes[i])
 	default:
-		err = unix.Symlinkat(entry.Target, int(folder), name)
+		err = unix.Symlinkat(entry.Target, int(*folder), name)
 	}
 	if err != nil {
 		return err
 	}
 	modified := unix.NsecToTimespec(entry.ModTime.UnixNano())
-	return unix.UtimesNanoAt(int(folder), name, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
+	return unix.UtimesNanoAt(int(*folder), name, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func (x *extraction) makeFolder(ctx context.Context, parent rawfile.File, name string, entry *volume.Entry) error {
+func (x *extraction) makeFolder(ctx context.Context, parent *rawfile.File, name string, entry *volume.Entry) error {
 	// Discs often have read-only folders, whose owner could not remove what is in them.
 	perm := uint32(entry.Mode.Perm() | 0o700)
-	if err := unix.Mkdirat(int(parent), name, perm); err != nil {
+	if err := unix.Mkdirat(int(*parent), name, perm); err != nil {
 		return err
 	}
 	folder, err := parent.Open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
-	x.fill(ctx, folder, entry.Path)
+	letsGo := isDeep(path.Dir(entry.Path))
+	if letsGo {
+		parent.Close()
+	}
+	x.fill(ctx, &folder, entry.Path)
+	if letsGo {
+		*parent, err = folder.Open("..", unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	}
+	if err != nil {
+		folder.Close()
+		return err
+	}
 	return finish(folder, perm)
 }
 

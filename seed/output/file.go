@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/seed/tree"
 )
 
 // Pending is a 0600 file that takes its name only once it is complete.
@@ -61,7 +62,7 @@ func Resolve(path string) string {
 }
 
 func temporaryName(path string) string {
-	return filepath.Join(filepath.Dir(path), ".cfgdrive-"+rand.Text())
+	return filepath.Join(filepath.Dir(path), tree.UnfinishedPrefix+rand.Text())
 }
 
 // Failure words a system error as being about path, not about a temporary name.

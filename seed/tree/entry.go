@@ -81,11 +81,12 @@ func (e *Entry) IsLink() bool { return e.Mode&fs.ModeSymlink != 0 }
 // equal times, and rsync still sees that a file of unchanged size has changed.
 func (e *Entry) ModTime(epoch time.Time) time.Time {
 	const eightYears = 1 << 28
+	const oldest = 315532800 // 1980, where FAT's times begin. An epoch too near it would leave all files one time.
 	if !e.IsFile() {
 		return epoch.UTC()
 	}
-	offset := int64(binary.BigEndian.Uint32(e.Sum[:])) % min(eightYears, epoch.Unix()+1)
-	return time.Unix(epoch.Unix()-offset, 0).UTC()
+	offset := int64(binary.BigEndian.Uint32(e.Sum[:])) % eightYears
+	return time.Unix(max(epoch.Unix(), oldest+eightYears)-offset, 0).UTC()
 }
 
 func (e *Entry) find(name string) (int, bool) {

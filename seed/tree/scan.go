@@ -25,6 +25,16 @@ const (
 	MaxDepth   = 4096
 )
 
+// UnfinishedPrefix and a random text name an output while it is being written.
+const UnfinishedPrefix = ".cfgdrive-"
+
+// isUnfinished recognises what another build is writing, or left when it was killed. It may hold that drive's secrets.
+func isUnfinished(name string) bool {
+	const shortestRandom = 26 // as rand.Text gives
+	random, found := strings.CutPrefix(name, UnfinishedPrefix)
+	return found && len(random) >= shortestRandom && strings.Trim(random, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}
+
 // ScanOptions says what a scan leaves out and how it treats links.
 type ScanOptions struct {
 	Outside OutsideLinks
@@ -154,6 +164,7 @@ func (s *scanner) list(dir *Entry, path string) error {
 			names = slices.DeleteFunc(names, func(name string) bool { return name == filepath.Base(omitted) })
 		}
 	}
+	names = slices.DeleteFunc(names, isUnfinished)
 	slices.Sort(names)
 	s.entries.Add(int64(len(names)))
 	entries := make([]Entry, len(names))

@@ -192,9 +192,13 @@ func TestTimesFollowContentAndStayWithinTheEpoch(t *testing.T) {
 	if a.ModTime(DefaultEpoch).Equal(b.ModTime(DefaultEpoch)) {
 		t.Error("rsync would take two files of one size for equal")
 	}
-	for _, seconds := range []int64{0, 1, 1e9} {
-		if got := a.ModTime(time.Unix(seconds, 0)).Unix(); got < 0 || got > seconds {
-			t.Errorf("epoch %d gave %d", seconds, got)
+	if got := a.ModTime(time.Unix(1e9, 0)).Unix(); got > 1e9 {
+		t.Errorf("%d is after the epoch", got)
+	}
+	for _, seconds := range []int64{0, 1, 315532800} {
+		epoch := time.Unix(seconds, 0)
+		if got := a.ModTime(epoch); got.Year() < 1980 || got.Equal(b.ModTime(epoch)) {
+			t.Errorf("epoch %d gave %v, which FAT cannot tell from another file's", seconds, got)
 		}
 	}
 }

@@ -8,24 +8,27 @@ import (
 )
 
 // parseCommon reads the YAML that most files keep to: block maps and lists, block
-// text, and scalars and brackets that end on their line. For anything else, errors
-// included, it gives nil and parseFull decides. A fuzz test holds the two to the same result.
+// text, and scalars and brackets that end on their line. For anything else, syntax
+// errors included, it gives nil and parseFull decides. A fuzz test holds the two to the same result.
 //
 // It is here for speed: a real model renders in 136 ms of CPU with it, and 248 ms without.
-func parseCommon(file, text string) *Document {
+func parseCommon(file, text string) (*Document, error) {
 	r := commonReader{file: file, text: text}
 	if rest, ok := strings.CutPrefix(text, "---\n"); ok {
 		r.at, r.line = len(text)-len(rest), 1
 	}
 	r.nextLine()
 	if r.indent < 0 {
-		return nil
+		return nil, nil
 	}
 	r.Root = r.block(-1, 0)
-	if r.failed || r.indent >= 0 {
-		return nil
+	if r.values > MaxValues {
+		return nil, tooManyValues(diag.Pos{File: file, Line: r.line})
 	}
-	return &Document{Root: r.Root, Repeats: r.Repeats}
+	if r.failed || r.indent >= 0 {
+		return nil, nil
+	}
+	return &Document{Root: r.Root, Repeats: r.Repeats}, nil
 }
 
 type commonReader struct {

@@ -25,7 +25,7 @@ func agree(t *testing.T, text string) bool {
 	if simple, _ := checkCharacters("f", text); !simple {
 		return false
 	}
-	quick := parseCommon("f", text)
+	quick, _ := parseCommon("f", text)
 	if quick == nil {
 		return false
 	}

@@ -25,6 +25,9 @@ func parseFull(file, text string) (*Document, error) {
 			top, problem = decode(file, masked)
 		}
 	}
+	if problem != nil && problem.Line == 0 { // past a limit
+		return nil, problem
+	}
 	if problem != nil {
 		// yaml.v3 reads ahead, and may trip on what follows the real mistake.
 		lines := strings.SplitAfter(masked, "\n")
@@ -57,7 +60,9 @@ func FromYAML(file string, y *yaml.Node) (*Node, error) {
 
 // decode gives the only document in text, or a zero node if there is none.
 func decode(file, text string) (*yaml.Node, *diag.Problem) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	input := &meteredText{text: text}
+	decoder := yaml.NewDecoder(input)
+	input.decoder = decoder
 	var first, second yaml.Node
 	err := decoder.Decode(&first)
 	if err == nil {
@@ -66,6 +71,9 @@ func decode(file, text string) (*yaml.Node, *diag.Problem) {
 			return nil, diag.Errorf(diag.Pos{File: file, Line: second.Line, Column: second.Column},
 				"a second YAML document starts here").Fix("remove the `---` line")
 		}
+	}
+	if input.stopped {
+		return nil, tooManyValues(diag.Pos{File: file})
 	}
 	if !errors.Is(err, io.EOF) {
 		return nil, syntaxError(file, text, decoder, err)
@@ -76,6 +84,7 @@ func decode(file, text string) (*yaml.Node, *diag.Problem) {
 type anchor struct {
 	node           *Node // nil while its own content is being read
 	values, height int
+	text           int // bytes, with aliases expanded
 }
 
 type converter struct {
@@ -83,6 +92,8 @@ type converter struct {
 	file    string
 	anchors map[string]anchor
 	values  int
+	text    int // bytes, with aliases expanded
+	aliased int // those that aliases gave
 	deepest int
 }
 
@@ -112,6 +123,11 @@ func (c *converter) convertKey(y *yaml.Node, depth int) (*Node, error) {
 	if c.values > MaxValues {
 		return nil, diag.Errorf(c.pos(y), "aliases expand past the limit of %d values", MaxValues)
 	}
+	c.text += target.text
+	c.aliased += target.text
+	if c.aliased > MaxAliasedText {
+		return nil, diag.Errorf(c.pos(y), "aliases expand past the limit of %d MiB of text", MaxAliasedText>>20)
+	}
 	c.deepest = max(c.deepest, depth+target.height)
 	if c.deepest > MaxDepth {
 		return nil, diag.Errorf(c.pos(y), "nested deeper than the limit of %d levels", MaxDepth)
@@ -120,6 +136,8 @@ func (c *converter) convertKey(y *yaml.Node, depth int) (*Node, error) {
 		return target.node, nil
 	}
 	node := &Node{Pos: c.pos(y)}
+	text := c.text
+	c.text += len(y.Value)
 	if y.Anchor == "" {
 		return node, c.fill(node, y, depth)
 	}
@@ -129,7 +147,7 @@ func (c *converter) convertKey(y *yaml.Node, depth int) (*Node, error) {
 	values, deepest := c.values, c.deepest
 	c.anchors[y.Anchor], c.deepest = anchor{}, depth
 	err := c.fill(node, y, depth)
-	c.anchors[y.Anchor] = anchor{node, c.values - values + 1, c.deepest - depth}
+	c.anchors[y.Anchor] = anchor{node, c.values - values + 1, c.deepest - depth, c.text - text}
 	c.deepest = max(c.deepest, deepest)
 	return node, err
 }

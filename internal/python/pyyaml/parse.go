@@ -9,6 +9,8 @@ import (
 const (
 	MaxValues = 2_000_000
 	MaxDepth  = 200
+
+	MaxAliasedText = 64 << 20 // bytes that aliases may repeat
 )
 
 // Document is a parsed file.
@@ -57,8 +59,8 @@ func Parse(file string, data []byte) (*Document, error) {
 		return nil, err
 	}
 	if simple {
-		if doc := parseCommon(file, text); doc != nil {
-			return doc, nil
+		if doc, err := parseCommon(file, text); doc != nil || err != nil {
+			return doc, err
 		}
 	}
 	return parseFull(file, text)

@@ -38,6 +38,7 @@ type jsonReader struct {
 	rest    string
 	pos     diag.Pos
 	repeats []Repeat
+	values  int
 }
 
 func (r *jsonReader) take(n int) (text string) {
@@ -66,6 +67,10 @@ func (r *jsonReader) value(depth int) (*Node, error) {
 	node := &Node{Pos: r.pos}
 	if depth > MaxDepth {
 		return nil, diag.Errorf(node.Pos, "nested deeper than the limit of %d levels", MaxDepth)
+	}
+	r.values++
+	if r.values > MaxValues {
+		return nil, tooManyValues(node.Pos)
 	}
 	switch first {
 	case '{':

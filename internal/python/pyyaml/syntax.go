@@ -47,7 +47,7 @@ const (
 // syntaxError places an error of yaml.v3. The line in its message is where the
 // enclosing map starts, and often one off, so the marks are read from its parser.
 func syntaxError(file, text string, decoder *yaml.Decoder, err error) *diag.Problem {
-	outer := reflect.ValueOf(decoder).Elem().FieldByName("parser").Elem()
+	outer := parserOf(decoder)
 	parser := outer.FieldByName("parser")
 	place := func(holder reflect.Value, name string) diag.Pos {
 		mark := holder.FieldByName(name)
