@@ -44,13 +44,18 @@ func CheckDir(path string) error {
 
 // Dir replaces the folder at path with root, whose files must have their sums.
 func Dir(ctx context.Context, path string, root *tree.Entry, epoch time.Time) error {
+	return DirWithLate(ctx, path, root, epoch, func() error { return nil })
+}
+
+// DirWithLate is Dir for a tree whose late files get their data from fillLate, once the others are written.
+func DirWithLate(ctx context.Context, path string, root *tree.Entry, epoch time.Time, fillLate func() error) error {
 	target := Resolve(path)
 	fresh, old := temporaryName(target), temporaryName(target)
 	if err := os.Mkdir(fresh, 0o700); err != nil {
 		return Failure(path, err)
 	}
 	defer os.RemoveAll(fresh)
-	if err := fill(ctx, fresh, root, epoch); err != nil {
+	if err := fill(ctx, fresh, root, epoch, fillLate); err != nil {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok && tree.Holds(fresh, failure.Path) {
 			return Failure(path, failure)
 		}
@@ -69,10 +74,8 @@ func Dir(ctx context.Context, path string, root *tree.Entry, epoch time.Time) er
 	return os.RemoveAll(old)
 }
 
-func fill(ctx context.Context, dir string, root *tree.Entry, epoch time.Time) error {
-	const atOnce = 8 // Making a file mostly waits for the filesystem.
-	var paths []string
-	var files []*tree.Entry
+func fill(ctx context.Context, dir string, root *tree.Entry, epoch time.Time, fillLate func() error) error {
+	var early, late []placedFile
 	for at, entry := range root.All() {
 		var err error
 		switch path := filepath.Join(dir, at); {
@@ -80,21 +83,37 @@ func fill(ctx context.Context, dir string, root *tree.Entry, epoch time.Time) er
 			err = makeFolder(path, entry.Mode.Perm())
 		case entry.IsLink():
 			err = os.Symlink(entry.Target, path)
+		case entry.Late:
+			late = append(late, placedFile{path, entry})
 		default:
-			paths = append(paths, path)
-			files = append(files, entry)
+			early = append(early, placedFile{path, entry})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	err := parallel.Try(ctx, atOnce, len(files), func(_ context.Context, _, i int) error {
-		return writeFile(paths[i], files[i], epoch)
-	})
-	if err != nil {
+	if err := writeFiles(ctx, early, epoch); err != nil {
+		return err
+	}
+	if err := fillLate(); err != nil {
+		return err
+	}
+	if err := writeFiles(ctx, late, epoch); err != nil {
 		return err
 	}
 	return syncFilesystem(dir)
+}
+
+type placedFile struct {
+	path  string
+	entry *tree.Entry
+}
+
+func writeFiles(ctx context.Context, files []placedFile, epoch time.Time) error {
+	const atOnce = 8 // Making a file mostly waits for the filesystem.
+	return parallel.Try(ctx, atOnce, len(files), func(_ context.Context, _, i int) error {
+		return writeFile(files[i].path, files[i].entry, epoch)
+	})
 }
 
 // makeFolder gives the folder perm, whatever the umask.

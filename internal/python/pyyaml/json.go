@@ -108,9 +108,12 @@ func (n *Node) jsonText() string {
 // appendText quotes text as Python does. encoding/json escapes other characters than Python.
 func (style *JSONStyle) appendText(out []byte, text string) []byte {
 	out = append(out, '"')
+	if isPlainJSON(text) {
+		return append(append(out, text...), '"')
+	}
 	copied := 0
 	for i, r := range text {
-		if r >= ' ' && r <= '~' && r != '"' && r != '\\' {
+		if r <= '~' && plainInJSON[r] {
 			continue
 		}
 		_, size := utf8.DecodeRuneInString(text[i:])
@@ -123,6 +126,24 @@ func (style *JSONStyle) appendText(out []byte, text string) []byte {
 	}
 	out = append(out, text[copied:]...)
 	return append(out, '"')
+}
+
+// plainInJSON marks the bytes that every style writes as they are.
+var plainInJSON = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
+// isPlainJSON spares most text the search for characters to escape.
+func isPlainJSON(text string) bool {
+	for i := range len(text) {
+		if !plainInJSON[text[i]] {
+			return false
+		}
+	}
+	return true
 }
 
 func appendJSONEscape(out []byte, r rune) []byte {
