@@ -3,7 +3,6 @@ package seed
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
