@@ -16,13 +16,17 @@ type Files interface {
 	ReadFile(path string) ([]byte, error)
 }
 
-// disk is this machine's files.
-type disk struct{}
+// Disk is this machine's files.
+type Disk struct{}
 
-func (disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
-func (disk) Stat(path string) (fs.FileInfo, error)      { return os.Stat(path) }
+// ReadDir implements Files.
+func (Disk) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
 
-func (disk) ReadFile(path string) ([]byte, error) {
+// Stat implements Files.
+func (Disk) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
+
+// ReadFile implements Files.
+func (Disk) ReadFile(path string) ([]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Or else os sets that flag and clears it again.
 	if err != nil {
 		return nil, err
@@ -36,7 +40,7 @@ func (m *Model) holder(path string) Files {
 	if m.options.Files != nil && strings.HasPrefix(path+"/", m.options.Dir+"/") {
 		return m.options.Files
 	}
-	return disk{}
+	return Disk{}
 }
 
 func (m *Model) readDir(path string) ([]fs.DirEntry, error) { return m.holder(path).ReadDir(path) }

@@ -25,6 +25,9 @@ import (
 // keepShared is how much of the trees that drives share is held in memory. The rest is read again for each.
 const keepShared = 48 << 20
 
+// keepOfModel is the share of that which one model takes.
+const keepOfModel = 8 << 20
+
 // assemble makes the drive's tree. It leaves d.root nil if a part is missing.
 func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
@@ -105,6 +108,9 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 	key := fmt.Sprint(options.Outside, p.key == spec.Model, p.Path)
 	return j.inputs.trees.get(key, &d.problems, func(problems *diag.List) *tree.Entry {
 		j.inputs.note(spec.Value{Text: p.Path, Pos: p.Pos})
+		if p.key == spec.Model { // Its files are small, and the checks read them too.
+			options.Keep = j.inputs.reserve(keepOfModel)
+		}
 		root, err := tree.Scan(ctx, p.Path, options)
 		if err == nil {
 			err = stripCredentials(root, p, problems)

@@ -3,63 +3,85 @@ package seed
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
-	"sync"
+	"strings"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/model"
 	"cfgdrive/seed/guest"
 	"cfgdrive/seed/spec"
+	"cfgdrive/seed/tree"
 )
 
-// renderModel starts to render the node that the plan will ask reclass for. The
-// function that it returns waits for the node, which is nil if it is broken or not to be checked.
-func (j *Job) renderModel(d *Drive) func() *model.Node {
-	var node *model.Node
-	var problems diag.List
-	var running sync.WaitGroup
-	var declared func() diag.List
-	if d.Plan != nil && d.part(spec.Model).Path != "" && !d.Has(spec.NoModelCheck) {
-		running.Go(func() {
-			// The later, full forecast reports the problems.
-			first := d.Plan.Forecast(plan.Known{Env: d.env}, new(diag.List))
-			if first.ReclassNode == "" || first.DriveFromURL || d.Has(spec.Formulas) && d.part(spec.Formulas).Path == "" {
-				return
-			}
-			opened := j.openModel(d, &problems)
-			if opened == nil {
-				return
-			}
-			node = opened.Render(first.ReclassNode, &problems)
-			if node != nil && !slices.Contains(d.Texts(spec.Allow), model.RuleDeclared) {
-				declared = sync.OnceValue(func() diag.List { return opened.CheckDeclared(node.Name) })
-				go declared()
-			}
-		})
+// checkModel renders the node that the plan will ask reclass for. It gives nil if that is broken or not to be checked.
+func (j *Job) checkModel(ctx context.Context, d *Drive) *model.Node {
+	lacksFormulas := d.Has(spec.Formulas) && d.part(spec.Formulas).Path == ""
+	if d.Plan == nil || d.part(spec.Model).Path == "" || d.Has(spec.NoModelCheck) || lacksFormulas {
+		return nil
 	}
-	return func() *model.Node {
-		running.Wait()
-		d.problems = append(d.problems, problems...)
-		if declared != nil {
-			d.problems = append(d.problems, declared()...)
-		}
-		if node != nil && node.Unchecked != "" {
-			d.problems.Notef(d.Get(spec.Model).Pos, "%s", node.Unchecked)
-		}
-		return node
+	name := d.Plan.NodeToRender(d.env)
+	if name == "" {
+		return nil
 	}
+	opened := j.openModel(d, j.scan(ctx, d, d.part(spec.Model)))
+	if opened == nil {
+		return nil
+	}
+	node := opened.Render(name, &d.problems)
+	if node == nil {
+		return nil
+	}
+	if !slices.Contains(d.Texts(spec.Allow), model.RuleDeclared) {
+		d.problems = append(d.problems, opened.CheckDeclared(node.Name)...)
+	}
+	if node.Unchecked != "" {
+		d.problems.Notef(d.Get(spec.Model).Pos, "%s", node.Unchecked)
+	}
+	return node
 }
 
 // openModel opens a model once for all the drives that have it.
-func (j *Job) openModel(d *Drive, problems *diag.List) *model.Model {
+func (j *Job) openModel(d *Drive, scanned *tree.Entry) *model.Model {
 	options := d.modelOptions()
-	return j.inputs.models.get(fmt.Sprintf("%#v", options), problems, func(problems *diag.List) *model.Model {
+	return j.inputs.models.get(fmt.Sprintf("%#v", options), &d.problems, func(problems *diag.List) *model.Model {
+		if scanned != nil {
+			options.Files = scannedModel{dir: filepath.Clean(options.Dir), root: scanned}
+		}
 		opened, err := model.Open(options)
 		problems.Add(d.part(spec.Model).Pos, err)
 		return opened
 	})
+}
+
+// scannedModel is a model on the disk, which the scan has listed and mostly read.
+type scannedModel struct {
+	model.Disk
+	dir  string
+	root *tree.Entry
+}
+
+func (m scannedModel) ReadDir(path string) ([]fs.DirEntry, error) {
+	if folder := m.lookup(path); folder != nil && folder.IsDir() {
+		return folder.DirEntries(), nil
+	}
+	return m.Disk.ReadDir(path)
+}
+
+func (m scannedModel) ReadFile(path string) ([]byte, error) {
+	if file := m.lookup(path); file != nil {
+		if data, ok := file.Kept(); ok {
+			return data, nil
+		}
+	}
+	return m.Disk.ReadFile(path)
+}
+
+// lookup gives nil for what lies behind a link.
+func (m scannedModel) lookup(path string) *tree.Entry {
+	return m.root.Lookup(strings.TrimPrefix(path, m.dir+"/"))
 }
 
 func (d *Drive) modelOptions() model.Options {

@@ -94,9 +94,8 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 			job.readGuest(d)
 			job.readCloudInit(d)
 			job.readFormulas(ctx, d)
-			pillar := job.renderModel(d) // It runs beside the scan.
 			job.assemble(ctx, d)
-			node := pillar()
+			node := job.checkModel(ctx, d)
 			job.forecast(d, node)
 			d.checkStates(node)
 			d.checkContacts()

@@ -10,6 +10,15 @@ import (
 // FS shows the folder e as the node will see it, following links. Its folders can be found but not listed.
 func (e *Entry) FS() fs.FS { return view{e} }
 
+// DirEntries lists the folder e as package os would.
+func (e *Entry) DirEntries() []fs.DirEntry {
+	entries := make([]fs.DirEntry, len(e.Children))
+	for i, child := range e.Children {
+		entries[i] = fs.FileInfoToDirEntry(&opened{entry: child})
+	}
+	return entries
+}
+
 type view struct{ root *Entry }
 
 func (v view) Open(name string) (fs.File, error) {

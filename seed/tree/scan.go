@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,7 @@ func isUnfinished(name string) bool {
 type ScanOptions struct {
 	Outside OutsideLinks
 	Omit    []string // real, absolute paths: the build's own outputs
+	Keep    int64    // about how many bytes of small files to read at once, and hold in memory
 
 	// KeepAbsolute, if not nil, picks by their paths in the tree the absolute links that are packed as they are.
 	KeepAbsolute func(at string) bool
@@ -48,7 +50,7 @@ type ScanOptions struct {
 // become 0755 and files 0644, or 0755 if their owner may execute them. The
 // error is a diag.List of all that was found wrong.
 func Scan(ctx context.Context, path string, options ScanOptions) (*Entry, error) {
-	s := &scanner{ScanOptions: options, ctx: ctx, spare: make(chan struct{}, min(parallel.Cores(), mostWorkers))}
+	s := &scanner{ScanOptions: options, ctx: ctx, began: time.Now(), spare: make(chan struct{}, min(parallel.Cores(), mostWorkers))}
 	root, err := s.tree(path, nil)
 	if err != nil {
 		return nil, err
@@ -70,6 +72,8 @@ type scanner struct {
 	spare   chan struct{} // a place for each extra goroutine
 	entries atomic.Int64
 	links   atomic.Int64
+	kept    atomic.Int64
+	began   time.Time
 
 	mutex    sync.Mutex
 	problems diag.List
@@ -155,22 +159,23 @@ func (s *scanner) list(dir *Entry, path string) error {
 	}
 	folder := os.NewFile(uintptr(fd), path)
 	defer folder.Close()
-	names, err := folder.Readdirnames(-1)
+	listed, err := folder.ReadDir(-1)
 	if err != nil {
 		return err
 	}
 	for _, omitted := range s.Omit {
 		if filepath.Dir(omitted) == path {
-			names = slices.DeleteFunc(names, func(name string) bool { return name == filepath.Base(omitted) })
+			listed = slices.DeleteFunc(listed, func(item fs.DirEntry) bool { return item.Name() == filepath.Base(omitted) })
 		}
 	}
-	names = slices.DeleteFunc(names, isUnfinished)
-	slices.Sort(names)
-	s.entries.Add(int64(len(names)))
-	entries := make([]Entry, len(names))
-	dir.Children = make([]*Entry, len(names))
-	for i, name := range names {
-		entries[i].Name = name
+	listed = slices.DeleteFunc(listed, func(item fs.DirEntry) bool { return isUnfinished(item.Name()) })
+	slices.SortFunc(listed, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	s.entries.Add(int64(len(listed)))
+	entries := make([]Entry, len(listed))
+	dir.Children = make([]*Entry, len(listed))
+	for i, item := range listed {
+		entries[i].Name = item.Name()
+		entries[i].Mode = item.Type()
 		dir.Children[i] = &entries[i]
 	}
 	const perCore = 1024
@@ -187,15 +192,7 @@ func (s *scanner) list(dir *Entry, path string) error {
 
 func (s *scanner) examine(dir rawfile.File, path string, entries []*Entry) {
 	for _, entry := range entries {
-		var stat unix.Stat_t
-		err := unix.Fstatat(int(dir), entry.Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-			s.links.Add(1)
-			entry.Mode = fs.ModeSymlink | 0o777
-			entry.Target, err = readLink(dir, entry.Name)
-		} else if err == nil {
-			s.describe(entry, path, &stat)
-		}
+		err := s.learn(dir, path, entry)
 		switch {
 		case err != nil:
 			s.refuse(filepath.Join(path, entry.Name), "", "cannot read it: %v", err)
@@ -203,6 +200,26 @@ func (s *scanner) examine(dir rawfile.File, path string, entries []*Entry) {
 			s.refuse(path, "rename it", "the name or link target of %q is not UTF-8", entry.Name)
 		}
 	}
+}
+
+// learn fills in an entry that has only its name and type.
+func (s *scanner) learn(dir rawfile.File, path string, entry *Entry) (err error) {
+	switch {
+	case entry.IsDir():
+		entry.Mode |= 0o755
+	case entry.IsLink():
+		s.links.Add(1)
+		entry.Mode |= 0o777
+		entry.Target, err = readLink(dir, entry.Name)
+	case entry.IsFile() && s.keep(dir, path, entry):
+	default:
+		var stat unix.Stat_t
+		if err := unix.Fstatat(int(dir), entry.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return err
+		}
+		s.describe(entry, path, &stat)
+	}
+	return err
 }
 
 func readLink(dir rawfile.File, name string) (string, error) {
