@@ -14,6 +14,7 @@ import (
 	"cfgdrive/internal/ondrive/inventory"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/image"
 	"cfgdrive/seed/image/boot"
@@ -43,6 +44,15 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 		a.add(key.Pos, at, j.inputs.gpgKeys.file(&j.inputs, key, &d.problems, parseGPGKey))
 	}
 	a.refuseReserved()
+	if d.Plan != nil && d.Plan.UsesInventory() { // Other drives are spared a new instance id whenever the fleet changes.
+		fleet := inventory.Marshal(d.Seed.Hostname, j.hosts())
+		a.add(d.Get(spec.Plan).Pos, manifest.FleetPath, tree.NewFile(0o644, fleet))
+	}
+	sealer := j.readSealer(d)
+	if sealer != nil {
+		a.add(d.Pos, sealed.EnvPath, tree.NewFile(0o600, d.env.Marshal()))
+	}
+	forTheAgent := a.root
 	if d.Plan != nil {
 		j.addPlan(ctx, &a)
 	}
@@ -51,11 +61,25 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	if d.Has(spec.Boot) {
 		j.addBase(&a)
 	}
-	// The agent would miss a file whose name the node shows changed.
-	d.format().CheckTree(a.root, image.CheckOptions{Pos: d.Get(spec.Format).Pos, ExactNames: d.Plan != nil}, &d.problems)
+	if sealer != nil {
+		d.sealing = &sealing{Sealer: sealer}
+		d.sealing.hidden, d.sealing.open = divide(a.root, forTheAgent)
+	}
+	packed, err := d.packedTree(ctx, a.root)
+	if !d.problems.Add(d.Pos, err) {
+		d.format().CheckTree(packed, image.CheckOptions{Pos: d.Get(spec.Format).Pos}, &d.problems)
+	}
 	if a.whole {
 		d.root = a.root
 	}
+}
+
+// packedTree is the drive's tree as an image holds it.
+func (d *Drive) packedTree(ctx context.Context, root *tree.Entry) (*tree.Entry, error) {
+	if d.sealing == nil {
+		return root, nil
+	}
+	return d.sealing.layOut(ctx)
 }
 
 type assembly struct {
@@ -179,9 +203,6 @@ func (a *assembly) refuseReserved() {
 func (j *Job) addPlan(ctx context.Context, a *assembly) {
 	pos := a.Get(spec.Plan).Pos
 	a.add(pos, manifest.PlanPath, tree.NewFile(0o644, a.Plan.Source))
-	if a.Plan.UsesInventory() { // Other drives are spared a new instance id whenever the fleet changes.
-		a.add(pos, manifest.FleetPath, tree.NewFile(0o644, inventory.Marshal(a.Seed.Hostname, j.hosts())))
-	}
 	if j.Preview {
 		return
 	}

@@ -13,49 +13,66 @@ import (
 
 	"cfgdrive/internal/firstboot/launch"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
+	"cfgdrive/internal/version"
 	"cfgdrive/seed/tree"
 )
 
-// fillLateFiles gives their data to the files that hold the drive's id: user-data, meta-data, the id and the
-// manifest. The id comes from all other files, so those must have their sums.
-func (d *Drive) fillLateFiles() error {
-	m := manifest.Manifest{Sources: d.sources}
+// fillLateFiles gives their data to the files of packed that hold the drive's id: user-data, meta-data, the id, the
+// manifest and a sealed drive's index. The id comes from the other files, so those must have their sums.
+func (d *Drive) fillLateFiles(packed *tree.Entry) error {
+	m := manifest.Manifest{Sources: d.sources, Builder: version.String()}
+	if d.sealing != nil {
+		m.Format = manifest.SealedVersion
+		m.Sources = nil
+	}
 	if d.Plan != nil {
 		m.Plan = d.Plan.Name
 	}
 	var late []int
 	var listing sync.WaitGroup
-	listing.Go(func() { m.Entries, late = listEntries(d.root) })
-	env := d.env.Marshal()
-	key, err := d.driveKey(d.digest(env))
+	listing.Go(func() { m.Entries, late = listEntries(packed) })
+	key, err := d.driveKey()
 	listing.Wait()
 	if err != nil {
 		return err
 	}
 	m.ID = formatID(derive("id", key))
-	d.instanceID = cmp.Or(d.instanceID, m.ID)
-
-	boothook := launch.Boothook(m.ID, d.Seed.EnvPath, env, d.Plan != nil)
-	userData, err := d.Seed.PackUserData(derive("salt", key), boothook)
+	data, err := d.lateData(m.ID, derive("salt", key))
 	if err != nil {
 		return err
 	}
-	metaData, err := d.Seed.PackMetaData(d.instanceID)
-	if err != nil {
-		return err
-	}
-	paths := d.layout().Paths()
-	data := map[string][]byte{paths.UserData: userData, paths.MetaData: metaData, manifest.IDPath: []byte(m.ID + "\n")}
 	for _, i := range late {
 		at := m.Entries[i].Path
 		if text, ours := data[at]; ours { // A boot image has late files of its own.
-			entry := d.root.Lookup(at)
+			entry := packed.Lookup(at)
 			entry.SetData(text)
 			m.Entries[i] = describe(at, entry)
 		}
 	}
-	d.root.Lookup(manifest.Path).SetData(m.Marshal())
+	packed.Lookup(manifest.Path).SetData(m.Marshal())
 	return nil
+}
+
+// lateData gives the late files but for the manifest, by their paths.
+func (d *Drive) lateData(id string, salt []byte) (data map[string][]byte, err error) {
+	paths, env := d.layout().Paths(), d.env.Marshal()
+	data = map[string][]byte{manifest.IDPath: []byte(id + "\n")}
+	boothook := launch.Boothook(id, d.Seed.EnvPath, env, d.Plan != nil)
+	if d.sealing != nil {
+		boothook = launch.SealedBoothook(id, d.Seed.EnvPath)
+		data[sealed.IndexPath], err = d.sealing.index(id, d.sources, env)
+		if err != nil {
+			return nil, err
+		}
+	}
+	data[paths.UserData], err = d.Seed.PackUserData(salt, boothook)
+	if err != nil {
+		return nil, err
+	}
+	d.instanceID = cmp.Or(d.instanceID, id)
+	data[paths.MetaData], err = d.Seed.PackMetaData(d.instanceID)
+	return data, err
 }
 
 // listEntries also gives the indexes of the late files.
@@ -75,22 +92,30 @@ func listEntries(root *tree.Entry) (entries []manifest.Entry, late []int) {
 }
 
 func describe(at string, entry *tree.Entry) manifest.Entry {
+	described := outline(at, entry)
+	if entry.IsFile() {
+		described.SHA256 = hex.EncodeToString(entry.Sum[:])
+	}
+	return described
+}
+
+// outline is what is known of an entry before it is read.
+func outline(at string, entry *tree.Entry) manifest.Entry {
 	described := manifest.Entry{Path: at, Type: manifest.Dir, Mode: manifest.Mode(entry.Mode.Perm())}
 	if entry.IsLink() {
 		described.Type, described.Target = manifest.Link, entry.Target
 	} else if entry.IsFile() {
 		described.Type = manifest.File
 		described.Size = entry.Size
-		described.SHA256 = hex.EncodeToString(entry.Sum[:])
 	}
 	return described
 }
 
-// digest covers all that goes onto the drive, but for the cloud user's password.
-func (d *Drive) digest(env []byte) []byte {
+// digest covers a tree, an env and sources, and all that cloud-init is told but for the cloud user's password.
+func (d *Drive) digest(root *tree.Entry, env []byte, sources []manifest.Source) []byte {
 	content := sha256.New()
 	var line []byte
-	for at, entry := range d.root.All() {
+	for at, entry := range root.All() {
 		line = append(line[:0], at...)
 		line = append(line, 0)
 		line = append(line, entry.Target...)
@@ -99,7 +124,7 @@ func (d *Drive) digest(env []byte) []byte {
 		content.Write(line)
 	}
 	var origins []string // Their form decides the instance id. Packages are covered as files.
-	for _, s := range d.sources {
+	for _, s := range sources {
 		origins = append(origins, fmt.Sprintf("{%s %s %s %v %v %s}", s.Path, s.Address, s.Commit, s.Submodules, s.Refs, s.SHA256))
 	}
 	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, origins)
@@ -109,8 +134,16 @@ func (d *Drive) digest(env []byte) []byte {
 // driveKey is what the id and the password's salt come from. The id is public,
 // so where a drive holds secrets, testing a guess against it is made no cheaper
 // than testing one against a password's hash.
-func (d *Drive) driveKey(content []byte) ([]byte, error) {
+// Nothing that is sealed enters it, so it gives no way at all to test a guess at that.
+func (d *Drive) driveKey() (key []byte, err error) {
 	const rounds = 5000 // as in SHA-512 crypt
+	if s := d.sealing; s != nil {
+		if s.key == nil { // Later, the late files have sums too.
+			s.key = derive("sealed", d.digest(s.open, nil, nil))
+		}
+		return s.key, nil
+	}
+	content := d.digest(d.root, d.env.Marshal(), d.sources)
 	var password string
 	if user := d.Seed.User; user != nil {
 		password = user.Password

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/parallel"
@@ -55,14 +54,22 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 		return nil, err
 	}
 	if keep && j.Checksums {
-		return results, j.writeChecksums(results)
+		return results, j.saveChecksums(results)
 	}
 	return results, nil
 }
 
 func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, err error) {
-	content := image.Content{
-		Root: d.root, Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, FillLate: d.fillLateFiles,
+	ctx, stopSealing := context.WithCancel(ctx)
+	defer stopSealing()
+	content := image.Content{Label: d.layout().Label(), Epoch: j.epoch, Base: d.base}
+	content.Root, err = d.packedTree(ctx, d.root)
+	if err != nil {
+		return result, err
+	}
+	content.FillLate = func() error { return d.fillLateFiles(content.Root) }
+	if d.sealing != nil {
+		content.Plain = d.root
 	}
 	switch format := d.format(); {
 	case format.IsFolder():
@@ -72,7 +79,7 @@ func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, 
 	default:
 		result.Size, err = format.Write(ctx, metered{nowhere{}, j.Progress}, content)
 	}
-	d.root = nil // Its manifest may be large.
+	d.root, d.sealing = nil, nil // Its manifest may be large.
 	result.Hostname = d.Seed.Hostname
 	result.Path = d.Output
 	result.Format = d.format().Name
@@ -119,26 +126,4 @@ type metered struct {
 func (m metered) WriteAt(data []byte, offset int64) (int, error) {
 	m.meter.Add(int64(len(data)))
 	return m.WriterAt.WriteAt(data, offset)
-}
-
-func (j *Job) writeChecksums(results []Result) error {
-	path := j.checksumsPath()
-	var list strings.Builder
-	for _, result := range results {
-		folder := output.Resolve(filepath.Dir(result.Path))
-		name, err := filepath.Rel(filepath.Dir(path), filepath.Join(folder, filepath.Base(result.Path)))
-		if err != nil {
-			return err
-		}
-		// sha256sum marks a line whose name is escaped.
-		if escaped := strings.NewReplacer(`\`, `\\`, "\n", `\n`).Replace(name); escaped != name {
-			list.WriteByte('\\')
-			name = escaped
-		}
-		fmt.Fprintf(&list, "%s  %s\n", result.SHA256, name)
-	}
-	return output.File(path, func(file *output.Pending) error {
-		_, err := file.WriteString(list.String())
-		return err
-	})
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"filippo.io/age"
+
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/envfile"
@@ -51,6 +53,8 @@ type Job struct {
 	inputs   inputs
 	formulas formulaInputs
 	guests   shared[*guest.Guest] // by the path of their image
+
+	recipients shared[[]age.Recipient]
 }
 
 // Drive is one drive, ready to be written.
@@ -68,6 +72,7 @@ type Drive struct {
 	parts      []part
 	formulas   *formulaSet // nil without formula-packages
 	root       *tree.Entry
+	sealing    *sealing // nil without seal-to
 	base       *boot.Base
 	sources    []manifest.Source
 	problems   diag.List
@@ -99,6 +104,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 			job.forecast(d, node)
 			d.checkStates(node)
 			d.checkContacts()
+			d.checkClearPart()
 		})
 		job.refuseOverwrites(&problems)
 	}

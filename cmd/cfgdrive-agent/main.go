@@ -20,6 +20,7 @@ const usage = `Usage: cfgdrive-agent COMMAND [flags]
 
   run      run or resume the first-boot plan
   status   show each step's state and time
+  unseal   open a sealed drive with the identity on standard input
   take-up  install a drive without running it, as the launcher does
   version  print the version
 
@@ -52,7 +53,7 @@ func main() {
 
 func dispatch(ctx context.Context, args []string) error {
 	problem := diag.Errorf(diag.Pos{}, "cfgdrive-agent needs a command").
-		Fix("the commands are run, status, take-up and version")
+		Fix("the commands are run, status, unseal, take-up and version")
 	if len(args) == 0 {
 		return usageError{problem}
 	}
@@ -61,6 +62,8 @@ func dispatch(ctx context.Context, args []string) error {
 		return run(ctx, args[1:])
 	case "status":
 		return status(ctx, args[1:])
+	case "unseal":
+		return unseal(ctx, args[1:])
 	case "take-up":
 		return takeUp(ctx, args[1:])
 	case "version", "--version":
@@ -71,7 +74,7 @@ func dispatch(ctx context.Context, args []string) error {
 		return nil
 	}
 	problem.Message = fmt.Sprintf("unknown command %q", args[0])
-	return usageError{problem.Suggest(args[0], []string{"run", "status", "take-up", "version"})}
+	return usageError{problem.Suggest(args[0], []string{"run", "status", "unseal", "take-up", "version"})}
 }
 
 // parse uses the flag package, as the agent's few flags do not warrant the builder's library.

@@ -16,7 +16,7 @@ import (
 
 func runCommand() *cli.Command {
 	const hardware, watching = "Virtual machine", "Watching first boot"
-	flags := requestFlags(strictFlag(), jsonFlag(),
+	flags := requestFlags(strictFlag(), jsonFlag(), identityFlag(),
 		&cli.StringFlag{Name: "memory", Category: hardware, Usage: "the memory's `SIZE`", Value: "2G"},
 		&cli.IntFlag{Name: "cpus", Category: hardware, Usage: "the `NUMBER` of CPUs", Value: 2},
 		&cli.StringFlag{Name: "disk-size", Category: hardware, Usage: "grow the disk to this `SIZE`"},
@@ -47,6 +47,10 @@ func runCommand() *cli.Command {
 
 func runVM(c *cli.Context) error {
 	machine, err := readVM(c)
+	if err != nil {
+		return err
+	}
+	machine.Identities, err = readIdentities(c)
 	if err != nil {
 		return err
 	}

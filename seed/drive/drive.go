@@ -5,6 +5,7 @@
 // lists it whole, refusing one whose structure is damaged. Inspect, Verify,
 // Extract and Diff then work on that list alike for every format. On our drives
 // the manifest supplies the hashes, and the links and modes that FAT cannot hold.
+// Unseal puts the entries of a sealed drive into the list.
 package drive
 
 import (
@@ -54,6 +55,8 @@ type Drive struct {
 	raw        *io.SectionReader // the image, decoded
 	filesystem *io.SectionReader // raw, or one of its partitions
 	root       *os.Root          // of a folder
+	parts      []*os.File        // a folder's sealed parts
+	unsealed   *unsealed
 }
 
 // Open lists the drive at path.
@@ -73,6 +76,9 @@ func Open(path string) (*Drive, error) {
 
 // Close releases the image.
 func (d *Drive) Close() error {
+	for _, part := range d.parts {
+		part.Close()
+	}
 	if d.root != nil {
 		return d.root.Close()
 	}
@@ -112,6 +118,9 @@ func (d *Drive) ReadFile(path string) ([]byte, error) {
 }
 
 func (d *Drive) content(entry *volume.Entry) (io.ReadCloser, error) {
+	if content := d.unsealed.content(entry.Path); content != nil {
+		return io.NopCloser(content), nil
+	}
 	if d.root != nil {
 		return d.root.Open(entry.Path)
 	}

@@ -4,6 +4,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"path/filepath"
@@ -81,8 +82,7 @@ func (f Format) CheckOutput(path string) error {
 
 // CheckOptions says how CheckTree reports.
 type CheckOptions struct {
-	Pos        diag.Pos // where the format was chosen
-	ExactNames bool     // a name that the node would see changed is an error, not a warning
+	Pos diag.Pos // where the format was chosen
 }
 
 // Content is what goes into an image.
@@ -94,12 +94,16 @@ type Content struct {
 
 	// FillLate gives the late files their data, once all others have their sums. It is nil if there are none.
 	FillLate func() error
+
+	// Plain is set if Root has encrypted files, which get their sums only as they are written, once. It is what they
+	// are made from. Once its files have their sums, FillLate gives the right sizes, and may be called again later.
+	Plain *tree.Entry
 }
 
 // Complete hashes the files and fills in the late ones, for a format that must know every size before it starts.
 func (c Content) Complete(ctx context.Context) error {
 	const keepInMemory = 16 << 20
-	if err := tree.Load(ctx, c.Root.Files(), keepInMemory); err != nil {
+	if err := tree.Load(ctx, cmp.Or(c.Plain, c.Root).Files(), keepInMemory); err != nil {
 		return err
 	}
 	if c.FillLate == nil {
@@ -112,15 +116,11 @@ func anyLabel(string) error { return nil }
 
 func anyTree(*tree.Entry, CheckOptions, *diag.List) {}
 
-func checkISO(root *tree.Entry, options CheckOptions, problems *diag.List) {
-	report := problems.Warnf
-	if options.ExactNames {
-		report = problems.Errorf
-	}
+func checkISO(root *tree.Entry, _ CheckOptions, problems *diag.List) {
 	for _, at := range iso.CutByLinux(root) {
-		report(diag.Pos{File: at}, "Linux cuts a name of more than %d bytes short when it mounts an ISO",
+		problems.Errorf(diag.Pos{File: at}, "Linux cuts a name of more than %d bytes short when it mounts an ISO",
 			iso.LinuxNameBytes).
-			Fix("shorten it")
+			Fix("shorten it").As("name-too-long")
 	}
 }
 
@@ -140,9 +140,16 @@ func writeFAT(ctx context.Context, image io.WriterAt, content Content) (int64, e
 	if err := content.Complete(ctx); err != nil {
 		return 0, err
 	}
-	return fat.Write(ctx, image, content.Root, fat.Options{Label: content.Label, Epoch: content.Epoch})
+	options := fat.Options{Label: content.Label, Epoch: content.Epoch}
+	if content.Plain != nil {
+		options.FillLate = content.FillLate
+	}
+	return fat.Write(ctx, image, content.Root, options)
 }
 
 func writeFolder(ctx context.Context, path string, content Content) error {
+	if content.Plain != nil {
+		return output.DirWithLate(ctx, path, content.Root, content.Epoch, content.FillLate)
+	}
 	return output.Dir(ctx, path, content.Root, content.Epoch)
 }

@@ -61,6 +61,7 @@ const (
 	Add             Key = "add"
 	FollowLinks     Key = "follow-links"
 
+	SealTo    Key = "seal-to"
 	Output    Key = "output"
 	Format    Key = "format"
 	Boot      Key = "boot"
@@ -153,6 +154,7 @@ var Sections = []Section{
 	{"Output", []Definition{
 		{Output, Text, "the `FILE` to write, or the folder for several drives (default: HOSTNAME-config.iso)", nil},
 		{Format, Text, "the `FORMAT`: " + oneOf(image.Names()), image.Names()},
+		{SealTo, List, "encrypt what only the agent reads to this age or SSH public `KEY`, or to a file of them", nil},
 		{Boot, Text, "add the drive to this bootable `ISO`", nil},
 		{KernelArg, List, "add an `ARGUMENT` to that ISO's kernel command lines", nil},
 	}},

@@ -11,8 +11,26 @@ import (
 )
 
 // FindDiscs lists the devices that may hold a drive.
-func (h *Host) FindDiscs(ctx context.Context) (devices []string, err error) {
-	for _, tag := range []string{"LABEL=config-2", "LABEL=CONFIG-2", "LABEL=cidata", "LABEL=CIDATA", "TYPE=iso9660"} {
+func (h *Host) FindDiscs(ctx context.Context) ([]string, error) {
+	return h.findTagged(ctx, "LABEL=config-2", "LABEL=CONFIG-2", "LABEL=cidata", "LABEL=CIDATA", "TYPE=iso9660")
+}
+
+// OwnDiscs lists the devices and the image that may hold the drive which the plan came from.
+func (h *Host) OwnDiscs(ctx context.Context) ([]string, error) {
+	devices, err := h.FindDiscs(ctx)
+	if h.DriveFile != "" {
+		devices = append(devices, h.Path(h.DriveFile))
+	}
+	return devices, err
+}
+
+// FindLabelled lists the devices that have a label, in capitals or in small letters.
+func (h *Host) FindLabelled(ctx context.Context, label string) ([]string, error) {
+	return h.findTagged(ctx, "LABEL="+strings.ToUpper(label), "LABEL="+strings.ToLower(label))
+}
+
+func (h *Host) findTagged(ctx context.Context, tags ...string) (devices []string, err error) {
+	for _, tag := range tags {
 		// blkid fails when nothing matches. Its cache would hide a disc that has been swapped.
 		out, err := h.Output(ctx, "blkid", "-c", "/dev/null", "-t", tag, "-o", "device")
 		if permanentOnly(err) != nil {

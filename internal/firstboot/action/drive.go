@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/internal/secret"
 )
 
@@ -39,7 +40,7 @@ func (d *Drive) Check() error {
 	return d.Source.Check()
 }
 
-// Takes reports whether a path on the drive is copied. cloud-init's files and the agent never are.
+// Takes reports whether a path on the drive is copied. cloud-init's files, the agent and a sealed env never are.
 func (d *Drive) Takes(name string) bool {
 	within := func(top string) bool { return name == top || strings.HasPrefix(name, top+"/") }
 	leadsTo := func(top string) bool { return strings.HasPrefix(top, name+"/") }
@@ -47,7 +48,9 @@ func (d *Drive) Takes(name string) bool {
 		wanted := append([]string{manifest.FleetPath}, d.Only...)
 		return slices.ContainsFunc(wanted, within) || slices.ContainsFunc(wanted, leadsTo)
 	}
-	leftOut := []string{"openstack", "user-data", "meta-data", "vendor-data", "network-config", manifest.AgentPath}
+	leftOut := []string{
+		"openstack", "user-data", "meta-data", "vendor-data", "network-config", manifest.AgentPath, sealed.EnvPath,
+	}
 	return !slices.ContainsFunc(leftOut, within)
 }
 
@@ -74,7 +77,7 @@ func (d *Drive) Run(ctx context.Context, h *Host) error {
 			if !d.isOurs(dir, h.Launched) {
 				return false, nil
 			}
-			id, err := d.stage(ctx, dir, h.Path(DriveDir))
+			id, err := d.stage(ctx, h, dir)
 			if err != nil {
 				return true, Permanent(err)
 			}
@@ -127,7 +130,7 @@ func (d *Drive) isOurs(dir, launched string) bool {
 	if launched == "" || d.URL != "" {
 		return d.isMarked(dir)
 	}
-	return ReadID(filepath.Join(dir, manifest.IDPath)) == launched
+	return DiscID(dir) == launched
 }
 
 // ReadID returns the drive id that a file holds, or "" if there is no such file.
@@ -142,10 +145,7 @@ func (d *Drive) eachDisc(ctx context.Context, h *Host, look func(dir string) (bo
 	defer os.Remove(image)
 	devices := []string{image}
 	if d.URL == "" {
-		devices, err = h.FindDiscs(ctx)
-		if h.DriveFile != "" {
-			devices = append(devices, h.Path(h.DriveFile))
-		}
+		devices, err = h.OwnDiscs(ctx)
 	} else {
 		err = d.Fetch(ctx, h, image)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/internal/python/jinja"
 	"cfgdrive/internal/python/pyyaml"
 )
@@ -46,6 +47,8 @@ type Host struct {
 	Launched string
 	// DriveFile is the image that holds that drive, if it is not an attached disc.
 	DriveFile string
+	// Keys open that drive, if it is sealed.
+	Keys sealed.Keys
 	// DriveID is the id of the drive that this run has copied, if any.
 	DriveID string
 	// Copied records the id of the drive that is now in DriveDir.

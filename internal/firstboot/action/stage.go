@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 )
 
 // foreignPrefix starts the id of a drive that has no manifest.
@@ -21,13 +22,26 @@ const foreignPrefix = "content-"
 // HasManifest reports whether an id is that of a drive that cfgdrive built.
 func HasManifest(id string) bool { return id != "" && !strings.HasPrefix(id, foreignPrefix) }
 
-// stage copies a mounted drive to dest, which appears only when all of it has been checked.
+// stage copies a mounted drive to DriveDir, which appears only when all of it has been checked.
 // Types, modes and links come from the manifest, as FAT has none of them.
-func (d *Drive) stage(ctx context.Context, disc, dest string) (id string, err error) {
+func (d *Drive) stage(ctx context.Context, h *Host, disc string) (id string, err error) {
 	contents, err := d.manifestOf(ctx, disc)
 	if err != nil {
 		return "", err
 	}
+	id = sealed.FullID(contents)
+	read := filesIn(disc)
+	if contents.IsSealed() {
+		drive, release := SealedDisc(disc, contents)
+		defer release()
+		opened, err := h.unseal(drive)
+		if err != nil {
+			return "", err
+		}
+		contents = opened.Manifest
+		read = read.orSealed(opened)
+	}
+	dest := h.Path(DriveDir)
 	temp := dest + ".new"
 	if err := os.RemoveAll(temp); err != nil {
 		return "", err
@@ -48,17 +62,24 @@ func (d *Drive) stage(ctx context.Context, disc, dest string) (id string, err er
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
-		if err := restore(entry, disc, root); err != nil {
+		if err := restore(entry, read, root); err != nil {
 			return "", err
 		}
 	}
 	if err := os.RemoveAll(dest); err != nil {
 		return "", err
 	}
-	return contents.ID, os.Rename(temp, dest)
+	return id, os.Rename(temp, dest)
 }
 
-func restore(entry manifest.Entry, disc string, root *os.Root) error {
+// A fileReader writes a file of a drive to w.
+type fileReader func(path string, w io.Writer) error
+
+func filesIn(disc string) fileReader {
+	return func(path string, w io.Writer) error { return copyFrom(filepath.Join(disc, path), w) }
+}
+
+func restore(entry manifest.Entry, read fileReader, root *os.Root) error {
 	mode := fs.FileMode(entry.Mode)
 	switch entry.Type {
 	case manifest.Dir:
@@ -73,7 +94,7 @@ func restore(entry manifest.Entry, disc string, root *os.Root) error {
 	if err != nil {
 		return err
 	}
-	sum, err := copyAndHash(filepath.Join(disc, entry.Path), file)
+	sum, err := read.hashed(entry.Path, file)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("the drive is damaged: %s is missing", entry.Path)
@@ -86,8 +107,12 @@ func restore(entry manifest.Entry, disc string, root *os.Root) error {
 }
 
 func copyAndHash(path string, w io.Writer) (string, error) {
+	return fileReader(copyFrom).hashed(path, w)
+}
+
+func (read fileReader) hashed(path string, w io.Writer) (string, error) {
 	hash := sha256.New()
-	err := copyFrom(path, io.MultiWriter(w, hash))
+	err := read(path, io.MultiWriter(w, hash))
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
@@ -96,17 +121,13 @@ func (d *Drive) identify(ctx context.Context, disc string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return contents.ID, nil
+	return sealed.FullID(contents), nil
 }
 
 // manifestOf reads the drive's manifest or, for a drive from another tool, makes one.
 func (d *Drive) manifestOf(ctx context.Context, disc string) (*manifest.Manifest, error) {
 	if exists(filepath.Join(disc, filepath.Dir(manifest.Path))) {
-		data, err := os.ReadFile(filepath.Join(disc, manifest.Path))
-		if err != nil {
-			return nil, fmt.Errorf("the drive is damaged: %w", err)
-		}
-		return manifest.Parse(data)
+		return ReadManifest(disc)
 	}
 	contents := new(manifest.Manifest)
 	id := sha256.New()

@@ -1,6 +1,7 @@
 // Package agent runs a plan on a node and keeps its journal.
 //
-// Run first looks for a new drive (takeup.go) and installs it (install.go). It decides
+// Run first looks for a new drive (takeup.go) and installs it (install.go), and has a sealed one
+// opened (unseal.go). It decides
 // whether to start, resume, start over or leave the node alone (begin.go), and
 // then takes the steps in turn (steps.go). The journal is written
 // before a step, and again once the step's changes are on disk, so after a crash
@@ -115,7 +116,13 @@ func Run(ctx context.Context, options Options) error {
 	if err := r.load(); err != nil {
 		return r.failToBegin(err)
 	}
-	err = r.begin(ctx)
+	err = r.awaitKeys(ctx)
+	if errors.Is(err, ErrReported) {
+		return err
+	}
+	if err == nil {
+		err = r.begin(ctx)
+	}
 	if errors.Is(err, errNothingToDo) {
 		return nil
 	}
@@ -125,10 +132,15 @@ func Run(ctx context.Context, options Options) error {
 	return r.takeSteps(ctx)
 }
 
-// load reads the journal and the plan.
-func (r *run) load() (err error) {
+// readLaunched reads which drive is installed.
+func (r *run) readLaunched() {
 	r.host.Launched = action.ReadID(r.path(launchedIDPath))
 	r.host.DriveFile = action.ReadID(r.path(driveFilePath))
+}
+
+// load reads the journal and the plan.
+func (r *run) load() (err error) {
+	r.readLaunched()
 	r.journal, err = r.readJournal()
 	if err != nil && !r.Force {
 		return err

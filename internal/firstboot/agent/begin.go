@@ -121,8 +121,10 @@ func (r *run) leaveAlone(news string) error {
 	if r.journal != nil {
 		r.forgetSecrets()
 	}
-	if err := os.RemoveAll(r.path(envCopyPath)); err != nil {
-		return err
+	for _, path := range []string{keysPath, envCopyPath} {
+		if err := os.RemoveAll(r.path(path)); err != nil {
+			return err
+		}
 	}
 	j.State = console.Done
 	j.RebootDue = j.RebootDue && j.Boot == r.Boot

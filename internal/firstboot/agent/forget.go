@@ -12,7 +12,7 @@ import (
 
 // removeCopies removes what only an unfinished run needs of its drive.
 func (r *run) removeCopies() error {
-	for _, path := range []string{action.DriveDir, envCopyPath, driveFilePath} {
+	for _, path := range []string{action.DriveDir, keysPath, envCopyPath, driveFilePath} {
 		if err := os.RemoveAll(r.path(path)); err != nil {
 			return err
 		}

@@ -20,6 +20,7 @@ import (
 	"cfgdrive/internal/firstboot/launch"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 )
 
 // A drive is installed in two stages. receive checks its parts and puts them into receivedDir, which appears
@@ -123,7 +124,11 @@ func (r *run) installReceived(ctx context.Context) error {
 	if err := json.Unmarshal(parts[receivedArrival], &drive); err != nil {
 		return fmt.Errorf("%s is damaged: %w", receivedDir, err)
 	}
-	files := append(r.envFiles(drive),
+	var files []file
+	if _, isSealed := sealed.SplitID(drive.ID); !isSealed { // Else the env comes with unsealing.
+		files = r.envFiles(drive)
+	}
+	files = append(files,
 		file{launchedPlanPath, parts[receivedPlan]},
 		file{driveFilePath, []byte(drive.File)},
 		file{besidePath, []byte(strings.Join(drive.Beside, "\n"))},
@@ -185,12 +190,8 @@ type mountedDrive struct {
 }
 
 func openDisc(dir, id string) (mountedDrive, error) {
-	data, err := os.ReadFile(filepath.Join(dir, manifest.Path))
-	if err != nil {
-		return mountedDrive{}, fmt.Errorf("the drive is damaged: %w", err)
-	}
-	contents, err := manifest.Parse(data)
-	if err == nil && contents.ID != id {
+	contents, err := action.ReadManifest(dir)
+	if err == nil && sealed.FullID(contents) != id {
 		err = fmt.Errorf("the drive is damaged: %s does not match the manifest", manifest.IDPath)
 	}
 	return mountedDrive{dir, contents}, err

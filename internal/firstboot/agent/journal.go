@@ -141,15 +141,16 @@ func (j *journal) fact(name string) (*pyyaml.Node, error) {
 }
 
 // lock keeps a second agent out. The kernel drops it when the process ends, and children do not inherit it.
-func (n Node) lock() (*os.File, error) {
-	dir := n.path(action.StateDir)
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+func (n Node) lock() (*os.File, error) { return n.lockFile(lockPath) }
+
+func (n Node) lockFile(path string) (*os.File, error) {
+	if err := os.MkdirAll(n.path(filepath.Dir(action.StateDir)), 0o755); err != nil {
 		return nil, needRoot(err)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(n.path(filepath.Dir(path)), 0o700); err != nil {
 		return nil, needRoot(err)
 	}
-	file, err := os.OpenFile(n.path(lockPath), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(n.path(path), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, needRoot(err)
 	}
@@ -170,9 +171,11 @@ func (n Node) isLocked() bool {
 	return syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &holder) == nil && holder.Type != syscall.F_UNLCK
 }
 
+var errNeedsRoot = errors.New("only root can use " + action.StateDir + ": run this with sudo")
+
 func needRoot(err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("only root can use %s: run this with sudo", action.StateDir)
+		return errNeedsRoot
 	}
 	return err
 }

@@ -42,6 +42,9 @@ func (n Node) ReadStatus() (Status, error) {
 	// An agent may start or end while the journal is read, so the lock is tried before and after.
 	running := n.isLocked()
 	j, err := n.readJournal()
+	if n.has(waitingPath) && err == nil {
+		return n.sealedStatus(running || n.isLocked()), nil
+	}
 	launchFailure, _ := os.ReadFile(n.path(holdPath)) // It is absent once the launcher has succeeded.
 	if len(launchFailure) > 0 && !running && (j == nil || j.Boot != n.Boot) {
 		detail := console.OneLine(string(launchFailure))
@@ -74,6 +77,17 @@ func (n Node) ReadStatus() (Status, error) {
 	return s, nil
 }
 
+// sealedStatus is that of a run which waits for the drive's identity, or did until it was stopped.
+func (n Node) sealedStatus(running bool) Status {
+	s := Status{Drive: action.ReadID(n.path(launchedIDPath)), State: console.Waiting, Detail: howToUnseal, Steps: []console.Line{}}
+	if !running {
+		s.State = console.Failed
+		s.Detail = "the agent was stopped while the drive was sealed; resume with `cfgdrive-agent run`"
+		s.settled = true
+	}
+	return s
+}
+
 // AwaitStatus returns once first boot is done or has failed.
 func (n Node) AwaitStatus(ctx context.Context, limit time.Duration) (Status, error) {
 	end := time.Now().Add(limit)
@@ -98,6 +112,9 @@ func DryRun(options Options) ([]plan.Expected, error) {
 	r := newRun(options)
 	if err := r.load(); err != nil {
 		return nil, err
+	}
+	if r.needsKeys() && r.savedKeys() == nil {
+		return nil, errors.New("the drive is sealed, and its env with it: first use `cfgdrive-agent unseal`")
 	}
 	if err := r.readSettings(); err != nil {
 		return nil, err

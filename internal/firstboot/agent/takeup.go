@@ -16,6 +16,7 @@ import (
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 )
 
 // discTimeout bounds a look at the discs, and the copying of an agent from one.
@@ -41,10 +42,18 @@ func (n Node) TakeUp(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, discTimeout)
 	defer cancel()
 	attached, unusable := r.attachedDrives(ctx)
-	if attached[id] == "" {
+	all := slices.Sorted(maps.Keys(attached))
+	ours := slices.DeleteFunc(slices.Clone(all), func(full string) bool {
+		plain, _ := sealed.SplitID(full)
+		return plain != id
+	})
+	switch {
+	case len(ours) == 0:
 		return errors.Join(fmt.Errorf("no attached disc is drive %s", id), unusable)
+	case len(ours) > 1:
+		return fmt.Errorf("%s and %s hold two sealed builds of drive %s: detach one", attached[ours[0]], attached[ours[1]], id)
 	}
-	if err := r.receive(ctx, offer{id, attached[id]}, arrival{Beside: slices.Sorted(maps.Keys(attached))}); err != nil {
+	if err := r.receive(ctx, offer{ours[0], attached[ours[0]]}, arrival{Beside: all}); err != nil {
 		return err
 	}
 	return r.installReceived(ctx)
@@ -122,7 +131,7 @@ func planDriveID(dir string) string {
 	if !holds(dir, manifest.PlanPath) && !holds(dir, manifest.AgentPath) {
 		return ""
 	}
-	return console.OneLine(action.ReadID(filepath.Join(dir, manifest.IDPath)))
+	return console.OneLine(action.DiscID(dir))
 }
 
 func holds(dir, name string) bool {

@@ -7,7 +7,8 @@
 //	cfgdrive: first boot failed at step "jenkins": HTTP 503
 //
 // A run ends in one verdict: done, failed or rebooting. After rebooting, the next
-// boot prints more steps or another verdict.
+// boot prints more steps or another verdict. A run that must wait for a sealed
+// drive's identity says so in the same form, and goes on later.
 package console
 
 import (
@@ -22,7 +23,7 @@ import (
 // State is how far a step or a run has come.
 type State string
 
-// A step is Pending, Running, OK, Warned, Skipped or Failed. A run is Running, Rebooting, Done or Failed.
+// A step is Pending, Running, OK, Warned, Skipped or Failed. A run is Waiting, Running, Rebooting, Done or Failed.
 const (
 	Pending   State = "pending"
 	Running   State = "running"
@@ -30,6 +31,7 @@ const (
 	Warned    State = "warned"
 	Skipped   State = "skipped"
 	Failed    State = "failed"
+	Waiting   State = "waiting" // for the identity of a sealed drive
 	Rebooting State = "rebooting"
 	Done      State = "done"
 )
@@ -78,7 +80,7 @@ func OneLine(text string) string {
 
 var linePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:\[([1-9]\d*)/(\d+)\] (.+?) \.\.\.(?: (ok|warned|skipped|failed) (\d+\.\d)s)?` +
-		`|first boot (done|failed|rebooting)(?: at step ("(?:[^"\\]|\\.)*"))?)(?:: (.*))?$`)
+		`|first boot (done|failed|rebooting|waiting)(?: at step ("(?:[^"\\]|\\.)*"))?)(?:: (.*))?$`)
 })
 
 // Parse reads one line of a console. Text before the prefix, such as a login prompt, is passed over.

@@ -38,7 +38,7 @@ func WriteJUnit(w io.Writer, name string, lines []Line) error {
 	for _, line := range lastOfEach(lines) {
 		test := junitCase{Name: line.Step, Class: name, Time: fmt.Sprintf("%.3f", line.Seconds)}
 		switch line.State {
-		case Failed:
+		case Failed, Waiting:
 			test.Failure = &junitMessage{line.Detail}
 			suite.Failures++
 		case Running:
@@ -77,7 +77,8 @@ func lastOfEach(lines []Line) []Line {
 			steps = append(steps, line)
 		}
 	}
-	if verdict.State == Failed && !slices.ContainsFunc(steps, func(l Line) bool { return l.State == Failed }) {
+	explained := slices.ContainsFunc(steps, func(l Line) bool { return l.State == Failed })
+	if verdict.State == Failed && !explained || verdict.State == Waiting && len(steps) == 0 {
 		verdict.Step = "first boot"
 		steps = append(steps, verdict)
 	}

@@ -24,12 +24,25 @@ func Boothook(driveID, envPath string, env []byte, hasPlan bool) []byte {
 	if len(env) == 0 && !hasPlan {
 		return nil
 	}
-	script := header(driveID) + "env_path=" + envfile.Quote(envPath) + "\n" + printer("env_base64", wrapped(env)) + guest.Env
+	script := header(driveID) + envSettings(envPath, env) + guest.Env
 	if hasPlan {
-		script += printer("launcher", guest.Launcher) + printer("keep_instance", guest.KeepInstance) +
-			printer("keep_instance_unit", guest.KeepInstanceUnit) + guest.Boothook
+		script += launching()
 	}
 	return []byte(script)
+}
+
+// SealedBoothook only names the env file, which the agent writes once it has opened the drive.
+func SealedBoothook(driveID, envPath string) []byte {
+	return []byte(header(driveID) + envSettings(envPath, nil) + launching())
+}
+
+func envSettings(path string, env []byte) string {
+	return "env_path=" + envfile.Quote(path) + "\n" + printer("env_base64", wrapped(env))
+}
+
+func launching() string {
+	return printer("launcher", guest.Launcher) + printer("keep_instance", guest.KeepInstance) +
+		printer("keep_instance_unit", guest.KeepInstanceUnit) + guest.Boothook
 }
 
 // header starts a boothook. Agents read it and the env after it from the drives of any release, so their form is fixed.

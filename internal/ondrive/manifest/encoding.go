@@ -11,18 +11,22 @@ import (
 // The last line holds the SHA-256 of all lines before it, so that damage to the manifest shows too.
 const lastLine = `"checksum":"%x"}` + "\n"
 
-// Marshal writes m as JSON in the current format, one entry to a line. The same input
+// Marshal writes m as JSON, one entry to a line. The same input
 // must give the same drive, so the layout is spelled out and not left to an encoder.
 func (m *Manifest) Marshal() []byte {
 	const typicalLine = 176
 	sources, _ := json.Marshal(append([]Source{}, m.Sources...)) // Strings cannot fail.
 	var out bytes.Buffer
 	out.Grow(typicalLine * len(m.Entries))
-	fmt.Fprintf(&out, `{"format":%d,"id":`, Version)
+	fmt.Fprintf(&out, `{"format":%d,"id":`, max(m.Format, Version))
 	writeQuoted(&out, m.ID)
 	if m.Plan != "" {
 		out.WriteString(`,"plan":`)
 		writeQuoted(&out, m.Plan)
+	}
+	if m.Builder != "" {
+		out.WriteString(`,"builder":`)
+		writeQuoted(&out, m.Builder)
 	}
 	fmt.Fprintf(&out, ",\n\"sources\":%s,\n\"entries\":[", sources)
 	for i, entry := range m.Entries {

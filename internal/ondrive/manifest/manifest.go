@@ -8,8 +8,11 @@ import (
 	"strconv"
 )
 
-// Version is the format that this release writes.
-const Version = 1
+// The formats. A sealed drive has its own, so that a release which cannot open one does not take it for empty.
+const (
+	Version       = 1
+	SealedVersion = 2
+)
 
 // Places on a drive.
 const (
@@ -32,9 +35,13 @@ type Manifest struct {
 	Format  int      `json:"format"`
 	ID      string   `json:"id"` // derived from the content, whatever the instance id is
 	Plan    string   `json:"plan,omitempty"`
+	Builder string   `json:"builder,omitempty"` // cfgdrive's version
 	Sources []Source `json:"sources"`
 	Entries []Entry  `json:"entries"` // all but the manifest itself, each folder before its content
 }
+
+// IsSealed reports whether the sources and most entries are listed elsewhere: see package sealed.
+func (m *Manifest) IsSealed() bool { return m.Format == SealedVersion }
 
 // Source says where a tree on the drive came from. A local one has only its
 // Path and, if it is a whole checkout, its Commit, so that the image does not depend on the builder's folders.

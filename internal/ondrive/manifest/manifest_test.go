@@ -41,7 +41,7 @@ func TestRefusals(t *testing.T) {
 	escaping := Manifest{Entries: []Entry{{Path: "../etc", Type: Dir}}}
 	for data, want := range map[string]string{
 		string(escaping.Marshal()): `lists the path "../etc"`,
-		`{"format":2,"entries":7}`: "use a newer cfgdrive",
+		`{"format":3,"entries":7}`: "use a newer cfgdrive",
 		"":                         "damaged",
 	} {
 		if _, err := Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {

@@ -16,9 +16,9 @@ func Parse(data []byte) (*Manifest, error) {
 	lastBreak := bytes.LastIndexByte(bytes.TrimSuffix(data, []byte("\n")), '\n')
 	body := data[:lastBreak+1]
 	switch {
-	case m.Format > Version:
+	case m.Format > SealedVersion:
 		return nil, fmt.Errorf("%s has format %d, and this release reads up to %d: use a newer cfgdrive",
-			Path, m.Format, Version)
+			Path, m.Format, SealedVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", Path, err)
 	case string(data[len(body):]) != fmt.Sprintf(lastLine, sha256.Sum256(body)):

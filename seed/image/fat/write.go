@@ -16,6 +16,9 @@ import (
 type Options struct {
 	Label string    // at most 11 ASCII characters
 	Epoch time.Time // the newest time of any entry
+
+	// FillLate, if set, is called once all files are written. It may change the late ones, but not their sizes.
+	FillLate func() error
 }
 
 // A node is an entry with its first cluster, which is 0 for an empty file and for a fixed root.
@@ -59,6 +62,9 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	if err := tree.Copy(ctx, image, places); err != nil {
 		return 0, err
 	}
+	if err := rewriteLate(ctx, image, files, places, options.FillLate); err != nil {
+		return 0, err
+	}
 
 	// Times come from the sums, so folders are encoded after the copy.
 	for _, n := range folders {
@@ -74,6 +80,28 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	g.putHeader(head, size, free, options.Label, crc32.ChecksumIEEE(head))
 	_, err = image.WriteAt(head, 0)
 	return size, err
+}
+
+// rewriteLate writes the late files again, one by one, as tree.Copy would clear what lies between them.
+func rewriteLate(ctx context.Context, image io.WriterAt, files []*node, places []tree.Placement, fill func() error) error {
+	if fill == nil {
+		return nil
+	}
+	if err := fill(); err != nil {
+		return err
+	}
+	for i, file := range files {
+		if file.Size != file.bytes {
+			return fmt.Errorf("%s changed its size after it was placed", file.Name)
+		}
+		if !file.Late {
+			continue
+		}
+		if err := tree.Copy(ctx, image, places[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func flatten(root *tree.Entry) (folders, files []*node) {

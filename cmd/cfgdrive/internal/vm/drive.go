@@ -25,6 +25,7 @@ type driveFacts struct {
 	name       string // the hostname, if it can be part of a file's name
 	instanceID string
 	hasPlan    bool
+	keyMedium  string // the image that unseals it, if any
 	arch       string // the agent's
 	logins     []string
 	network    *network.Config // nil if the drive leaves it to DHCP
@@ -108,6 +109,10 @@ func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) 
 		if err != nil {
 			return nil, err
 		}
+	}
+	facts.keyMedium, err = m.makeKeyMedium(ctx, d)
+	if err != nil {
+		return nil, err
 	}
 	// Problems are ignored: the boot will show whether another tool's drive works.
 	content, config := d.Seed(new(diag.List))

@@ -33,7 +33,11 @@ func (m *machine) qemuArgs(disk string) ([]string, error) {
 		// cloud-init looks for the drive before udev loads drivers, so it goes on the bus of the root disk.
 		"-drive", "if=none,id=seed,format=raw,readonly=on,file="+optionPath(m.drive.path),
 		"-device", fmt.Sprintf("virtio-blk-pci,drive=seed,addr=%#x", lastSlot+2),
-		"-device", fmt.Sprintf("virtio-rng-pci,addr=%#x", lastSlot+3))
+		"-device", fmt.Sprintf("virtio-rng-pci,addr=%#x,multifunction=on", lastSlot+3))
+	if m.drive.keyMedium != "" { // No slot is left, so it shares one.
+		args = append(args, "-drive", "if=none,id=keys,format=raw,readonly=on,file="+optionPath(m.drive.keyMedium),
+			"-device", fmt.Sprintf("virtio-blk-pci,drive=keys,addr=%#x.1", lastSlot+3))
+	}
 	if m.platform.arch == "amd64" { // Some images' GRUB resets a machine that has no screen.
 		args = append(args, "-device", "VGA,addr=2")
 	}

@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"filippo.io/age"
+
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed"
@@ -43,6 +45,8 @@ type Options struct {
 
 	Request *seed.Request // the drive to build, or nil
 	Drive   string        // the image of one that is built already
+
+	Identities []age.Identity // for a sealed drive
 
 	Report   func(diag.List) error // gets the build's problems
 	Progress func(line string)
