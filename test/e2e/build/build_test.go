@@ -86,7 +86,7 @@ func TestAPlainUserWithFewFilesAndNoProgramsGetsRootsBytes(t *testing.T) {
 
 	asNobody := func(command string) (string, error) {
 		cmd := exec.Command("/bin/sh", "-c",
-			"ulimit -n 64; umask 027; exec bin/cfgdrive "+command+" lab/drive.yaml -o nobody.iso")
+			"ulimit -n 64; umask 027; exec bin/cfgdrive "+command+" lab/drive.yaml --cache cache -o nobody.iso")
 		cmd.Dir, cmd.Env = dir, []string{"PATH=/nowhere", "TMPDIR=/nowhere", "TZ=Pacific/Auckland"}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		out, err := cmd.CombinedOutput()
