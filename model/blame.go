@@ -9,7 +9,7 @@ import (
 )
 
 // blame finds the causes of a change: of the lines that the key's value is made from, on either side and through
-// any references, those that the other side does not have.
+// any references, those that the other side does not have. A value that is not known may then have none.
 func (c *comparison) blame(change *Change) {
 	was, is := c.before.sourcesOf(change), c.after.sourcesOf(change)
 	change.sources = slices.Concat(was, is)
@@ -25,6 +25,9 @@ func (c *comparison) blame(change *Change) {
 		if !isWrittenAlike(source, twin) && !slices.Contains(replaced, source.outsideLists()) {
 			change.Causes = append(change.Causes, c.before.causeOf(source.pos(), c.after, true)...)
 		}
+	}
+	if len(change.Causes) == 0 && change.Unknown {
+		return
 	}
 	if len(change.Causes) == 0 {
 		change.Causes = c.reordering()
@@ -93,17 +96,20 @@ func (l *lineage) layerNamed(via *link) *content {
 
 // twinOf finds what this side's file has under the key that source has on its own side, or nil.
 func (e *evaluator) twinOf(source *value, own *evaluator, section string) *value {
-	file := e.layerNamed(own.layers[own.placeOf(source.pos())].via)
-	if file == nil {
-		return nil
-	}
 	top := source
 	for top.parent != nil {
 		top = top.parent
 	}
+	holder := own.layers[own.placeOf(source.pos())]
+	if node := own.node.parameters; node != nil && node.source == top.source { // A declared node has its master's places.
+		holder = own.layers[len(own.layers)-1]
+	}
+	file := e.layerNamed(holder.via)
+	if file == nil {
+		return nil
+	}
 	twin := file.parameters
-	if exports := own.layers[own.placeOf(source.pos())].exports; section == "exports" && exports != nil &&
-		exports.source == top.source {
+	if section == "exports" && holder.exports != nil && holder.exports.source == top.source {
 		twin = file.exports
 	}
 	for _, key := range own.settings.keysOf(source.outsideLists()) {
@@ -136,6 +142,8 @@ func isWrittenAlike(source, twin *value) bool {
 		return false
 	case twin.kind == stack:
 		return slices.ContainsFunc(twin.items, func(layer *value) bool { return isWrittenAlike(source, layer) })
+	case twin == holder: // Both sides share the file.
+		return true
 	case holder != source:
 		for source.parent != holder {
 			source = source.parent

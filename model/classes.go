@@ -52,7 +52,17 @@ type skip struct {
 
 type mark struct{ entered, merged, listed bool }
 
+// lineageOf walks a node's classes once. Each caller gets findings of its own, to add to and to change.
 func (m *Model) lineageOf(node *file) *lineage {
+	l := *remember(&m.lineages, node, func() *lineage { return m.walkFrom(node) })
+	l.findings = slices.Clone(l.findings)
+	for i, finding := range l.findings {
+		l.findings[i] = new(*finding)
+	}
+	return &l
+}
+
+func (m *Model) walkFrom(node *file) *lineage {
 	own := m.load(node)
 	l := &lineage{
 		Model: m, node: node, environment: m.environmentOf(own),

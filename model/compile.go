@@ -43,7 +43,7 @@ func (c *compiler) fill(v *value, n *pyyaml.Node) {
 		var written *pyyaml.Node
 		if v.kind == dict {
 			item.key, written = n.Pairs[i].Key, n.Pairs[i].Value
-			v.add(item)
+			v.add(item, nil)
 		} else {
 			written = n.Items[i]
 			v.items = append(v.items, item)
@@ -115,7 +115,7 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 	out.items = make([]*value, 0, len(v.items))
 	for _, item := range v.items {
 		if s.isPlainKey(item.key) {
-			out.put(s.applyPrefixes(item, problems))
+			out.put(s.applyPrefixes(item, problems), nil)
 			continue
 		}
 		renamed := *item
@@ -129,9 +129,9 @@ func (s *settings) applyPrefixes(v *value, problems *diag.List) *value {
 		case name == "":
 			problems.Errorf(item.key.Pos, "a key is empty, which reclass cannot merge").Fix("name the key, or remove it")
 		case renamed.prefixed():
-			out.put(&renamed)
+			out.put(&renamed, nil)
 		default:
-			out.put(s.applyPrefixes(&renamed, problems))
+			out.put(s.applyPrefixes(&renamed, problems), nil)
 		}
 	}
 	if s.old {

@@ -280,8 +280,7 @@ func (m *Model) CheckDeclared(master string) (warnings diag.List) {
 	b := m.broodOf(m.nodes[master])
 	findings := b.findings(master)
 	for _, f := range b.nodes {
-		_, found := m.renderFile(f)
-		findings = append(findings, found...)
+		findings = append(findings, m.checkFile(f).findings...)
 	}
 	for _, finding := range group(slices.DeleteFunc(findings, func(f *Finding) bool { return !f.isError() })) {
 		problem := finding.asProblem().As(RuleDeclared)

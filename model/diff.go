@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ type Change struct {
 	Causes  []Cause      `json:"causes"`
 	Nodes   []string     `json:"nodes"`
 
+	// Unknown says that the value needs service classes that were left out, and that what it is made from changed.
+	Unknown bool `json:"unknown,omitempty"`
+
 	path    []string
 	sources []*value // on both sides
 }
@@ -61,7 +65,11 @@ type Cause struct {
 
 // Diff compares every node of two models, declared ones too. The report has the errors of the new model.
 func Diff(before, after *Model, showSecrets bool) (*Difference, *Report) {
-	names := slices.Concat(before.NodesWithDeclared(), after.NodesWithDeclared())
+	return compareModels(before.sharing(after), after, showSecrets)
+}
+
+func compareModels(before, after *Model, showSecrets bool) (*Difference, *Report) {
+	names := slices.Concat(after.NodesWithDeclared(), before.NodesWithDeclared())
 	slices.Sort(names)
 	names = slices.Compact(names)
 	compared := make([]comparison, len(names))
@@ -70,6 +78,7 @@ func Diff(before, after *Model, showSecrets bool) (*Difference, *Report) {
 	difference := &Difference{Nodes: []NodeChange{}, Changes: []*Change{}}
 	var outcomes []outcome
 	shared := map[string]*Change{}
+	oldLabels := before.ownLabels()
 	for i, c := range compared {
 		if c.verb != "" {
 			difference.Nodes = append(difference.Nodes, NodeChange{names[i], c.verb})
@@ -79,6 +88,7 @@ func Diff(before, after *Model, showSecrets bool) (*Difference, *Report) {
 		}
 		outcomes = append(outcomes, outcome{name: names[i], findings: c.errors})
 		for _, change := range c.changes {
+			change.relabel(oldLabels)
 			identity := change.identity()
 			if shared[identity] == nil {
 				shared[identity] = change
@@ -91,7 +101,23 @@ func Diff(before, after *Model, showSecrets bool) (*Difference, *Report) {
 		findSecrets(before, after).hide(difference.Changes)
 	}
 	difference.Same = len(difference.Nodes)+difference.Uncompared == 0
-	return difference, after.reportOn(outcomes)
+	report := after.reportOn(outcomes)
+	if mended := difference.named(Mended); len(mended) > 0 {
+		var note diag.List
+		note.Notef(diag.Pos{}, "the keys of a node that is broken in the old model are not compared").
+			Fix("`cfgdrive model check %s` on that model says why it is broken", mended[0])
+		report.Findings = append(report.Findings, &Finding{Problem: *note[0]})
+	}
+	return difference, report
+}
+
+// relabel makes the causes that are gone name the old model's files.
+func (c *Change) relabel(oldLabels map[string]string) {
+	for i, cause := range c.Causes {
+		if cause.Removed {
+			c.Causes[i].File = cmp.Or(oldLabels[cause.File], cause.File)
+		}
+	}
 }
 
 func (c *Change) identity() string {
@@ -115,6 +141,7 @@ func compareNode(before, after *Model, name string) comparison {
 	}
 	c := comparison{after: newEvaluator(after.lineageOf(is))}
 	defer c.after.release()
+	c.after.fleeting = true
 	now := c.after.render()
 	errors := c.after.errorsWithBrood()
 	if was == nil {
@@ -126,6 +153,7 @@ func compareNode(before, after *Model, name string) comparison {
 	}
 	c.before = newEvaluator(earlier)
 	defer c.before.release()
+	c.before.fleeting = true
 	old := c.before.render()
 	brokenBefore, brokenNow := c.before.isBroken(), c.after.isBroken()
 	excuseDeclared(errors, c.before.errorsWithBrood(), is.draft != nil)
@@ -157,9 +185,8 @@ func compareNode(before, after *Model, name string) comparison {
 func (e *evaluator) hasSameInput(other *lineage) bool {
 	isAlike := func(a, b layer) bool { return a.via.name == b.via.name && bytes.Equal(a.text, b.text) }
 	isSameName := func(a, b *pyyaml.Node) bool { return a.Text == b.Text }
-	return !e.asked && e.options.Old == other.options.Old && bytes.Equal(e.settings.text, other.settings.text) &&
-		!other.incomplete && slices.EqualFunc(e.layers, other.layers, isAlike) &&
-		slices.EqualFunc(e.classNames, other.classNames, isSameName)
+	return !e.asked && e.readsLike(other.Model) && !other.incomplete &&
+		slices.EqualFunc(e.layers, other.layers, isAlike) && slices.EqualFunc(e.classNames, other.classNames, isSameName)
 }
 
 func (e *evaluator) isBroken() bool { return slices.ContainsFunc(e.findings, (*Finding).isError) }
@@ -218,6 +245,9 @@ func lacking(names, others []*pyyaml.Node) []*pyyaml.Node {
 
 // compare goes down through maps. A list is one value, and nil is a key that is absent.
 func (c *comparison) compare(section string, path []string, old, now *pyyaml.Node) {
+	if old == now && !isUnknown(now) { // Both sides have it from one file.
+		return
+	}
 	isBranch := func(n *pyyaml.Node) bool { return n == nil || n.Kind == pyyaml.Map }
 	if isBranch(old) && isBranch(now) && len(old.Entries())+len(now.Entries()) > 0 {
 		eachKey(old, now, func(key string, old, now *pyyaml.Node) { c.compare(section, append(path, key), old, now) })
@@ -229,17 +259,38 @@ func (c *comparison) compare(section string, path []string, old, now *pyyaml.Nod
 		change.Change = Added
 	case now == nil:
 		change.Change = Removed
-	case isSame(old, now):
+	case !isSame(old, now):
+	case len(c.after.skipped) > 0 && hasGaps(now):
+		change = Change{Section: section, Change: Changed, Unknown: true}
+	default:
 		return
 	}
 	c.record(change, path)
 }
 
 func (c *comparison) record(change Change, path []string) {
+	change.Old, change.New = lasting(change.Old), lasting(change.New)
 	change.path = slices.Clone(path)
 	change.Key = strings.Join(path, c.after.settings.delimiter)
 	c.blame(&change)
-	c.changes = append(c.changes, &change)
+	if len(change.Causes) > 0 || !change.Unknown {
+		c.changes = append(c.changes, &change)
+	}
+}
+
+// lasting copies a value out of its evaluator's memory.
+func lasting(n *pyyaml.Node) *pyyaml.Node {
+	if n == nil || n.IsScalar() {
+		return n
+	}
+	out := &pyyaml.Node{Kind: n.Kind, Pos: n.Pos}
+	for _, item := range n.Items {
+		out.Items = append(out.Items, lasting(item))
+	}
+	for _, pair := range n.Pairs {
+		out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pair.Key, Value: lasting(pair.Value)})
+	}
+	return out
 }
 
 // eachKey visits the keys of two maps, with nil for the side that lacks one.
@@ -270,7 +321,7 @@ func eachKey(old, now *pyyaml.Node, visit func(key string, old, now *pyyaml.Node
 // isSame is stricter than Python's ==, for which 1, 1.0 and true are one. The order of keys does not count.
 func isSame(a, b *pyyaml.Node) bool {
 	switch {
-	case a == nil || b == nil || a.Kind != b.Kind:
+	case a == b || a == nil || b == nil || a.Kind != b.Kind:
 		return a == b
 	case a.IsScalar():
 		return a.Text == b.Text || a.Str() == b.Str()
@@ -335,8 +386,16 @@ func (d *Difference) String() string {
 
 func (c *Change) print(out *strings.Builder) {
 	what := c.Key
-	if c.Section != "parameters" {
-		what = strings.TrimSpace(c.Section + " " + c.Key)
+	switch {
+	case c.Key == "" && c.Section != "parameters":
+		what = c.Section
+	case c.Section == "classes":
+		what = "class " + c.Key
+	case c.Section != "parameters":
+		what = strings.TrimSuffix(c.Section, "s") + " " + c.Key
+	}
+	if c.Unknown {
+		what += ", whose value needs the service classes"
 	}
 	var values []string
 	for _, value := range []*pyyaml.Node{c.Old, c.New} {

@@ -40,7 +40,7 @@ func TestDiff(t *testing.T) {
 			"3 nodes changed (a, b, c)": edit("- y", "- z"),
 		`c: changed port: 443 -> 80 without O/nodes/c.yml:3 changed url: "h:443" -> "h:80" without O/nodes/c.yml:3 ` +
 			"1 node changed (c)": {"nodes/c.yml": "classes: [base]"},
-		"a: added classes extra by N/nodes/a.yml:1 added applications x by N/nodes/a.yml:1 by N/classes/extra.yml:1 " +
+		"a: added class extra by N/nodes/a.yml:1 added application x by N/nodes/a.yml:1 by N/classes/extra.yml:1 " +
 			"added more: 1 by N/nodes/a.yml:1 by N/classes/extra.yml:3 1 node changed (a)": {"nodes/a.yml": "classes: [base, extra]"},
 		"d: changed k: 2 -> 1 by N/nodes/d.yml:2 1 node changed (d)": {"nodes/d.yml": "classes:\n- two\n- one\n"},
 		"added: e 1 node added (e)":                                  {"nodes/e.yml": ""},
@@ -72,6 +72,8 @@ func TestDiffHidesSecrets(t *testing.T) {
 		`{users: [{name: a, password: VALUE}]}`,
 		`{secret: {first: VALUE}, copy: "${secret}"}`,
 		`{url: "https://u:VALUE@host/"}`,
+		`{login: {word: VALUE}, copy: "${login}", db: {password: "${copy:word}"}}`,
+		`{word: VALUE, url: "mysql://u:${word}@host/"}`,
 		`{db_password: hunter0, command: "VALUE ${db_password}"}`,
 	} {
 		with := func(value string) files {
@@ -83,6 +85,35 @@ func TestDiffHidesSecrets(t *testing.T) {
 		if hidden.Same || strings.Contains(hidden.String(), "hunter") || !strings.Contains(shown.String(), "hunter2") {
 			t.Errorf("%s:\n%s\n%s", parameters, hidden, shown)
 		}
+	}
+}
+
+func TestDiffShowsAnAddressBelowASecretName(t *testing.T) {
+	with := func(address string) files {
+		return files{"nodes/n.yml": "parameters: {vip: " + address + ", credential-keys: {server: '${vip}'}}"}
+	}
+	difference, _ := Diff(open(t, "O", with("192.0.2.1")), open(t, "N", with("192.0.2.2")), false)
+	if strings.Count(difference.String(), "192.0.2.2") != 2 {
+		t.Error(difference)
+	}
+}
+
+func TestDiffOfValuesThatNeedServiceClasses(t *testing.T) {
+	with := func(label, path string) *Model {
+		options := open(t, label, files{
+			"classes/web.yml": "classes: [service.web]\nparameters:\n  url: ${port}/" + path + "\n  same: ${port}${p}\n" +
+				"  reclass: {storage: {node: {d: {name: d, domain: lab, classes: [web], params: {p: 1}}}}}\n  p: ${_param:p}",
+			"nodes/n.yml": "classes: [web]",
+		}).options
+		options.SkipServices = true
+		m, err := Open(options)
+		testkit.Must(t, err)
+		return m
+	}
+	difference, _ := Diff(with("O", "old"), with("N", "new"), false)
+	want := "d.lab, n: changed url, whose value needs the service classes by N/classes/web.yml:3 2 nodes changed (d.lab, n)"
+	if got := strings.Join(strings.Fields(difference.String()), " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 

@@ -70,6 +70,9 @@ func (m *Model) loadAll() {
 }
 
 func (m *Model) read(f *file) *content {
+	if shared := m.fromTwin(f); shared != nil {
+		return shared
+	}
 	c := &content{label: m.label(f.path), unreadable: true}
 	root, text := m.parse(f, &c.problems)
 	c.text = text

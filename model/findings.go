@@ -106,6 +106,9 @@ func (e *evaluator) reportMisses() {
 		}
 		problem := diag.Errorf(m.from.pos(), "cannot resolve %s, at %s", reference, e.settings.pathOf(m.from)).
 			Fix("%s", advised[reference].hint).As(ruleReference)
+		if e.incomplete && !advised[reference].slip {
+			problem.Hint += "; or it is set in a class that did not load"
+		}
 		if m.hidden {
 			problem.Hint += "; reclass's setting ignore_overwritten_missing_references would allow it"
 		}

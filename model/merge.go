@@ -163,7 +163,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 	if !e.spend(mergeCost+total*valueSize, at) {
 		return unknown
 	}
-	out := newContainer(run[0].value.kind, at.parent, at.key, total)
+	out := e.container(run[0].value.kind, at.parent, at.key, total)
 	for _, o := range run {
 		if out.kind == list {
 			out.items = append(out.items, o.value.items...)
@@ -182,7 +182,7 @@ func (e *evaluator) join(at *value, run []operand) *value {
 			if o.layer != o.value && cooked == o.value && (item.prefixed() || item.kind > list) {
 				item = &value{kind: borrowed, parent: out, key: item.key, items: []*value{item}}
 			}
-			out.put(item)
+			out.put(item, e.scratch)
 		}
 	}
 	return out

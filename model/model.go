@@ -55,9 +55,11 @@ type Model struct {
 	unread   map[string]string // by name, the paths of the .yaml files that Options.Old passes over
 	warnings diag.List
 
+	twin *Model // see sharing
+
 	declared func() map[string]*file // see findDeclared
 
-	hints, surveys, answers, broods sync.Map // see remember
+	hints, surveys, answers, broods, lineages sync.Map // see remember
 }
 
 // Open reads the settings and finds the model's files.

@@ -100,10 +100,7 @@ func Check(options Options, names []string) *Report {
 		all = append(all, b.nodes...)
 	}
 	outcomes := make([]outcome, len(all))
-	parallel.Each(len(all), func(i int) {
-		node, findings := m.renderFile(all[i])
-		outcomes[i] = outcome{node.Name, node.Unchecked, findings}
-	})
+	parallel.Each(len(all), func(i int) { outcomes[i] = m.checkFile(all[i]) })
 	for i, b := range m.allBroods() {
 		outcomes[i].findings = append(outcomes[i].findings, b.findings(m.names[i])...)
 	}
@@ -168,6 +165,15 @@ func (m *Model) renderFile(f *file) (*Node, []*Finding) {
 	defer e.release()
 	node := e.render()
 	return node, e.findings
+}
+
+// checkFile is renderFile for those who want only the findings.
+func (m *Model) checkFile(f *file) outcome {
+	e := newEvaluator(m.lineageOf(f))
+	defer e.release()
+	e.fleeting = true
+	unchecked := e.render().Unchecked
+	return outcome{f.name, unchecked, e.findings}
 }
 
 func (e *evaluator) render() *Node {

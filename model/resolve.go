@@ -21,6 +21,8 @@ type evaluator struct {
 	root *value // the merged parameters
 	peer bool   // only exports are wanted, for another node's query
 
+	fleeting bool // rendered maps are only good until release
+
 	active   []*value
 	spent    int
 	exceeded bool
@@ -213,13 +215,7 @@ func (e *evaluator) finishItems(v *value, depth int) result {
 	if !e.spend(len(v.items)*valueSize, v) {
 		return unknown.result
 	}
-	out := result{node: &pyyaml.Node{Kind: pyyaml.List, Pos: v.pos()}, size: valueSize}
-	if v.kind == dict {
-		out.node.Kind = pyyaml.Map
-		out.node.Pairs = make([]pyyaml.Pair, len(v.items))
-	} else {
-		out.node.Items = make([]*pyyaml.Node, len(v.items))
-	}
+	out := result{node: e.blank(v), size: valueSize}
 	for i, item := range v.items {
 		done := item.result
 		if done.node == nil && depth <= pyyaml.MaxDepth {
@@ -238,6 +234,19 @@ func (e *evaluator) finishItems(v *value, depth int) result {
 		}
 	}
 	return out
+}
+
+// blank makes the final form of a list or dict, with its items still to be filled in.
+func (e *evaluator) blank(v *value) *pyyaml.Node {
+	switch {
+	case v.kind != dict:
+		return &pyyaml.Node{Kind: pyyaml.List, Pos: v.pos(), Items: make([]*pyyaml.Node, len(v.items))}
+	case e.fleeting:
+		n := &e.trees.take(1)[0]
+		*n = pyyaml.Node{Kind: pyyaml.Map, Pos: v.pos(), Pairs: e.pairs.take(len(v.items))}
+		return n
+	}
+	return &pyyaml.Node{Kind: pyyaml.Map, Pos: v.pos(), Pairs: make([]pyyaml.Pair, len(v.items))}
 }
 
 const tooLarge = "references and aliases expand past the limit of %d MiB for one node"

@@ -59,11 +59,6 @@ func newScalar(n *pyyaml.Node) *value {
 	return &value{source: n, result: result{node: n, size: valueSize + len(n.Text)}}
 }
 
-// newContainer makes an empty list, dict or stack with room for size items.
-func newContainer(kind kind, parent *value, key *pyyaml.Node, size int) *value {
-	return &value{kind: kind, parent: parent, key: key, items: make([]*value, 0, size)}
-}
-
 // isUnknown reports whether a rendered value depends on a service class that was left out.
 func isUnknown(n *pyyaml.Node) bool { return n == unknown.node }
 
@@ -88,11 +83,11 @@ func (v *value) find(key string) int {
 }
 
 // add appends an item to a dict under construction.
-func (v *value) add(item *value) {
+func (v *value) add(item *value, room *scratch) {
 	v.items = append(v.items, item)
 	first := len(v.items) - 1
 	if v.index == nil && len(v.items) > indexedAbove {
-		v.index = make(map[string]int32, cap(v.items))
+		v.index = room.index(cap(v.items))
 		first = 0
 	}
 	for at := first; v.index != nil && at < len(v.items); at++ {
@@ -103,10 +98,10 @@ func (v *value) add(item *value) {
 }
 
 // put lays an item over any that has its key in v, a dict under construction.
-func (v *value) put(item *value) {
+func (v *value) put(item *value, room *scratch) {
 	at := v.find(item.key.Text)
 	if at < 0 {
-		v.add(item)
+		v.add(item, room)
 		return
 	}
 	below := v.items[at]
@@ -116,7 +111,7 @@ func (v *value) put(item *value) {
 	}
 	if below.kind != stack || below.parent != v {
 		first := below
-		below = newContainer(stack, v, item.key, 4)
+		below = room.container(stack, v, item.key, 4)
 		below.items = appendLayers(below.items, first)
 		v.items[at] = below
 	}

@@ -122,14 +122,22 @@ func explainModel(c *cli.Context) error {
 }
 
 func diffModels(c *cli.Context) (same bool, err error) {
-	var models [2]*model.Model
-	for i := range models {
-		opened, release, err := openModel(c, c.Args().Get(i))
+	var sides [2]model.Options
+	for i := range sides {
+		options, release, err := findModel(c, c.Args().Get(i))
 		if err != nil {
 			return false, err
 		}
 		defer release()
-		models[i] = opened
+		sides[i] = options
+	}
+	notes := matchFormulas(&sides[0], &sides[1])
+	var models [2]*model.Model
+	for i, options := range sides {
+		models[i], err = model.Open(options)
+		if err != nil {
+			return false, err
+		}
 	}
 	difference, result := model.Diff(models[0], models[1], c.Bool("show-secrets"))
 	if c.Bool("json") {
@@ -140,5 +148,23 @@ func diffModels(c *cli.Context) (same bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return difference.Same, report(result.Problems())
+	return difference.Same, report(append(notes, result.Problems()...))
+}
+
+// matchFormulas reads both sides with service classes or both without, or else every such class would be a change.
+func matchFormulas(lacking, other *model.Options) (notes diag.List) {
+	if !lacking.SkipServices {
+		lacking, other = other, lacking
+	}
+	switch {
+	case !lacking.SkipServices || other.SkipServices:
+	case other.Formulas != "":
+		lacking.Formulas, lacking.SkipServices = other.Formulas, false
+		notes.Notef(diag.Pos{}, "only one side names formulas, so both are read with those")
+	default:
+		other.SkipServices = true
+		notes.Notef(diag.Pos{}, "one side has no formulas, so both are read without").
+			Fix("give their folder with --formulas")
+	}
+	return notes
 }
