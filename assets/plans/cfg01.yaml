@@ -77,8 +77,6 @@ steps:
     when: not postgresql_in_docker
     service: {name: postgresql, enabled: true, state: restarted, if-present: true}
     on-failure: warn
-  - name: wait for salt
-    salt-ready: {key: "{{ SALT_MASTER_MINION_ID }}", service: salt-minion}
 
   - name: pipelines
     when: PIPELINES_FROM_ISO
@@ -120,6 +118,9 @@ steps:
   - name: service classes
     link-each: {from: "{{ FORMULAS_PATH }}/reclass/service", into: "{{ RECLASS_ROOT }}/classes/service", rename: {"-": _}}
 
+  # Salt has been starting meanwhile.
+  - name: wait for salt
+    salt-ready: {key: "{{ SALT_MASTER_MINION_ID }}", service: salt-minion}
   - name: refresh pillar
     salt: {call: saltutil.refresh_pillar}
   - name: sync modules

@@ -103,7 +103,12 @@ func (r stateResult) changed() bool {
 var errSaltBusy = errors.New("another state run is in progress")
 
 func applyStates(ctx context.Context, h *Host, args []string) (map[string]stateResult, error) {
+	cache := h.Path(lastResults)
+	before := modified(cache)
 	answer, callErr := h.saltCall(ctx, args...)
+	if errors.Is(callErr, errFailedUnprintable) && !modified(cache).Equal(before) {
+		answer = cachedResults(cache)
+	}
 	// States cannot be run again just for their results, but the exit status is their verdict too.
 	if errors.Is(callErr, errUnprintable) {
 		h.Logf("%v, but its exit status says that all states succeeded", callErr)

@@ -179,8 +179,24 @@ func TestSaltCannotPrintItsAnswer(t *testing.T) {
 		r.run(&Salt{States: []string{"a"}}, &Salt{Call: []string{"cmd.run", "x"}})
 		r.ran(saltCallLine+"--retcode-passthrough state.apply a", saltCallLine+"cmd.run x")
 		r.on("salt-call", reply{out: out, err: exitStatus(2)})
-		r.fails(&Salt{States: []string{"a"}}, "exit status 2; Salt could not print its results")
+		r.fails(&Salt{States: []string{"a"}}, "exit status 2; its results could not be printed")
 		r.fails(&Salt{Call: []string{"cmd.run", "x"}}, "exit status 2")
+	}
+}
+
+func TestSaltNamesAFailedStateFromItsCache(t *testing.T) {
+	const packed = "\x81\xb5cmd_|-motd_|-\xa9x_|-run\x83\xa6result\xc2\xa7__sls__\xa3lab\xa7comment\xa7\xa9s3cret"
+	const unnamed = "exit status 2; its results could not be printed"
+	step := &Salt{States: []string{"a"}}
+	failure := reply{out: unprintableAnswer, err: exitStatus(2)}
+	for cache, want := range map[string]string{packed: "1 of 1 states failed, first motd in lab", packed[:30]: unnamed, "": unnamed} {
+		r := newRig(t, nil)
+		r.on("systemctl show")
+		caching := failure
+		caching.then = func() { r.write(lastResults, cache) }
+		r.on("salt-call", caching, failure)
+		r.fails(step, want)
+		r.fails(step, unnamed) // The cache is now an earlier run's.
 	}
 }
 
@@ -268,6 +284,33 @@ func TestSaltRestartsTheMinionTwice(t *testing.T) {
 		r.on("salt-call", saltStates(goodState))
 		defer r.took(time.Now(), 0)
 		r.run(step)
+	})
+}
+
+func TestSaltReadyLooksInTheMastersFolder(t *testing.T) {
+	step := &SaltReady{Key: "cfg01"}
+	const key, ping = "salt-key --out=json", saltCallLine + "test.ping"
+	withMinion(t, "until the key is there", func(r *rig) {
+		r.write(masterKeys+"/minions/cfg01.lab", "")
+		time.AfterFunc(1990*time.Millisecond, func() { r.write(masterKeys+"/minions/cfg01", "") })
+		r.on("salt-call", saltSays("true"))
+		defer r.took(time.Now(), 2*time.Second)
+		r.run(step)
+		r.ran(ping)
+	})
+	withMinion(t, "but asks salt-key if the master uses another", func(r *rig) {
+		r.write(masterKeys+"/master.pub", "")
+		r.on("salt-key", reply{out: `{"minions": ["cfg01"]}`})
+		r.on("salt-call", saltSays("true"))
+		r.run(step)
+		r.ran(key, ping)
+	})
+	withMinion(t, "or if the key is in a second list", func(r *rig) {
+		r.write(masterKeys+"/minions/cfg01", "")
+		r.write(masterKeys+"/minions_rejected/cfg01", "")
+		r.on("salt-key", reply{out: `{"minions": ["cfg01"], "minions_rejected": ["cfg01"]}`})
+		defer r.took(time.Now(), 0)
+		r.fails(step, "has rejected the key")
 	})
 }
 

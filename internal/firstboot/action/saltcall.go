@@ -13,6 +13,9 @@ import (
 // errUnprintable is a call that ended with status 0, but whose answer Salt could not write as JSON.
 var errUnprintable = errors.New("salt-call could not print its answer as JSON")
 
+// errFailedUnprintable is the same for a call that ended with another status.
+var errFailedUnprintable = errors.New("its results could not be printed, but the log has its errors")
+
 // saltCall returns the function's answer, if there is one, even beside an error.
 func (h *Host) saltCall(ctx context.Context, args ...string) (json.RawMessage, error) {
 	out, err := h.saltOutput(ctx, "json", args)
@@ -22,7 +25,7 @@ func (h *Host) saltCall(ctx context.Context, args ...string) (json.RawMessage, e
 	case found:
 		return answer.Local, err
 	case unprintable(out) && err != nil:
-		return nil, fmt.Errorf("%w; Salt could not print its results, but the log has its errors", err)
+		return nil, fmt.Errorf("%w; %w", err, errFailedUnprintable)
 	case unprintable(out):
 		return nil, errUnprintable
 	case err != nil:

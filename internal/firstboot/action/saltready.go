@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,9 @@ func (s *SaltReady) acceptedKeys(ctx context.Context, h *Host) (saltKeys, error)
 	if s.Key == "" {
 		return keys, nil
 	}
+	if filedAsAccepted(ctx, h, s.Key) {
+		return keys, nil
+	}
 	keyErr := keys.read(ctx, h)
 	if keyErr == nil {
 		keyErr = keys.accept(s.Key)
@@ -60,6 +64,33 @@ func (s *SaltReady) acceptedKeys(ctx context.Context, h *Host) (saltKeys, error)
 		return keys, err
 	}
 	return keys, keyErr
+}
+
+// masterKeys has a folder for each of salt-key's lists, unless the master's pki_dir is set.
+const masterKeys = "/etc/salt/pki/master"
+
+// filedAsAccepted gives the master a moment to file the key, and reports whether it is accepted and nothing else.
+// All other cases are left to salt-key, each run of which takes a core from the daemons while they start.
+func filedAsAccepted(ctx context.Context, h *Host, id string) bool {
+	if !exists(h.Path(masterKeys)) {
+		return false
+	}
+	var filed []string
+	h.watch(ctx, 5*time.Second, func() bool {
+		filed = slices.DeleteFunc([]string{"minions", "minions_pre", "minions_rejected", "minions_denied"},
+			func(list string) bool { return !exists(h.Path(path.Join(masterKeys, list, id))) })
+		return len(filed) > 0
+	})
+	return slices.Equal(filed, []string{"minions"})
+}
+
+// watch gives a condition that costs little to test some time to come true. Unlike Retry, it never slows down.
+func (h *Host) watch(ctx context.Context, patience time.Duration, holds func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, h.capped(patience))
+	defer cancel()
+	for !holds() && ctx.Err() == nil {
+		sleep(ctx, 25*time.Millisecond)
+	}
 }
 
 func permanentOnly(err error) error {

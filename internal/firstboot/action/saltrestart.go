@@ -80,9 +80,13 @@ func (w *restartWatch) minionPID(ctx context.Context) string {
 
 // restarters lists the processes whose command line restarts the minion, as the formula's loop does.
 func (w *restartWatch) restarters() []string {
-	restarts := regexp.MustCompile(`restart[\s\x00]+` + minionUnit + `|` + minionUnit + `[\s\x00]+restart`)
 	processes, _ := filepath.Glob(w.host.Path("/proc/[0-9]*/cmdline")) // The pattern is sound.
-	return slices.DeleteFunc(processes, func(process string) bool {
+	return restartersAmong(processes)
+}
+
+func restartersAmong(processes []string) []string {
+	restarts := regexp.MustCompile(`restart[\s\x00]+` + minionUnit + `|` + minionUnit + `[\s\x00]+restart`)
+	return slices.DeleteFunc(slices.Clone(processes), func(process string) bool {
 		commandLine, err := os.ReadFile(process)
 		return err != nil || !restarts.Match(commandLine)
 	})
@@ -90,8 +94,10 @@ func (w *restartWatch) restarters() []string {
 
 // restarted is a probe that passes once the restarters have ended and the minion runs as another process.
 func (w *restartWatch) restarted(oldPID string, restarters []string) func(context.Context) error {
+	ended := func() bool { return len(restartersAmong(restarters)) == 0 }
 	return func(ctx context.Context) error {
-		if slices.ContainsFunc(w.restarters(), func(process string) bool { return slices.Contains(restarters, process) }) {
+		w.host.watch(ctx, 5*time.Second, ended)
+		if !ended() {
 			return fmt.Errorf("the postponed restart of %s is under way", minionUnit)
 		}
 		unit, err := w.host.Unit(ctx, minionUnit)

@@ -36,7 +36,7 @@ func TestOldSaltAndBytesThatAreNotUTF8(t *testing.T) {
       absent: {key: "other", type: present}
   - {name: write, file: {path: /tmp/read, content: "{{ banner }} {{ enabled }} {{ port }} {{ absent }}"}}
 `})
-	expect(t, m.Agent(1, "run", "--plan", "/plan.yaml"), `failed at step "state"`, "exit status 2; Salt could not print")
+	expect(t, m.Agent(1, "run", "--plan", "/plan.yaml"), `failed at step "state"`, "1 of 1 states failed, first copyright in lab")
 
 	m.Write(map[string]string{"/tmp/mended": "", logPath: ""})
 	m.Agent(0, "run")

@@ -37,13 +37,14 @@ func TestCfg01AgainstRealSalt(t *testing.T) {
 	m.Shell("/tmp/image.sh '" + postgresql + "'")
 
 	out := m.Agent(1, "run", "--plan", "cfg01", "--max-wait", "1s")
+	expect(t, out, "formulas ... ok")
 	for end := time.Now().Add(5 * time.Minute); !strings.Contains(out, "is not accepted") && time.Now().Before(end); {
 		out = m.Agent(1, "run", "--max-wait", "3s") // The daemons are still starting.
 	}
 	expect(t, out, `failed at step "wait for salt"`, "accept it with `salt-key -a cfg01.lab.test`")
 
 	m.Shell("salt-key -y -a cfg01.lab.test; touch /tmp/break-render /tmp/break-state")
-	expect(t, m.Agent(1, "run"), "formulas ... ok", "check model ... ok", `failed at step "state salt.master"`,
+	expect(t, m.Agent(1, "run"), "check model ... ok", `failed at step "state salt.master"`,
 		"Rendering SLS 'base:salt.master' failed")
 
 	m.Shell("rm /tmp/break-render")
