@@ -120,9 +120,7 @@ steps:
 
   # Salt has been starting meanwhile.
   - name: wait for salt
-    salt-ready: {key: "{{ SALT_MASTER_MINION_ID }}", service: salt-minion}
-  - name: refresh pillar
-    salt: {call: saltutil.refresh_pillar}
+    salt-ready: {key: "{{ SALT_MASTER_MINION_ID }}", service: salt-minion, call: saltutil.refresh_pillar}
   - name: sync modules
     salt: {call: saltutil.sync_all}
   - name: check model

@@ -74,7 +74,8 @@ const typicalNode = `parameters:
 const typicalStates = `linux.system.repo linux.network linux.system linux openssh salt.master salt.minion.ca salt.minion
 	salt reclass docker.swarm docker.client.images docker.client jenkins.client postgresql.client maas.cluster maas.region`
 
-// outsideStates times a first boot on a new machine, less its state runs.
+// outsideStates times a first boot on a new machine, less its state runs. Only the time within salt-call is taken
+// off, so both sides pay for Salt's start and for their wait for the minion's postponed restart.
 func outsideStates(b *testing.B, boot func(*sandbox.Machine)) time.Duration {
 	m := sandbox.WithOldSalt(b, sandbox.Cfg01Programs)
 	m.Shell("mv /usr/local/sbin/salt-call /usr/local/sbin/salt-call.real; mkdir -p /srv/salt")

@@ -6,8 +6,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -21,14 +23,26 @@ func (c *call) systemctl() (status int) {
 	if len(c.words) < 2 {
 		return 0
 	}
-	u := unit{name: strings.TrimSuffix(c.words[1], ".service")}
+	// As in systemd, the units of one call are changed side by side.
+	names := c.words[1:]
+	statuses := make([]int, len(names))
+	var jobs sync.WaitGroup
+	for i, name := range names {
+		jobs.Go(func() { statuses[i] = changeUnit(c.words[0], name) })
+	}
+	jobs.Wait()
+	return slices.Max(statuses)
+}
+
+func changeUnit(verb, name string) (status int) {
+	u := unit{name: strings.TrimSuffix(name, ".service")}
 	for _, dir := range []string{"/run/systemd/system/", "/etc/systemd/system/"} {
 		if text, err := os.ReadFile(dir + u.name + ".service"); err == nil {
 			u.text = string(text)
 		}
 	}
 	link := "/etc/systemd/system/multi-user.target.wants/" + u.name + ".service"
-	switch verb := c.words[0]; {
+	switch {
 	case verb == "show":
 		loaded := map[bool]string{true: "loaded", false: "not-found"}[u.text != ""]
 		active := map[bool]string{true: "active", false: "inactive"}[u.pid() > 0]

@@ -173,7 +173,7 @@ func (s *Salt) Footprint() Footprint {
 
 // Footprint implements Footprinter.
 func (s *SaltReady) Footprint() Footprint {
-	return Footprint{Programs: given("salt-call"), Units: given(s.Service), AnyFile: true}
+	return Footprint{Programs: given("salt-call"), Units: given(s.Service), AnyFile: true, Anything: s.Call != ""}
 }
 
 // Footprint implements Footprinter.

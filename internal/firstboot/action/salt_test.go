@@ -325,6 +325,12 @@ func TestSaltReady(t *testing.T) {
 		const key, ping = "salt-key --out=json", saltCallLine + "test.ping"
 		r.ran(key, key, ping, key, ping, key)
 	})
+	withMinion(t, "probes with another function", func(r *rig) {
+		r.on("salt-call", reply{said: "Unable to sign_in to master"}, saltSays("null"))
+		r.run(&SaltReady{Call: "saltutil.refresh_pillar"})
+		r.ran(saltCallLine+"saltutil.refresh_pillar", saltCallLine+"saltutil.refresh_pillar")
+		wantError(r.T, (&SaltReady{Call: "state.highstate"}).Check(), "apply states with `salt`")
+	})
 	acceptedAndDenied := reply{out: `{"minions": ["cfg01"], "minions_denied": ["cfg01"]}`}
 	withMinion(t, "passes over another machine's denied key", func(r *rig) {
 		r.on("salt-key", acceptedAndDenied)

@@ -14,6 +14,15 @@ import (
 type SaltReady struct {
 	Key     string `plan:"key"`     // a minion id that this node's master must have accepted
 	Service string `plan:"service"` // a unit that must be active, since a ping runs inside salt-call
+	Call    string `plan:"call"`    // a function to probe with instead of test.ping, which saves a start of salt-call
+}
+
+// Check implements Checker.
+func (s *SaltReady) Check() error {
+	if strings.HasPrefix(s.Call, "state.") {
+		return BadField("call", "apply states with `salt`, which checks their results")
+	}
+	return nil
 }
 
 // Run implements Action.
@@ -27,7 +36,7 @@ func (s *SaltReady) Run(ctx context.Context, h *Host) error {
 			return err
 		}
 		if !answered {
-			if err := ping(ctx, h); err != nil {
+			if err := s.ping(ctx, h); err != nil {
 				return keys.explain(err, s.Key)
 			}
 			answered = true
@@ -36,7 +45,10 @@ func (s *SaltReady) Run(ctx context.Context, h *Host) error {
 	})
 }
 
-func ping(ctx context.Context, h *Host) error {
+func (s *SaltReady) ping(ctx context.Context, h *Host) error {
+	if s.Call != "" { // Whatever the function, salt-call first signs in to the master and gets its pillar.
+		return (&Salt{Call: []string{s.Call}}).Run(ctx, h)
+	}
 	answer, err := h.saltCall(ctx, "test.ping")
 	if err == nil && string(answer) != "true" {
 		return errors.New("test.ping did not answer true")
@@ -72,11 +84,11 @@ const masterKeys = "/etc/salt/pki/master"
 // filedAsAccepted gives the master a moment to file the key, and reports whether it is accepted and nothing else.
 // All other cases are left to salt-key, each run of which takes a core from the daemons while they start.
 func filedAsAccepted(ctx context.Context, h *Host, id string) bool {
-	if !exists(h.Path(masterKeys)) {
+	if !exists(h.Path(path.Dir(masterKeys))) { // The master makes its own folder as it starts.
 		return false
 	}
 	var filed []string
-	h.watch(ctx, 5*time.Second, func() bool {
+	h.watch(ctx, 10*time.Second, func() bool {
 		filed = slices.DeleteFunc([]string{"minions", "minions_pre", "minions_rejected", "minions_denied"},
 			func(list string) bool { return !exists(h.Path(path.Join(masterKeys, list, id))) })
 		return len(filed) > 0

@@ -32,33 +32,42 @@ func (s *Service) Check() error {
 // Run implements Action.
 func (s *Service) Run(ctx context.Context, h *Host) error {
 	var failures []error
+	var names []string
 	for _, name := range s.Names {
-		failures = append(failures, s.change(ctx, h, name))
+		wanted, err := s.prepare(ctx, h, name)
+		failures = append(failures, err)
+		if wanted {
+			names = append(names, name)
+		}
+	}
+	verbs := s.verbs()
+	// In one call, systemd stops units side by side where their order allows. If that fails, single calls name the unit.
+	if s.State == "stopped" && len(names) > 1 {
+		err := h.Exec(ctx, append([]string{"systemctl", "stop"}, names...)...)
+		if err == nil {
+			verbs = verbs[1:]
+		}
+	}
+	for _, name := range names {
+		for _, verb := range verbs { // Each is tried: a unit that cannot be enabled may still start.
+			if err := h.Exec(ctx, "systemctl", verb, name); err != nil {
+				failures = append(failures, fmt.Errorf("cannot %s %s: %w", verb, name, err))
+			}
+		}
 	}
 	return errors.Join(failures...)
 }
 
-func (s *Service) change(ctx context.Context, h *Host, name string) error {
+// prepare has systemd read a unit's file again if need be, and reports whether to go on with the unit.
+func (s *Service) prepare(ctx context.Context, h *Host, name string) (bool, error) {
 	unit, err := h.Unit(ctx, name)
-	if err != nil {
-		return err
-	}
-	if s.IfPresent && !unit.Exists {
-		return nil
+	if err != nil || s.IfPresent && !unit.Exists {
+		return false, err
 	}
 	if unit.Stale {
-		if err := h.Exec(ctx, "systemctl", "daemon-reload"); err != nil {
-			return err
-		}
+		err = h.Exec(ctx, "systemctl", "daemon-reload")
 	}
-	// Each verb is tried: a unit that cannot be enabled may still start.
-	var failures []error
-	for _, verb := range s.verbs() {
-		if err := h.Exec(ctx, "systemctl", verb, name); err != nil {
-			failures = append(failures, fmt.Errorf("cannot %s %s: %w", verb, name, err))
-		}
-	}
-	return errors.Join(failures...)
+	return err == nil, err
 }
 
 // verbs lists what to ask of systemctl, in order.

@@ -21,7 +21,7 @@ func TestCfg01OnTheHost(t *testing.T) {
 	out := m.Agent(0, runCfg01...)
 
 	equal(t, strings.Join(calls(m, "salt-call|systemctl (start|stop) jenkins|maas|shutdown"), "\n"), strings.Join([]string{
-		"salt-call test.ping", "salt-call saltutil.refresh_pillar", "salt-call saltutil.sync_all",
+		"salt-call saltutil.refresh_pillar", "salt-call saltutil.sync_all",
 		"salt-call state.apply linux.system.repo,linux.network,linux.system,linux,openssh",
 		"salt-call state.apply salt.master", "salt-call test.ping", "salt-call state.apply salt.minion.ca",
 		"salt-call state.apply salt.minion", "salt-call state.apply salt", "salt-call state.apply reclass",
