@@ -129,6 +129,9 @@ func driveModel(c *cli.Context, path string) (options model.Options, release fun
 	}
 	options, found := d.Model()
 	switch {
+	case d.IsSealed():
+		err = diag.Errorf(diag.Pos{File: path}, "the drive is sealed").
+			Fix("name the folder that `cfgdrive extract --identity FILE` makes of it")
 	case !found:
 		err = diag.Errorf(diag.Pos{File: path}, "the drive holds no model at %s", manifest.ModelPath)
 	case source.IsRemote(c.String("formulas")):
