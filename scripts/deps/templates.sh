@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The referees of templates: Jinja2, with the filters of Ansible and of Salt themselves.
+# The referees of templates: Salt's renderer and ansible-core's template action. Ansible 9 brings core 2.16.
 apt_install python3-venv iproute2
 
 jinja_referee() {

@@ -81,8 +81,7 @@ func (p *part) checkTemplate(problems *diag.List) {
 func (t *jinjaPart) parse(pos diag.Pos, text string, problems *diag.List) bool {
 	const lost = "cloud-init would drop the whole template"
 	var err error
-	// Ansible sets Jinja up as cloud-init does, but for its added filters and tests.
-	t.parsed, err = jinja.Parse(pos, text, jinja.Ansible)
+	t.parsed, err = jinja.Parse(pos, text, jinja.CloudInit)
 	var found diag.List
 	if found.Add(pos, err) && !isOurLimit(found[0]) {
 		problem := found[0]

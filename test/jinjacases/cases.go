@@ -1,8 +1,9 @@
 // Package jinjacases reads the templates in internal/python/jinja/testdata, each kept
-// with what Jinja2 makes of it. The engine's tests check that it agrees with
-// them, and the end-to-end tests that Jinja2 does.
+// with what Salt or Ansible makes of it. The engine's tests check that it agrees with
+// them, and the end-to-end tests that those do.
 //
 // A line of a file is TEMPLATE ⇒ TEXT, with ⏎ for a newline and ✗ for an error.
+// A text that starts with ⚠ is ours alone: the real program stops, and we warn.
 // DIALECT.cases holds one dialect's own features, and jinja.cases what both have.
 package jinjacases
 
@@ -20,7 +21,10 @@ import (
 // Refused stands for the text of a template that fails.
 const Refused = "✗"
 
-// Dir holds the cases, their context.json and the files that they include.
+// Warned is put before a text that comes with a warning.
+const Warned = "⚠"
+
+// Dir holds the cases, their context.json, each dialect's further variables, and the files that they include.
 func Dir() string { return filepath.Join(testkit.Root(), "internal/python/jinja/testdata") }
 
 // Read gives a dialect's templates and their texts.
@@ -39,15 +43,20 @@ func Read(t testing.TB, dialect jinja.Dialect) (templates, texts []string) {
 func Renderer(t testing.TB, dialect jinja.Dialect) func(source string) (string, error) {
 	t.Helper()
 	read := jinja.Reader(textfile.ReadBytes)
-	vars, err := read.Vars(filepath.Join(Dir(), "context.json"))
+	own := filepath.Join(Dir(), dialect.String()+".yaml")
+	vars, err := read.Vars(filepath.Join(Dir(), "context.json"), own)
 	testkit.Must(t, err)
 	return func(source string) (text string, err error) {
+		var warnings diag.List
 		template, err := jinja.Parse(diag.Pos{File: filepath.Join(Dir(), "case")}, source, dialect)
 		if err == nil {
-			text, err = template.Render(jinja.Context{Vars: vars, Load: read.Load})
+			text, err = template.Render(jinja.Context{Vars: vars, Files: []string{own}, Load: read.Load, Warnings: &warnings})
 		}
 		if err != nil {
 			return Refused, err
+		}
+		if len(warnings) > 0 {
+			return Warned + text, nil
 		}
 		return text, nil
 	}

@@ -113,12 +113,18 @@ func (t *Template) parseOnDrive(read jinja.Reader) (*jinja.Template, error) {
 }
 
 // Rehearse renders the template at build time, as far as it does not depend on the node.
+// Warnings come back as a diag.List too.
 func (t *Template) Rehearse(drive fs.FS, scope jinja.Context) error {
+	var warnings diag.List
+	scope.Warnings = &warnings
 	_, err := t.render(driveReader(drive), scope, func(string) (*pyyaml.Node, error) { return nil, errOnTheNode })
-	if errors.Is(err, errOnTheNode) {
-		return nil
+	switch {
+	case err != nil && !errors.Is(err, errOnTheNode):
+		return namedAsOnDrive(err)
+	case len(warnings) > 0:
+		return namedAsOnDrive(warnings)
 	}
-	return namedAsOnDrive(err)
+	return nil
 }
 
 // namedAsOnDrive shortens the file names in err to those that the spec gives.
@@ -138,7 +144,10 @@ func namedAsOnDrive(err error) error {
 // Run implements Action.
 func (t *Template) Run(ctx context.Context, h *Host) error {
 	read := func(file string) ([]byte, error) { return textfile.ReadBytes(h.Path(file)) }
-	text, err := t.render(read, h.Scope, func(name string) (*pyyaml.Node, error) {
+	var warnings diag.List
+	scope := h.Scope
+	scope.Warnings = &warnings
+	text, err := t.render(read, scope, func(name string) (*pyyaml.Node, error) {
 		if name == "pillar" {
 			return h.ReadPillar(ctx)
 		}
@@ -146,6 +155,9 @@ func (t *Template) Run(ctx context.Context, h *Host) error {
 	})
 	if err != nil {
 		return err
+	}
+	for _, warning := range warnings {
+		h.Warn(warning.Pos.String() + ": " + warning.Message)
 	}
 	mode := t.Mode
 	if _, err := os.Stat(h.Path(t.To)); err != nil {
@@ -213,7 +225,7 @@ func (t *Template) render(read jinja.Reader, scope jinja.Context, node nodeLooku
 		return found, err
 	}
 	return template.Render(jinja.Context{
-		Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: t.loader(read), Lookup: lookup,
+		Vars: vars, Files: t.Context, Funcs: scope.Funcs, Load: t.loader(read), Lookup: lookup, Warnings: scope.Warnings,
 	})
 }
 

@@ -46,7 +46,7 @@ func TestTemplateSeesItsVariablesThePlanAndTheNode(t *testing.T) {
 	})
 	r.chmod("/old", 0o640)
 	r.repeat(&Template{From: "/a.j2", To: "/etc/a", Context: []string{"/vars.yml"}, Vars: r.yaml("level: step")})
-	r.holds("/etc/a", 0o600, "step 80 east ['m1.lab'] Rocky 192.0.2.1")
+	r.holds("/etc/a", 0o600, "step 80 east ['m1.lab'] Rocky 192.0.2.1\n")
 
 	r.fails(&Template{From: "/bad.j2", To: "/old"}, "bad.j2:2: error: 'ansible_nope' is undefined")
 	r.fails(&Template{From: "/none.j2", To: "/old"}, "none.j2")

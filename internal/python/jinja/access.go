@@ -16,6 +16,11 @@ func (r *run) attribute(owner value, name string) value {
 	if v := attributeOf(owner, name); v != nil {
 		return v
 	}
+	if d, ok := owner.(*dict); ok {
+		if v := d.named(name); v != nil {
+			return v
+		}
+	}
 	return r.item(owner, str(name))
 }
 
@@ -61,6 +66,8 @@ func attributeOf(owner value, name string) value {
 		return owner.field(name)
 	case str:
 		methods = textMethods()
+	case binaryText:
+		methods = table{"decode": recode(func(c *call) value { return str(as[binaryText](c.subject)) })}
 	case *dict:
 		methods = dictMethods()
 	case *list:
@@ -80,7 +87,7 @@ func attributeOf(owner value, name string) value {
 // follow looks up a path such as "disks.0.name", as filters do with their attribute argument.
 func (r *run) follow(v, path value) value {
 	dotted, ok := path.(str)
-	if !ok {
+	if !ok || !strings.Contains(string(dotted), ".") && !isNumeral(string(dotted)) {
 		return r.item(v, path)
 	}
 	for part := range strings.SplitSeq(string(dotted), ".") {

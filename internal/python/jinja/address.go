@@ -68,7 +68,7 @@ func parseAddress(v value) (address, bool) {
 	return a, err == nil && a.IsValid()
 }
 
-func isNumeral(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+func isNumeral(s string) bool { return s != "" && isDigit(s[0]) && strings.Trim(s, "0123456789") == "" }
 
 func mustAddress(v value) address {
 	a, ok := parseAddress(v)
@@ -117,8 +117,17 @@ func (a address) query(query string) value {
 	switch query {
 	case "":
 		return str(choose(a.hasLength, a.String(), a.Addr().String()))
-	case "address":
+	case "cidr":
+		return str(a.String())
+	case "link-local":
+		return when(a.Addr().IsLinkLocalUnicast(), text(a.query("")))
+	case "loopback":
+		return when(a.Addr().IsLoopback(), text(a.query("")))
+	case "address", "ip":
 		return when(!namesNetwork || hostBits == 1 || a.Addr().Is6(), a.Addr().String())
+	case "host/prefix", "address/prefix":
+		last, _ := a.nth("-1")
+		return choose[value](hostBits > 1 && (namesNetwork || a.Addr() == last), boolean(false), str(a.String()))
 	case "host":
 		return when(!namesNetwork || hostBits == 1, a.String())
 	case "net":

@@ -13,10 +13,10 @@ import (
 
 // ansibleFilters are also those of plans.
 func ansibleFilters() table {
-	return merged(sharedFilters(), addressFilters(), table{
+	return merged(sharedFilters(), addressFilters(), ansibleTextFilters(), table{
 		"bool":          {"", ansibleBool},
 		"mandatory":     {"!msg?", mandatory},
-		"comment":       {"style? decoration?", comment},
+		"comment":       {"style? decoration? prefix? postfix? prefix_count? postfix_count? beginning? end?", comment},
 		"combine":       {"* **", combine},
 		"subelements":   {"subelements skip_missing?", subelements},
 		"regex_search":  {"regex * **", ansibleSearch},
@@ -24,18 +24,22 @@ func ansibleFilters() table {
 		"split":         textMethods()["split"],
 		"b64encode":     mapText(encodeBase64),
 		"b64decode":     mapText(decodeBase64),
-		"basename":      mapText(func(s string) string { return s[strings.LastIndexByte(s, '/')+1:] }),
+		"basename":      mapText(baseName),
 		"dirname":       mapText(dirName),
 		"normpath":      mapText(path.Clean),
 		"to_uuid":       mapText(nameUUID),
 		"splitext":      {"", splitExtension},
 		"path_join":     {"", joinPath},
+		"random":        {"start? step? seed?", pickAtRandom},
+		"shuffle":       {"seed?", shuffle},
+		"log":           {"base?", logarithm},
 		"hash":          {"hashtype?", func(c *call) value { return str(digest(c.strOr(0, "sha1"), c.text())) }},
 		"pow":           {"y", func(c *call) value { return float(power(toFloat(c.subject), toFloat(c.args[0]))) }},
-		"to_json":       ansibleJSON(-1, false),
-		"to_nice_json":  ansibleJSON(4, true),
-		"to_yaml":       ansibleYAML(2, none{}),
-		"to_nice_yaml":  ansibleYAML(4, boolean(false)),
+		"to_json":       keepingText(ansibleJSON(-1, false)),
+		"to_nice_json":  keepingText(ansibleJSON(4, true)),
+		"to_yaml":       keepingText(ansibleYAML(2, none{})),
+		"to_nice_yaml":  keepingText(ansibleYAML(4, boolean(false))),
+		"string":        keepingText(textFilters()["string"]),
 		"from_json":     {"", func(c *call) value { return fromNode(c.parsed(pyyaml.ParseJSON)) }},
 		"from_yaml": {"", func(c *call) value {
 			if !is[str](c.subject) {
@@ -95,6 +99,19 @@ func ansibleBool(c *call) value {
 	return boolean(on)
 }
 
+func logarithm(c *call) value {
+	x := toFloat(c.subject)
+	base := toFloat(c.or(0, float(math.E)))
+	if x <= 0 || base <= 0 || base == 1 {
+		panic(failf("the logarithm has no value among the numbers"))
+	}
+	if base == 10 {
+		whole := math.Round(math.Log10(x))
+		return float(choose(math.Pow10(int(whole)) == x, whole, math.Log10(x)))
+	}
+	return float(math.Log(x) / math.Log(base))
+}
+
 func mandatory(c *call) value {
 	if isUndefined(c.subject) && c.given(0) {
 		panic(failf("%s", text(c.args[0])))
@@ -118,20 +135,6 @@ func ansibleYAML(indent int, flow value) builtin {
 		style := pyyaml.DumpStyle{Indent: c.intOr(0, indent), Width: c.intOr(1, 0), Flow: flowStyle(c.or(3, flow))}
 		return str(encodeYAML(c.subject, style, c.flagOr(2, true)))
 	}}
-}
-
-func comment(c *call) value {
-	style, known := map[string]struct{ before, mark, after string }{
-		"plain": {mark: "# "}, "erlang": {mark: "% "}, "c": {mark: "// "},
-		"cblock": {"/*\n", " * ", "\n */"}, "xml": {"<!--\n", " - ", "\n-->"},
-	}[c.strOr(0, "plain")]
-	if !known {
-		panic(failf("the style of a comment is plain, erlang, c, cblock or xml"))
-	}
-	mark := c.strOr(1, style.mark)
-	bare := strings.TrimRightFunc(mark, isSpace)
-	lines := strings.ReplaceAll(mark+string(replace(c.str(), "\n", "\n"+mark, -1)), mark+"\n", bare+"\n")
-	return str(style.before + choose(bare == "", "", bare+"\n") + lines + "\n" + bare + style.after)
 }
 
 func combine(c *call) value {
@@ -178,6 +181,8 @@ func nameUUID(name string) string {
 	return uuid.NewSHA1(namespace, []byte(name)).String()
 }
 
+func baseName(s string) string { return s[strings.LastIndexByte(s, '/')+1:] }
+
 func dirName(s string) string {
 	head := s[:strings.LastIndexByte(s, '/')+1]
 	return choose(strings.Trim(head, "/") == "", head, strings.TrimRight(head, "/"))
@@ -185,7 +190,7 @@ func dirName(s string) string {
 
 func splitExtension(c *call) value {
 	s := c.str()
-	extension := path.Ext(strings.TrimLeft(s[strings.LastIndexByte(s, '/')+1:], "."))
+	extension := path.Ext(strings.TrimLeft(baseName(s), "."))
 	return tuple(str(strings.TrimSuffix(s, extension)), str(extension))
 }
 

@@ -143,10 +143,16 @@ func (b namedBuiltin) apply(s *scope, subject value, args arguments) value {
 }
 
 func (c *call) bind(name string, params string, args arguments) {
-	c.rest, c.named = args.positional, args.named.clone()
+	c.rest, c.named = args.positional, nil
+	if args.named != nil {
+		c.named = args.named.clone()
+	}
 	c.args = slices.Grow(c.args, strings.Count(params, " ")+1)
 	var takesRest, takesNamed bool
-	for param := range strings.FieldsSeq(params) {
+	for param := range strings.SplitSeq(params, " ") {
+		if param == "" {
+			break
+		}
 		if param[0] == '*' {
 			takesRest = takesRest || param == "*"
 			takesNamed = param == "**"
@@ -168,7 +174,7 @@ func (c *call) bind(name string, params string, args arguments) {
 	if len(c.rest) > 0 && !takesRest {
 		panic(failf("%s takes %d arguments at most", name, len(c.args)))
 	}
-	if len(c.named.keys) > 0 && !takesNamed {
+	if c.named.size() > 0 && !takesNamed {
 		panic(failf("the argument %s of %s is unknown, given twice or not supported", c.named.keys[0], name))
 	}
 }

@@ -37,6 +37,9 @@ func fromScalar(n *pyyaml.Node) value {
 	case pyyaml.Bool:
 		return boolean(n.Bool())
 	case pyyaml.Int:
+		if i, err := strconv.Atoi(n.Text); err == nil && (n.Text[0] > '0' || i == 0) {
+			return integer(i)
+		}
 		if i := n.Int(); i.IsInt64() {
 			return integer(i.Int64())
 		}
@@ -83,6 +86,8 @@ func text(v value) string {
 	switch v := v.(type) {
 	case str:
 		return string(v)
+	case integer:
+		return strconv.FormatInt(int64(v), 10)
 	case nothing:
 		return ""
 	case *module:
@@ -94,11 +99,12 @@ func text(v value) string {
 // repr is Python's repr().
 func repr(v value) string {
 	var out strings.Builder
-	writeRepr(&out, v, walk{})
+	writeRepr(&out, v, false, walk{})
 	return out.String()
 }
 
-func writeRepr(out *strings.Builder, v value, level walk) {
+// writeRepr writes a map's texts of several lines in YAML's quotes if asSalt is set.
+func writeRepr(out *strings.Builder, v value, asSalt bool, level walk) {
 	limitText(out.Len())
 	switch v := defined(v).(type) {
 	case none:
@@ -113,6 +119,8 @@ func writeRepr(out *strings.Builder, v value, level walk) {
 		out.WriteString(pyyaml.FormatFloat(float64(v)))
 	case str:
 		out.WriteString(pyyaml.NewString(string(v)).Repr())
+	case binaryText:
+		out.WriteString((&pyyaml.Node{Kind: pyyaml.Binary, Text: encodeBase64(string(v))}).Repr())
 	case *list:
 		if v.kind >= lazyKind {
 			panic(failf("a range or the result of a filter such as map cannot be printed").fix("add `| list` or `| join(...)`"))
@@ -120,16 +128,20 @@ func writeRepr(out *strings.Builder, v value, level walk) {
 		out.WriteString(choose(v.kind == tupleKind, "(", "["))
 		for i, item := range v.items {
 			out.WriteString(choose(i > 0, ", ", ""))
-			writeRepr(out, item, level.deeper())
+			writeRepr(out, item, asSalt, level.deeper())
 		}
 		out.WriteString(choose(v.kind == tupleKind, choose(len(v.items) == 1, ",)", ")"), "]"))
 	case *dict:
 		out.WriteString("{")
 		for i, key := range v.keys {
 			out.WriteString(choose(i > 0, ", ", ""))
-			writeRepr(out, key, level.deeper())
+			writeRepr(out, key, asSalt, level.deeper())
 			out.WriteString(": ")
-			writeRepr(out, v.values[i], level.deeper())
+			if s, ok := v.values[i].(str); ok && asSalt && strings.ContainsAny(string(s), "\n\r\t") {
+				out.WriteString(pyyaml.DoubleQuoted(string(s)))
+				continue
+			}
+			writeRepr(out, v.values[i], asSalt, level.deeper())
 		}
 		out.WriteString("}")
 	case *function:

@@ -7,8 +7,11 @@ import (
 // dict keeps its keys in the order they were set. A nil one is empty.
 type dict struct {
 	keys, values []value
-	index        map[value]int
+	index        map[value]int // nil while the keys are few and all text
 }
+
+// fewKeys are searched one by one. That is quicker than making an index for each small map.
+const fewKeys = 8
 
 // tupleKey is a tuple in a form that Go can hash.
 type tupleKey string
@@ -37,6 +40,9 @@ func hashKey(key value) value {
 
 // find gives the place of a key, or -1.
 func (d *dict) find(key value) int {
+	if name, ok := key.(str); ok && d.index == nil {
+		return d.findNamed(name)
+	}
 	if i, ok := d.index[hashKey(key)]; ok {
 		return i
 	}
@@ -44,7 +50,29 @@ func (d *dict) find(key value) int {
 }
 
 // named is get for a key that is text.
-func (d *dict) named(name string) value { return d.get(str(name)) }
+func (d *dict) named(name string) value {
+	if d != nil {
+		if i := d.findNamed(str(name)); i >= 0 {
+			return d.values[i]
+		}
+	}
+	return nil
+}
+
+func (d *dict) findNamed(name str) int {
+	if d.index == nil {
+		for i, key := range d.keys {
+			if key, _ := key.(str); key == name {
+				return i
+			}
+		}
+		return -1
+	}
+	if i, ok := d.index[name]; ok {
+		return i
+	}
+	return -1
+}
 
 // get gives nil for a missing key.
 func (d *dict) get(key value) value {
@@ -61,10 +89,15 @@ func (d *dict) set(key, v value) *dict {
 		d.values[i] = v
 		return d
 	}
-	if d.index == nil {
-		d.index = map[value]int{}
+	if d.index == nil && (len(d.keys) == fewKeys || !is[str](key)) {
+		d.index = make(map[value]int, cap(d.keys))
+		for i, earlier := range d.keys {
+			d.index[earlier] = i
+		}
 	}
-	d.index[hashKey(key)] = len(d.keys)
+	if d.index != nil {
+		d.index[hashKey(key)] = len(d.keys)
+	}
 	d.keys = append(d.keys, key)
 	d.values = append(d.values, v)
 	return d
@@ -93,6 +126,13 @@ func (d *dict) update(from *dict) *dict {
 		d.set(key, v)
 	}
 	return d
+}
+
+func (d *dict) size() int {
+	if d == nil {
+		return 0
+	}
+	return len(d.keys)
 }
 
 func (d *dict) clone() *dict { return (&dict{}).update(d) }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
@@ -23,7 +24,7 @@ func (read Reader) Load(from, name string) (file, text string, err error) {
 	for dir := path.Dir(from); ; dir = path.Dir(dir) {
 		file = choose(path.IsAbs(name), name, path.Join(dir, name))
 		data, err := read(file)
-		if !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.EISDIR) {
 			return file, string(textfile.Clean(data)), err
 		}
 		if anchored || dir == path.Dir(dir) {
@@ -63,17 +64,6 @@ func parseVars(file string, data []byte) (*pyyaml.Node, error) {
 	var problems diag.List
 	document.RefuseRepeats(&problems)
 	return document.Root, problems.Err()
-}
-
-// variable reads one value of the context, and renders it if it is a template of Ansible's.
-func (r *run) variable(n *pyyaml.Node) value {
-	isTemplate := n.Kind == pyyaml.String && nextTag(n.Text) < len(n.Text)
-	if !isTemplate || r.dialect != Ansible || isJSON(n.Pos.File) || !slices.Contains(r.ctx.Files, n.Pos.File) {
-		return fromScalar(n)
-	}
-	l := newLexer(n.Pos, n.Text)
-	l.keepBackslashes = true
-	return (&scope{run: r}).value(newParser(n.Pos, Ansible, l.template(Ansible)).wholeTemplate())
 }
 
 // Overlay gives the variables of base and over, and over's where both have one.
@@ -121,7 +111,7 @@ func ChooseDialect(name, text string, vars *pyyaml.Node) (dialect Dialect, err e
 func usesSalt(text string) bool {
 	var syntaxError error // Parse reports it.
 	defer catch(&diag.Pos{}, &syntaxError)
-	tokens := newLexer(diag.Pos{}, text).template(Salt)
+	tokens := newLexer(diag.Pos{}, text).template()
 	for i, t := range tokens {
 		if t.kind == nameToken && slices.Contains([]string{"grains", "pillar", "salt"}, t.text) &&
 			tokens[i-1].text != "." && (tokens[i+1].text == "." || tokens[i+1].text == "[") {
@@ -132,11 +122,16 @@ func usesSalt(text string) bool {
 }
 
 // CheckFiles parses every file that t names by a literal, and the files that those name.
-// It skips absolute paths, which exist only on the node.
+// It skips absolute paths, which exist only on the node. It also reports the
+// filters and functions that are not supported, since the node may reach them.
 func (t *Template) CheckFiles(load Loader) error {
 	var problems diag.List
 	seen := map[string]bool{t.pos.File: true}
 	for queue := []*Template{t}; len(queue) > 0; queue = queue[1:] {
+		for _, f := range queue[0].unsupported {
+			own := *f.Problem
+			problems = append(problems, own.As("template-unsupported"))
+		}
 		for _, reference := range queue[0].files {
 			if path.IsAbs(reference.name) {
 				continue
@@ -146,7 +141,8 @@ func (t *Template) CheckFiles(load Loader) error {
 				continue
 			}
 			seen[file] = true
-			if other, err := Parse(diag.Pos{File: file}, text, t.dialect); !problems.Add(reference.pos, err) {
+			other, err := t.parseOther(file, text)
+			if !problems.Add(reference.pos, err) {
 				queue = append(queue, other)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"cfgdrive/internal/python/pyyaml"
 )
 
-var filterTables [Ansible + 1]lateTable
+var filterTables [CloudInit + 1]lateTable
 
 func filtersOf(dialect Dialect) table {
 	return filterTables[dialect].get(func() table {
@@ -39,10 +39,11 @@ func valueFilters() table {
 		"attr": {"name", func(c *call) value {
 			return orElse(attributeOf(c.subject, c.strArg(0)), &undefined{owner: c.subject, key: c.args[0]})
 		}},
-		"tojson": {"indent?", func(c *call) value {
-			encoded := encodeJSON(c.subject, pyyaml.JSONStyle{Indent: c.intOr(0, -1), ASCII: true}, true)
+		"tojson": {"indent? sort_keys?", func(c *call) value {
+			encoded := encodeJSON(c.subject, pyyaml.JSONStyle{Indent: c.intOr(0, -1), ASCII: true}, c.flagOr(1, c.dialect != Salt))
 			return str(htmlSafe.Replace(encoded))
 		}},
+		"pprint":         {"", func(c *call) value { return str(pretty(c.subject, 0, 0, walk{}.deeper())) }},
 		"filesizeformat": {"binary?", fileSize},
 	}.withAliases("d", "default")
 }
@@ -143,7 +144,7 @@ func textFilters() table {
 			return integer(len(strings.FieldsFunc(c.text(), func(r rune) bool { return !isWordRune(r) })))
 		}},
 		"format": {"* **", func(c *call) value {
-			if len(c.named.keys) == 0 {
+			if c.named.size() == 0 {
 				return str(percentFormat(c.text(), tuple(c.rest...)))
 			}
 			if len(c.rest) > 0 {

@@ -70,9 +70,9 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 	for i := range places {
 		places[i] = i
 	}
-	slices.SortStableFunc(places, func(a, b int) int {
+	slices.SortFunc(places, func(a, b int) int {
 		if equal(keys[a], keys[b], walk{}) { // Equal keys are not compared: two nulls are equal, but cannot be put in order.
-			return 0
+			return a - b
 		}
 		return order(keys[a], keys[b]) * choose(descending, -1, 1)
 	})
@@ -87,9 +87,9 @@ func sorted(items []value, key func(value) value, descending bool) []value {
 func (c *call) getter(i int) func(value) value {
 	return func(v value) value {
 		if c.given(i) {
-			return c.follow(v, c.args[i])
+			v = c.follow(v, c.args[i])
 		}
-		return v
+		return c.weigh(v)
 	}
 }
 
@@ -112,7 +112,7 @@ func sortFilter(c *call) value {
 	if paths, ok := c.args[2].(str); ok && strings.Contains(string(paths), ",") {
 		keys = func(v value) value {
 			return tuple(each(strList(strings.Split(string(paths), ",")).items, func(path value) value {
-				return foldCase(defined(c.follow(v, path)), c.flag(1))
+				return foldCase(defined(c.weigh(c.follow(v, path))), c.flag(1))
 			})...)
 		}
 	}
@@ -184,7 +184,7 @@ func mapFilter(c *call) value {
 
 // attributeOrDefault serves the filters whose first two parameters are attribute and default.
 func (c *call) attributeOrDefault(v value) value {
-	v = c.follow(v, c.args[0])
+	v = c.weigh(c.follow(v, c.args[0]))
 	if isUndefined(v) && c.given(1) {
 		return c.args[1]
 	}

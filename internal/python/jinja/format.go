@@ -14,10 +14,9 @@ func lazyPattern(source string) func() *regexp.Regexp {
 }
 
 var (
-	percentField = lazyPattern(`(?s)%(\([^)]*\))?([-+ #0]*)(\d{0,8})(\.\d{0,4})?[hlL]?(.?)`)
-	braceField   = lazyPattern(`\{\{|\}\}|\{([^{}!:.\[]*)([^{}!:]*)(![rs])?(?::([^{}]*))?\}|[{}]`)
-	bracePath    = lazyPattern(`\.([^.\[]+)|\[([^\]]+)\]|.`)
-	braceSpec    = lazyPattern(`^(?:(.)?([<>^]))?([-+ ])?(#)?(0)?(\d{0,8})([,_])?(?:\.(\d{1,4}))?([sdboxXeEfFgG%]?)$`)
+	braceField = lazyPattern(`\{\{|\}\}|\{([^{}!:.\[]*)([^{}!:]*)(![rs])?(?::([^{}]*))?\}|[{}]`)
+	bracePath  = lazyPattern(`\.([^.\[]+)|\[([^\]]+)\]|.`)
+	braceSpec  = lazyPattern(`^(?:(.)?([<>^]))?([-+ ])?(#)?(0)?(\d{0,8})([,_])?(?:\.(\d{1,4}))?([sdboxXeEfFgG%]?)$`)
 )
 
 // replaceFields replaces each match of pattern by what fill makes of its groups.
@@ -47,7 +46,10 @@ type layout struct {
 }
 
 func atoi(digits string) int {
-	n, _ := strconv.Atoi(digits) // Absent digits mean 0.
+	if digits == "" {
+		return 0
+	}
+	n, _ := strconv.Atoi(digits)
 	return n
 }
 
@@ -57,37 +59,70 @@ func percentFormat(format string, operand value) string {
 	if l, ok := operand.(*list); ok && l.kind == tupleKind {
 		pending = l.items
 	}
-	result := replaceFields(percentField(), format, func(groups []string) string {
-		var v value
-		switch key := groups[1]; {
-		case groups[0] == "%%":
-			return "%"
-		case key != "":
-			name := str(key[1 : len(key)-1])
-			v = orElse(as[*dict](operand).get(name), &undefined{owner: operand, key: name})
+	var out strings.Builder
+	for rest := format; rest != ""; {
+		plain, after, found := strings.Cut(rest, "%")
+		out.WriteString(plain)
+		if !found {
+			break
+		}
+		var field percentField
+		field, rest = cutPercentField(after)
+		switch {
+		case field == percentField{verb: "%"}:
+			out.WriteString("%")
+		case field.key != "":
+			name := str(field.key[1 : len(field.key)-1])
+			out.WriteString(field.format(orElse(as[*dict](operand).get(name), &undefined{owner: operand, key: name})))
 		case len(pending) == 0:
 			panic(failf("the format has more fields than there are values"))
 		default:
-			v = pending[0]
+			out.WriteString(field.format(pending[0]))
 			pending = pending[1:]
 		}
-		return formatPercentField(v, groups[2], groups[3], groups[4], groups[5])
-	})
+		limitText(out.Len())
+	}
 	if len(pending) > 0 && !is[*dict](operand) {
 		panic(failf("there are more values than the format has fields"))
 	}
-	return result
+	return out.String()
 }
 
-func formatPercentField(v value, flags, width, precision, verb string) string {
-	has := func(flag string) bool { return strings.Contains(flags, flag) }
+// percentField is what follows a %, part by part as written.
+type percentField struct{ key, flags, width, precision, verb string }
+
+func cutPercentField(s string) (field percentField, rest string) {
+	take := func(n int) (taken string) {
+		taken = s[:n]
+		s = s[n:]
+		return taken
+	}
+	span := func(from int, set string, most int) int {
+		return min(len(s)-len(strings.TrimLeft(s[from:], set)), most)
+	}
+	if strings.HasPrefix(s, "(") {
+		field.key = take(strings.IndexByte(s, ')') + 1)
+	}
+	field.flags = take(span(0, "-+ #0", len(s)))
+	field.width = take(span(0, "0123456789", 8))
+	if strings.HasPrefix(s, ".") {
+		field.precision = take(span(1, "0123456789", 5))
+	}
+	take(span(0, "hlL", 1))
+	field.verb = take(min(1, len(s)))
+	return field, s
+}
+
+func (field percentField) format(v value) string {
+	has := func(flag string) bool { return strings.Contains(field.flags, flag) }
 	l := layout{
-		fill: " ", align: choose[byte](has("-"), '<', '>'), prefixed: has("#"), width: atoi(width), precision: -1, verb: verb,
+		fill: " ", align: choose[byte](has("-"), '<', '>'), prefixed: has("#"),
+		width: atoi(field.width), precision: -1, verb: field.verb,
 	}
-	if precision != "" {
-		l.precision = atoi(precision[1:])
+	if field.precision != "" {
+		l.precision = atoi(field.precision[1:])
 	}
-	switch verb {
+	switch field.verb {
 	case "s":
 		return l.text(text(v))
 	case "r":
@@ -99,7 +134,7 @@ func formatPercentField(v value, flags, width, precision, verb string) string {
 		}
 	case "o", "x", "X", "e", "E", "f", "F", "g", "G":
 	default:
-		panic(failf("%%%s in a format is not supported", verb).fix("write %%%% for a percent sign"))
+		panic(failf("%%%s in a format is not supported", field.verb).fix("write %%%% for a percent sign"))
 	}
 	l.sign = choose(has("+"), "+", choose(has(" "), " ", ""))
 	if has("0") && !has("-") {

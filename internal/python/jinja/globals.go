@@ -1,7 +1,5 @@
 package jinja
 
-import "sync"
-
 // builtinGlobal gives what a name means when the context lacks it, or nil.
 func builtinGlobal(dialect Dialect, name string) value {
 	switch b, found := globalFunctions()[name]; {
@@ -11,13 +9,23 @@ func builtinGlobal(dialect Dialect, name string) value {
 		return saltModules("")
 	case dialect == Salt && (name == "grains" || name == "pillar"):
 		return &dict{}
+	case dialect == Salt && name == "saltenv":
+		return str("base")
+	case dialect == Salt && name == "raise":
+		return builtin{"message", func(c *call) value { panic(failf("%s", text(c.args[0]))) }}.bound(name, none{})
+	case dialect == Ansible && (name == "lookup" || name == "query" || name == "q"):
+		return lookupFunction(name != "lookup").bound(name, none{})
 	case dialect == Ansible && name == "ansible_managed":
 		return str("Ansible managed")
 	}
 	return nil
 }
 
-var globalFunctions = sync.OnceValue(func() table {
+var globalFunctionTable lateTable
+
+func globalFunctions() table { return globalFunctionTable.get(makeGlobalFunctions) }
+
+func makeGlobalFunctions() table {
 	return table{
 		"range":     {"start stop? step?", rangeOf},
 		"dict":      {"map? **", func(c *call) value { return c.dictOfArguments() }},
@@ -33,7 +41,7 @@ var globalFunctions = sync.OnceValue(func() table {
 			}}
 		}},
 	}
-})
+}
 
 func (c *call) dictOfArguments() *dict { return toDict(c.or(0, &dict{})).clone().update(c.named) }
 

@@ -3,6 +3,7 @@ package jinja
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"strings"
 
 	"cfgdrive/internal/diag"
@@ -162,7 +163,17 @@ func (s *scope) forFile(shared bool) *scope {
 	if shared {
 		return s.child()
 	}
-	return &scope{run: s.run, sealed: s.dialect == Ansible}
+	return &scope{run: s.run, parent: s.scopeOf(s.place), sealed: s.dialect == Ansible}
+}
+
+// noteFile sets the names by which Salt tells a file where it is. They stay so until it reads another.
+func (r *run) noteFile(name string) {
+	if r.dialect != Salt || strings.HasPrefix(name, ".") {
+		return
+	}
+	folder := path.Dir(name)
+	r.place = (&dict{}).set(str("tplfile"), str(name)).set(str("tpldir"), str(folder)).
+		set(str("tpldot"), str(strings.Trim(strings.ReplaceAll(folder, "/", "."), ".")))
 }
 
 // load parses the named file, or the first of a list that exists.
@@ -186,12 +197,13 @@ func (s *scope) load(names value, optional bool) *Template {
 			continue
 		}
 		must(err)
-		t, invalid := Parse(diag.Pos{File: file}, source, s.dialect)
+		t, invalid := s.main.parseOther(file, source)
 		must(invalid)
 		if s.loaded == nil {
 			s.loaded = map[[2]string]*Template{}
 		}
 		s.loaded[key] = t
+		s.noteFile(key[1])
 		return t
 	}
 	if !optional {

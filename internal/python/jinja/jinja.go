@@ -1,8 +1,7 @@
 // Package jinja renders Jinja templates and evaluates Jinja expressions, giving
-// what Python's Jinja2 gives or an error with its line.
+// what Salt, Ansible or bare Jinja2 gives, or an error with its line.
 //
-// Parse compiles a template once, into closures, and refuses unknown tags,
-// filters and tests. Render, Value and Bool then run it against a Context, as
+// Parse compiles a template once, into closures. Render, Value and Bool then run it against a Context, as
 // often as needed and from any goroutine. A Dialect picks the white space
 // rules, the extra filters and how strict undefined values are.
 //
@@ -21,15 +20,16 @@ import (
 // Dialect is the program whose Jinja a template is written in.
 type Dialect uint8
 
-// The dialects. In Salt and Ansible an undefined value may be tested and
-// compared; in Plain, the dialect of plans, only `default` and `is defined` take one.
+// The dialects. In Plain, the dialect of plans, only `default` and `is defined`
+// take an undefined value. In the others it may also be tested and compared.
 const (
 	Plain Dialect = iota
 	Salt
 	Ansible
+	CloudInit // bare Jinja2 with trim_blocks. Ansible's filters are not refused.
 )
 
-func (d Dialect) String() string { return [...]string{"plain", "salt", "ansible"}[d] }
+func (d Dialect) String() string { return [...]string{"plain", "salt", "ansible", "cloud-init"}[d] }
 
 // Func is a Go function that templates may call. Its error comes back from
 // Render, Value or Bool, intact for errors.Is and errors.As.
@@ -44,7 +44,9 @@ type Context struct {
 	// Lookup, if set, is asked once for a name that is in neither Vars nor
 	// Funcs. It returns nil for a name it does not know. Its error is kept as a Func's is.
 	Lookup func(name string) (*pyyaml.Node, error)
-	Load   Loader // nil if no other file may be read
+	// Warnings, if set, gets each place where Salt or Ansible would stop at an undefined value, and we go on.
+	Warnings *diag.List
+	Load     Loader // nil if no other file may be read
 }
 
 // Loader reads a file that the template in the file from includes or imports.
@@ -60,12 +62,35 @@ type Template struct {
 	blocks  map[string]body
 	names   []string
 	files   []reference
+
+	settings     settings
+	lastNewlines int
+	unsupported  []failure // what stops a rendering only if it is reached
 }
 
 // Parse reads a template whose text starts at pos. An error is a *diag.Problem.
 func Parse(pos diag.Pos, text string, dialect Dialect) (t *Template, err error) {
 	defer catch(&pos, &err)
-	return newParser(pos, dialect, newLexer(pos, text).template(dialect)).wholeTemplate(), nil
+	l := newLexer(pos, text)
+	l.header(dialect)
+	return parse(l, dialect), nil
+}
+
+// parseOther reads a file that t brings in.
+func (t *Template) parseOther(file, text string) (other *Template, err error) {
+	pos := diag.Pos{File: file}
+	defer catch(&pos, &err)
+	l := newLexer(pos, text)
+	l.settings = t.settings
+	return parse(l, t.dialect), nil
+}
+
+func parse(l *lexer, dialect Dialect) *Template {
+	newlines := lastNewlines(l.source)
+	t := newParser(l.start, dialect, l.template()).wholeTemplate()
+	t.settings = l.settings
+	t.lastNewlines = newlines
+	return t
 }
 
 // ParseExpr reads a bare expression, in the Plain dialect.
@@ -83,7 +108,7 @@ func (t *Template) Names() []string { return slices.Clone(t.names) }
 func (t *Template) Render(ctx Context) (text string, err error) {
 	s := newRun(t, ctx)
 	defer catch(&s.pos, &err)
-	return s.capture(func() { s.template(t) }), nil
+	return t.withLastNewlines(s.capture(func() { s.template(t) })), nil
 }
 
 // Value gives the typed value of an expression, or of a template that is one

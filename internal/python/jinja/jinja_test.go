@@ -112,6 +112,7 @@ func TestRenderingLeavesTheContextAlone(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	const doubling = "{% set n = namespace(a=[], b=[]) %}{% for i in range(99) %}{% set n.a = [n.a] * 2 %}{% set n.b = [n.b] * 2 %}{% endfor %}{{ n.a == n.b }}"
+	const manyLongTexts = "{% set l = [] %}{% for i in range(999) %}{% do l.append('x' * 9000000 ~ i) %}{% endfor %}"
 	files := map[string]string{"self": "{% include 'self' %}", "bad": "\n\n{{ nope }}", "child": "{% extends 'child' %}"}
 	ctx := jinja.Context{Vars: vars(t, "d: {name: x}"), Load: func(_, name string) (string, string, error) {
 		if text, ok := files[name]; ok {
@@ -120,24 +121,25 @@ func TestRefusals(t *testing.T) {
 		return "", "", fs.ErrNotExist
 	}}
 	for source, want := range map[string]string{
-		"a\n{{ nope }}":                                  "t:2: error: 'nope' is undefined",
-		"{% set a = nope %}\n\n{{ [a] }}":                "t:3: error: 'nope' is undefined",
-		"{{ 'a' ~ d.nmae }}":                             `did you mean "name"?`,
-		"{% for x in nope %}{% endfor %}":                "'nope' is undefined",
-		"{{ nope | length }}":                            "'nope' is undefined",
-		"{{ [] | first }}":                               "the list is empty",
-		"{% if 0 %}\n{% elif 1 < 'a' %}{% endif %}":      "t:2: error: an integer and text cannot be put in order",
-		"{{ d.items }}":                                  "items is a function",
-		"{{ 'a'.encode() }}":                             "text has no method 'encode'",
-		"{{ [1] | map('string') }}":                      "add `| list`",
-		"\n{% if 1 %}\n":                                 "t:2: error: this tag has no {% endif %}",
-		"{% for a in b %}\n{% endif %}":                  "needs {% endfor %}",
-		"{% autoescape true %}":                          "{% autoescape %} is not supported",
-		"{% break %}":                                    "out of place",
-		"\n${#list}":                                     "t:2: error: this comment has no #}",
-		"{{ a\n\n":                                       "t:1: error: this tag has no }}",
-		"{{ 0644 }}":                                     "not a number",
-		"{% if 0 %}\n{{ salt['cmd.run']() }}{% endif %}": "t:2: error: the Salt function cmd.run is not supported",
+		"a\n{{ nope }}":                             "t:2: error: 'nope' is undefined",
+		"{% set a = nope %}\n\n{{ [a] }}":           "t:3: error: 'nope' is undefined",
+		"{{ 'a' ~ d.nmae }}":                        `did you mean "name"?`,
+		"{% for x in nope %}{% endfor %}":           "'nope' is undefined",
+		"{{ nope | length }}":                       "'nope' is undefined",
+		"{{ [] | first }}":                          "the list is empty",
+		"{% if 0 %}\n{% elif 1 < 'a' %}{% endif %}": "t:2: error: an integer and text cannot be put in order",
+		"{{ d.items }}":                             "items is a function",
+		"{{ 'a'.nosuch() }}":                        "text has no method 'nosuch'",
+		manyLongTexts:                               "limit of 256 MiB in all",
+		"{{ [1] | map('string') }}":                 "add `| list`",
+		"\n{% if 1 %}\n":                            "t:2: error: this tag has no {% endif %}",
+		"{% for a in b %}\n{% endif %}":             "needs {% endfor %}",
+		"{% autoescape true %}":                     "{% autoescape %} is not supported",
+		"{% break %}":                               "out of place",
+		"\n${#list}":                                "t:2: error: this comment has no #}",
+		"{{ a\n\n":                                  "t:1: error: this tag has no }}",
+		"{{ 0644 }}":                                "not a number",
+		"{% if 1 %}\n{{ salt['cmd.run']() }}{% endif %}": "t:2: error: the Salt function cmd.run is not supported",
 		"{{ salt.cmd.run('id') }}":                       "cmd.run is not supported",
 		"{{ salt['mine.get']('*', 'x') }}":               "mine.get has no answer",
 		"{{ 'ab' | regex_replace('a(', '') }}":           "not a regular expression",
@@ -157,5 +159,33 @@ func TestRefusals(t *testing.T) {
 		if got, err := render(source, jinja.Salt, ctx); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q gives %q, %v; want %s", source, got, err, want)
 		}
+	}
+}
+
+func TestBareDialectsKeepJinjasOwnText(t *testing.T) {
+	for dialect, want := range map[jinja.Dialect]string{jinja.Plain: "#jinja2: x\nNone\n", jinja.CloudInit: "#jinja2: x\nNone"} {
+		if got, err := render("#jinja2: x\n{% if 1 %}{{ none }}{% endif %}\n", dialect, jinja.Context{}); got != want {
+			t.Errorf("%s gives %q, %v", dialect, got, err)
+		}
+	}
+}
+
+func TestCheckFilesReportsWhatTheNodeMayReach(t *testing.T) {
+	template, err := jinja.Parse(diag.Pos{File: "t"}, "{% if grains.x %}\n{{ salt['cmd.run']('id') }}{% endif %}", jinja.Salt)
+	testkit.Must(t, err)
+	problems, _ := errors.AsType[diag.List](template.CheckFiles(nil))
+	if len(problems) != 1 || problems[0].Line != 2 || problems[0].Rule != "template-unsupported" {
+		t.Errorf("got %v", problems)
+	}
+}
+
+func TestEnvLookupReadsTheVariableAndNoProcess(t *testing.T) {
+	t.Setenv("OWN", "leak")
+	ctx := jinja.Context{Vars: vars(t, "env: {PORT: 80}")}
+	if got, err := render("{{ lookup('env', 'PORT', 'OWN') }}", jinja.Ansible, ctx); got != "80," {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := render("{{ lookup('env', 'HOME') }}", jinja.Ansible, ctx); err == nil {
+		t.Errorf("HOME gives %q", got)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/python/pyyaml"
 )
 
 type tokenKind uint8
@@ -30,12 +29,13 @@ type token struct {
 }
 
 type lexer struct {
-	start                    diag.Pos
-	source                   string
-	at, line                 int
-	trimBlocks, lstripBlocks bool
-	keepBackslashes          bool // in the quotes of {{ }}, as Ansible does in a variable's value
-	tokens                   []token
+	settings
+	start           diag.Pos
+	source          string
+	at, line        int
+	keepBackslashes bool // in the quotes of {{ }}, as Ansible does in a variable's value
+	pythonComments  bool // a # starts a comment, for Python's literals
+	tokens          []token
 }
 
 func newLexer(pos diag.Pos, text string) *lexer {
@@ -78,10 +78,9 @@ func lexExpression(pos diag.Pos, text string) []token {
 	return l.tokens
 }
 
-func (l *lexer) template(dialect Dialect) []token {
-	l.trimBlocks = dialect == Ansible
-	if dialect != Plain {
-		l.header()
+func (l *lexer) template() []token {
+	if !l.keepNewline && l.rest() != "" {
+		l.source = strings.TrimSuffix(l.source, "\n")
 	}
 	for {
 		l.text(nextTag(l.rest()))
@@ -101,27 +100,6 @@ func (l *lexer) template(dialect Dialect) []token {
 			l.inside("%}")
 		}
 	}
-}
-
-// header reads the first line by which a template changes Jinja's settings. Salt writes them as JSON.
-func (l *lexer) header() {
-	line, _, _ := strings.Cut(l.source, "\n")
-	settings, found := strings.CutPrefix(line, "#jinja2:")
-	if !found {
-		return
-	}
-	for setting := range strings.SplitSeq(strings.Trim(settings, " {}"), ",") {
-		key, text, _ := strings.Cut(setting, ":")
-		text = strings.TrimSpace(text)
-		on, ok := pyyaml.ParseBool(strings.Trim(text, `"'`))
-		target := map[string]*bool{"trim_blocks": &l.trimBlocks, "lstrip_blocks": &l.lstripBlocks}[strings.Trim(key, ` "`)]
-		if !ok || target == nil {
-			panic(l.failf("the setting %q is not supported", strings.TrimSpace(setting)).
-				fix("set trim_blocks or lstrip_blocks, to True or False"))
-		}
-		*target = on || strings.ContainsAny(text, `"'`) // In Python, "False" in quotes is true.
-	}
-	l.advance(min(len(line)+1, len(l.source)))
 }
 
 func nextTag(text string) int {
@@ -240,6 +218,9 @@ func (l *lexer) inside(closer string) {
 		switch first, _ := utf8.DecodeRuneInString(rest); {
 		case first == '"' || first == '\'':
 			l.quoted(l.keepBackslashes && closer == "}}")
+		case first == '#' && l.pythonComments:
+			comment, _, _ := strings.Cut(rest, "\n")
+			l.advance(len(comment))
 		case isDigit(rest[0]):
 			l.number()
 		case first == '_' || unicode.IsLetter(first):

@@ -12,7 +12,7 @@ type macro struct {
 	defaults []*expr // nil where there is none
 	content  func(*scope) value
 	// A macro takes further arguments only if its body names the variable that would hold them.
-	takesVarargs, takesKwargs bool
+	takesVarargs, takesKwargs, takesCaller bool
 }
 
 func (p *parser) macroTag(pos diag.Pos) func(*scope) flow {
@@ -62,6 +62,7 @@ func (p *parser) macroBody(m *macro, pos diag.Pos, ender string) {
 	before := len(p.used)
 	m.content = p.captured(pos, ender)
 	m.takesVarargs = slices.Contains(p.used[before:], "varargs")
+	m.takesCaller = slices.Contains(p.used[before:], "caller")
 	m.takesKwargs = slices.Contains(p.used[before:], "kwargs")
 }
 
@@ -83,7 +84,11 @@ func (m *macro) bind(s *scope, args arguments) {
 	for i, v := range args.positional[:taken] {
 		s.set(m.params[i], v)
 	}
-	extra := &dict{}
+	var extra *dict
+	if m.takesKwargs {
+		extra = &dict{}
+		s.set("kwargs", extra)
+	}
 	for key, v := range args.named.all() {
 		switch name := text(key); {
 		case slices.Index(m.params, name) >= taken || name == "caller":
@@ -94,10 +99,7 @@ func (m *macro) bind(s *scope, args arguments) {
 			panic(failf("%s takes no further argument %q", m.name, name).suggest(name, m.params[taken:]))
 		}
 	}
-	if m.takesKwargs {
-		s.set("kwargs", extra)
-	}
-	if s.vars.named("caller") == nil {
+	if m.takesCaller && s.vars.named("caller") == nil {
 		s.set("caller", &undefined{key: str("caller")})
 	}
 	for i, name := range m.params {

@@ -49,6 +49,7 @@ func makeTextMethods() table {
 		"replace": {"old new count?", func(c *call) value {
 			return replace(c.text(), c.strArg(0), c.strArg(1), c.intOr(2, -1))
 		}},
+		"encode": recode(func(c *call) value { return binaryText(c.text()) }),
 		"zfill": {"width", func(c *call) value {
 			digits := strings.TrimPrefix(strings.TrimPrefix(c.text(), "+"), "-")
 			sign := strings.TrimSuffix(c.text(), digits)
@@ -59,6 +60,19 @@ func makeTextMethods() table {
 		}},
 	}.withAliases("isdecimal", "isdigit")
 }
+
+// recode is encode or decode.
+func recode(convert func(*call) value) builtin {
+	return builtin{"encoding? errors?", func(c *call) value {
+		encoding := strings.NewReplacer("-", "", "_", "").Replace(lower(c.strOr(0, "utf8")))
+		if encoding != "utf8" && (encoding != "ascii" || !isASCII(repr(c.subject))) {
+			panic(failf("only UTF-8 is supported here, or ASCII for text that is ASCII"))
+		}
+		return convert(c)
+	}}
+}
+
+func isASCII(s string) bool { return len(s) == utf8.RuneCountInString(s) }
 
 func mapText(convert func(string) string) builtin {
 	return builtin{"", func(c *call) value { return str(convert(c.text())) }}

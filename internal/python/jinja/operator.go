@@ -149,6 +149,9 @@ func (r *run) compare(operator string, a, b value) bool {
 		return equal(a, b, walk{}) == (operator == "==")
 	case "in", "not in":
 		r.weigh(b)
+		if l, ok := b.(*list); ok && is[str](a) {
+			r.spend(len(l.items) * (len(text(a)) >> 8))
+		}
 		return contains(b, a) == (operator == "in")
 	}
 	if isNumber(a) && isNumber(b) && (math.IsNaN(toFloat(a)) || math.IsNaN(toFloat(b))) {
@@ -161,6 +164,7 @@ func (r *run) compare(operator string, a, b value) bool {
 func equal(a, b value, level walk) bool {
 	switch {
 	case is[str](a):
+		level.pass(a)
 		return a == b
 	case isInteger(a) && isInteger(b):
 		return toInt(a) == toInt(b)

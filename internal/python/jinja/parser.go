@@ -114,6 +114,20 @@ func (p *parser) unexpected(wanted string) failure {
 	return failAt(p.pos(), "expected %s, found %s", wanted, found)
 }
 
+// whenReached runs find, which looks up a name. Like Jinja, it lets an unknown one fail only
+// the rendering that reaches it, so it gives a builtin that does so. Plans fail at once.
+func (p *parser) whenReached(find func() namedBuiltin) (found namedBuiltin) {
+	if p.template.dialect.isBare() {
+		return find()
+	}
+	unknown := attempt(func() { found = find() })
+	if unknown == nil {
+		return found
+	}
+	p.template.unsupported = append(p.template.unsupported, *unknown)
+	return namedBuiltin{builtin: builtin{"!* **", func(*call) value { panic(*unknown) }}}
+}
+
 // nest counts a level of recursion. Defer what it returns.
 func (p *parser) nest() func() {
 	p.nesting++

@@ -38,7 +38,7 @@ func (p *parser) subscript(owner *expr) *expr {
 	start := bound()
 	if !p.accept(":") {
 		if name, ok := start.constant.(str); ok && owner.name == "salt" && p.template.dialect == Salt {
-			checkSaltName(pos, string(name))
+			p.whenReached(func() namedBuiltin { return findSaltFunction(pos, string(name)) })
 		}
 		return &expr{pos: pos, run: func(s *scope) value { return s.item(s.eval(owner), s.eval(start)) }}
 	}
@@ -60,24 +60,27 @@ func (p *parser) call(callee *expr) *expr {
 
 // arguments reads a call's brackets, if they are next.
 func (p *parser) arguments() func(*scope) arguments {
-	var adders []func(*scope, *arguments)
+	var adders []func(*scope, arguments) arguments
 	if p.accept("(") {
 		p.commaList(")", func() { adders = append(adders, p.argument()) })
 	}
 	return func(s *scope) (args arguments) {
+		if adders != nil {
+			args.positional = make([]value, 0, len(adders))
+		}
 		for _, add := range adders {
-			add(s, &args)
+			args = add(s, args)
 		}
 		return args
 	}
 }
 
-func (p *parser) argument() func(*scope, *arguments) {
+func (p *parser) argument() func(*scope, arguments) arguments {
 	spread, _ := p.acceptOneOf("*", "**")
 	name := p.peek().text
 	named := spread == "" && p.accept(name, "=")
 	e := p.expression()
-	return func(s *scope, args *arguments) {
+	return func(s *scope, args arguments) arguments {
 		switch v := s.eval(e); {
 		case named:
 			args.setNamed(name, v)
@@ -90,6 +93,7 @@ func (p *parser) argument() func(*scope, *arguments) {
 		default:
 			args.positional = append(args.positional, v)
 		}
+		return args
 	}
 }
 
@@ -121,14 +125,17 @@ func (p *parser) dottedName() string {
 }
 
 func (p *parser) filter() func(*scope, value) value {
-	filter := findFilter(p.pos(), p.template.dialect, p.dottedName())
+	pos := p.pos()
+	name := p.dottedName()
+	filter := p.whenReached(func() namedBuiltin { return findFilter(pos, p.template.dialect, name) })
 	args := p.arguments()
 	return func(s *scope, subject value) value { return filter.apply(s, subject, args(s)) }
 }
 
 func (p *parser) test(subject *expr) *expr {
 	pos := p.pos()
-	test := findTest(pos, p.template.dialect, p.dottedName())
+	name := p.dottedName()
+	test := p.whenReached(func() namedBuiltin { return findTest(pos, p.template.dialect, name) })
 	bracketed := p.sees("(")
 	args := p.arguments()
 	startsValue := p.peek().kind == nameToken || p.peek().kind == literalToken || p.sees("[") || p.sees("{")

@@ -6,22 +6,14 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyre"
-)
-
-// Limits on one rendering, so that a runaway template ends in an error.
-const (
-	maxText    = 64 << 20 // bytes in one text
-	maxItems   = 1 << 20  // items in one list
-	maxSteps   = 20_000_000
-	maxParts   = 5_000_000 // in one value, counting a list each time that it is held
-	maxDepth   = 5000      // expressions and statements being evaluated inside one another
-	maxNesting = 200       // levels of brackets or tags in a template, or of lists and maps in a value
+	"cfgdrive/internal/python/pyyaml"
 )
 
 // failure is the panic that ends a parse or a rendering.
 type failure struct {
 	*diag.Problem
-	cause error
+	cause     error
+	undefined bool // an undefined value was used
 }
 
 func (f failure) Unwrap() []error {
@@ -55,9 +47,24 @@ func must(err error) {
 	}
 	if problem, ok := errors.AsType[*diag.Problem](err); ok {
 		own := *problem
-		panic(failure{&own, err})
+		panic(failure{Problem: &own, cause: err})
 	}
-	panic(failure{diag.Errorf(diag.Pos{}, "%v", err), err})
+	panic(failure{Problem: diag.Errorf(diag.Pos{}, "%v", err), cause: err})
+}
+
+// attempt gives the failure of work, or nil.
+func attempt(work func()) (failed *failure) {
+	defer func() {
+		switch caught := recover().(type) {
+		case nil:
+		case failure:
+			failed = &caught
+		default:
+			panic(caught)
+		}
+	}()
+	work()
+	return nil
 }
 
 // catch is deferred by the exported functions.
@@ -74,65 +81,84 @@ func catch(pos *diag.Pos, err *error) {
 	}
 }
 
-func limitText(size int) {
-	if size > maxText || size < 0 {
-		panic(failf("text grows past the limit of %d MiB", maxText>>20))
-	}
-}
-
-func limitItems(count int) {
-	if count > maxItems || count < 0 {
-		panic(failf("a list grows past the limit of %d items", maxItems))
-	}
-}
-
-// walk bounds a walk through a value, which may hold itself, or one list many times over. The zero walk is at the top.
-type walk struct {
-	depth  int
-	visits *int
-}
-
-func (w walk) deeper() walk {
-	if w.visits == nil {
-		w.visits = new(int)
-	}
-	*w.visits++
-	if w.depth >= maxNesting || *w.visits > maxParts {
-		panic(failf("a value holds itself, or is past the limit of %d levels or %d parts", maxNesting, maxParts))
-	}
-	return walk{w.depth + 1, w.visits}
-}
-
 // run is the state of one rendering.
 type run struct {
-	ctx          Context
-	dialect      Dialect
-	pos          diag.Pos
-	out          *strings.Builder
-	steps, depth int
-	globals      map[string]value // what has been taken from ctx; nil for a name it lacks
-	loaded       map[[2]string]*Template
-	regexes      map[string]*pyre.Pattern
+	meter
+	ctx      Context
+	dialect  Dialect
+	pos      diag.Pos
+	out      *strings.Builder
+	depth    int
+	main     *Template
+	place    *dict                   // Salt's tpldir and its kin
+	nodes    map[string]*pyyaml.Node // what Lookup has answered
+	rendered map[*pyyaml.Node]value  // Ansible's variables that are templates
+	warned   map[diag.Pos]bool
+	keptText map[str]bool     // what stays text in those
+	variable *variable        // the one of those being rendered
+	globals  map[string]value // what has been taken from ctx; nil for a name it lacks
+	loaded   map[[2]string]*Template
+	regexes  map[string]*pyre.Pattern
 }
 
 // scope is one level of a template's variables.
 type scope struct {
 	*run
 	parent *scope
-	vars   dict
+	vars   bindings
 	page   *page
 	sealed bool // the context's variables are out of sight
 }
 
 func newRun(t *Template, ctx Context) *scope {
 	return &scope{run: &run{
-		ctx: ctx, dialect: t.dialect, pos: t.pos, globals: map[string]value{}, regexes: map[string]*pyre.Pattern{},
+		ctx: ctx, main: t, dialect: t.dialect, pos: t.pos,
+		globals: map[string]value{}, regexes: map[string]*pyre.Pattern{},
+		nodes: map[string]*pyyaml.Node{}, rendered: map[*pyyaml.Node]value{}, keptText: map[str]bool{},
+		warned: map[diag.Pos]bool{},
 	}}
 }
 
 func (s *scope) child() *scope { return &scope{run: s.run, parent: s, page: s.page, sealed: s.sealed} }
 
-func (s *scope) set(name string, v value) { s.vars.set(str(name), v) }
+// bindings are a scope's own names, of which there are few.
+type bindings []binding
+
+type binding struct {
+	name  string
+	value value
+}
+
+func (b bindings) named(name string) value {
+	for _, one := range b {
+		if one.name == name {
+			return one.value
+		}
+	}
+	return nil
+}
+
+func (s *scope) set(name string, v value) {
+	for i := range s.vars {
+		if s.vars[i].name == name {
+			s.vars[i].value = v
+			return
+		}
+	}
+	if s.vars == nil {
+		s.vars = make(bindings, 0, 3) // room for a loop's or a macro's names
+	}
+	s.vars = append(s.vars, binding{name, v})
+}
+
+// scopeOf makes a scope with the names in vars, and no parent.
+func (r *run) scopeOf(vars *dict) *scope {
+	s := &scope{run: r}
+	for name, v := range vars.all() {
+		s.set(text(name), v)
+	}
+	return s
+}
 
 func (s *scope) lookup(name string) value {
 	for level := s; level != nil; level = level.parent {
@@ -175,19 +201,27 @@ func (r *run) global(name string) value {
 	if known {
 		return v
 	}
-	node := r.ctx.Vars.Get(name)
 	if supplied := r.ctx.Funcs[name]; supplied != nil {
 		v = goFunction(name, supplied)
-	} else if node == nil && r.ctx.Lookup != nil {
-		var err error
-		node, err = r.ctx.Lookup(name)
-		must(err)
-	}
-	if v == nil && node != nil {
-		v = fromTree(node, r.variable)
+	} else if node := r.node(name); node != nil {
+		v = r.fromContext(name, node)
 	}
 	r.globals[name] = v
 	return v
+}
+
+func (r *run) node(name string) *pyyaml.Node {
+	if node := r.ctx.Vars.Get(name); node != nil || r.ctx.Lookup == nil {
+		return node
+	}
+	node, asked := r.nodes[name]
+	if !asked {
+		var err error
+		node, err = r.ctx.Lookup(name)
+		must(err)
+		r.nodes[name] = node
+	}
+	return node
 }
 
 // expr is a compiled expression.
@@ -228,26 +262,6 @@ func (r *run) enter(pos diag.Pos) (outer diag.Pos) {
 
 func (r *run) leave(outer diag.Pos) { r.pos, r.depth = outer, r.depth-1 }
 
-func (r *run) spend(steps int) {
-	r.steps += steps
-	if r.steps > maxSteps {
-		panic(failf("the template runs past the limit of %d steps", maxSteps))
-	}
-}
-
-// weigh charges for a value that was just made, by its size.
-func (r *run) weigh(v value) value {
-	switch v := v.(type) {
-	case str:
-		limitText(len(v))
-		r.spend(len(v) >> 8)
-	case *list:
-		limitItems(len(v.items))
-		r.spend(len(v.items) >> 6)
-	}
-	return v
-}
-
 func (s *scope) eval(e *expr) value {
 	outer := s.enter(e.pos)
 	v := e.run(s)
@@ -269,6 +283,8 @@ func (s *scope) exec(b body) flow {
 
 func (r *run) write(text string) {
 	limitText(r.out.Len() + len(text))
+	r.spend(len(text) >> 8)
+	r.out.Grow(len(text)) // It doubles, where WriteString would add a quarter.
 	r.out.WriteString(text)
 }
 
@@ -286,6 +302,12 @@ func (r *run) capture(render func()) string {
 func (r *run) tolerate(v value) value {
 	if r.dialect == Plain {
 		return defined(v)
+	}
+	if u, ok := v.(*undefined); ok && r.ctx.Warnings != nil && !r.warned[r.pos] {
+		r.warned[r.pos] = true
+		r.ctx.Warnings.Warnf(r.pos, "%s is undefined, and %s would stop here; it counts as false, and equal to nothing",
+			repr(u.key), capitalize(r.dialect.String())).
+			As("template-undefined-test").Fix("set it, or use `is defined` or `| default(...)`")
 	}
 	return v
 }

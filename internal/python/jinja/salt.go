@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -22,6 +23,13 @@ func saltFilters() table {
 		"load_json":     {"", func(c *call) value { return fromNode(c.parsed(pyyaml.ParseJSON)) }},
 		"load_yaml":     {"", func(c *call) value { return fromNode(withoutOctal(c.parsed(pyyaml.Parse))) }},
 		"is_list":       {"", func(c *call) value { return boolean(sameListKind(c.subject, &list{})) }},
+		"python":        valueFilters()["pprint"],
+		"is_ip":         addressTest(netip.Addr.IsValid),
+		"is_ipv4":       addressTest(netip.Addr.Is4),
+		"is_ipv6":       addressTest(netip.Addr.Is6),
+		"sorted_ignorecase": {"", func(c *call) value {
+			return newList(sorted(c.items(), func(v value) value { return foldCase(c.weigh(as[str](v)), false) }, false))
+		}},
 		"traverse": {"key default? delimiter?", func(c *call) value {
 			return orElse(traverse(c.subject, c.args[0], c.strOr(2, ":")), c.or(1, none{}))
 		}},
@@ -31,9 +39,10 @@ func saltFilters() table {
 		"json": {"sort_keys? indent?", func(c *call) value {
 			return str(encodeJSON(c.subject, pyyaml.JSONStyle{Indent: c.intOr(1, -1)}, c.flagOr(0, true)))
 		}},
-		"yaml": {"flow_style?", func(c *call) value {
-			style := pyyaml.DumpStyle{Flow: flowStyle(c.or(0, boolean(true)))}
-			return str(strings.TrimSpace(encodeYAML(c.subject, style, true)))
+		"yaml": {"flow_style?", func(c *call) value { return saltYAML(c.subject, c.or(0, boolean(true))) }},
+		"dict_to_sls_yaml_params": {"flow_style?", func(c *call) value {
+			params := each(as[*dict](c.subject).pairs(), func(pair value) value { return toDict(tuple(pair)) })
+			return saltYAML(newList(params), c.or(0, boolean(false)))
 		}},
 		"yaml_encode": {"", func(c *call) value {
 			if is[str](c.subject) {
@@ -48,6 +57,17 @@ func saltFilters() table {
 			return "'" + strings.ReplaceAll(s, "'", "''") + "'"
 		}),
 	})
+}
+
+func saltYAML(v, flow value) value {
+	return str(strings.TrimSpace(encodeYAML(v, pyyaml.DumpStyle{Flow: flowStyle(flow)}, true)))
+}
+
+func addressTest(accepts func(netip.Addr) bool) builtin {
+	return builtin{"", func(c *call) value {
+		a, ok := parseAddress(c.subject)
+		return boolean(ok && accepts(a.Addr()))
+	}}
 }
 
 func saltTests() table {

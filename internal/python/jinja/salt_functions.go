@@ -19,15 +19,16 @@ func (m saltModules) field(name string) value {
 	if !strings.Contains(name, ".") {
 		return saltModules(name + ".")
 	}
-	checkSaltName(diag.Pos{}, name)
-	return saltFunctions()[name].bound(name, none{})
+	return findSaltFunction(diag.Pos{}, name).bound(name, none{})
 }
 
-func checkSaltName(pos diag.Pos, name string) {
-	if _, known := saltFunctions()[name]; !known && strings.Contains(name, ".") {
+func findSaltFunction(pos diag.Pos, name string) namedBuiltin {
+	found, known := saltFunctions()[name]
+	if !known && strings.Contains(name, ".") {
 		panic(failAt(pos, "the Salt function %s is not supported", name).
 			fix("there are %s", strings.Join(slices.Sorted(maps.Keys(saltFunctions())), ", ")))
 	}
+	return namedBuiltin{name, found}
 }
 
 var saltFunctionTable lateTable
@@ -35,26 +36,49 @@ var saltFunctionTable lateTable
 func saltFunctions() table { return saltFunctionTable.get(makeSaltFunctions) }
 
 func makeSaltFunctions() table {
-	get := func(c *call, sources ...string) value {
+	get := func(c *call, delimiter int, sources ...string) value {
 		for _, source := range sources {
-			if v := traverse(c.saltData(source), c.args[0], c.strOr(len(c.args)-1, ":")); v != nil {
+			if v := traverse(c.saltData(source), c.args[0], c.strOr(delimiter, ":")); v != nil {
 				return v
 			}
 		}
 		return c.or(1, str(""))
 	}
-	return table{
-		"grains.get": {"key default? delimiter?", func(c *call) value { return get(c, "grains") }},
-		"config.get": {"key default? delimiter?", func(c *call) value { return get(c, "grains", "pillar") }},
+	item := func(source string) builtin {
+		return builtin{"*", func(c *call) value {
+			found := &dict{}
+			for _, key := range c.rest {
+				found.set(key, orElse(traverse(c.saltData(source), key, ":"), str("")))
+			}
+			return found
+		}}
+	}
+	return merged(saltHelpers(), table{
+		"grains.item": item("grains"),
+		"pillar.item": item("pillar"),
+		"grains.get":  {"key default? delimiter?", func(c *call) value { return get(c, 2, "grains") }},
+		"config.get": {"key default? delimiter? merge?", func(c *call) value {
+			if !c.given(3) {
+				return get(c, 2, "opts", "grains", "pillar")
+			}
+			if c.strArg(3) == "overwrite" {
+				panic(failf("config.get cannot merge by overwrite here"))
+			}
+			all := &dict{}
+			for _, source := range []string{"pillar", "grains", "opts"} {
+				all = merge(all, c.saltData(source), true, replaceList, walk{})
+			}
+			return orElse(traverse(all, c.args[0], c.strOr(2, ":")), c.or(1, str("")))
+		}},
 		"pillar.get": {"key default? merge? merge_nested_lists? delimiter?", func(c *call) value {
-			return mergeDefault(c, get(c, "pillar"))
+			return mergeDefault(c, get(c, 4, "pillar"))
 		}},
 		"grains.items":     {"", func(c *call) value { return c.saltData("grains") }},
 		"pillar.items":     {"", func(c *call) value { return c.saltData("pillar") }},
 		"grains.filter_by": {"lookup_dict grain? merge? default? base?", func(c *call) value { return filterBy(c, "grains") }},
 		"pillar.filter_by": {"lookup_dict pillar merge? default? base?", func(c *call) value { return filterBy(c, "pillar") }},
 		"mine.get":         {"tgt fun tgt_type? expr_form?", mineGet},
-	}
+	})
 }
 
 func (r *run) saltData(name string) *dict { return as[*dict](orElse(r.global(name), &dict{})) }
@@ -116,13 +140,14 @@ func filterBy(c *call, source string) value {
 		if is[none](base) || is[none](over) {
 			return choose(is[none](base), over, base)
 		}
-		return merge(as[*dict](base), as[*dict](over), true, replaceList, walk{})
+		return updateDeeply(as[*dict](base), as[*dict](over), false, walk{})
 	}
-	if c.given(4) {
-		result = overlay(orElse(choices.get(c.args[4]), none{}), result)
+	if base := choices.get(c.or(4, none{})); c.given(4) && base != nil {
+		result = overlay(choose(is[none](result), base, deepCopy(base, walk{})), result)
 	}
 	if c.flag(2) {
-		result = overlay(result, as[*dict](c.args[2]))
+		// This changes the chosen entry itself, and formulas count on that.
+		result = overlay(result, deepCopy(as[*dict](c.args[2]), walk{}))
 	}
 	return result
 }

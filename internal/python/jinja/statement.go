@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"slices"
+	"strings"
 
 	"cfgdrive/internal/diag"
 )
@@ -78,7 +79,25 @@ func (p *parser) print() statement {
 	e := p.tuple(p.expression)
 	p.endTag()
 	p.template.whole = e
-	return statement{e.pos, simply(func(s *scope) { s.write(text(s.eval(e))) })}
+	return statement{e.pos, simply(func(s *scope) { s.write(s.printed(s.eval(e))) })}
+}
+
+// printed is the text of {{ v }}. Ansible prints nothing for null, and Salt has its own way with maps.
+func (r *run) printed(v value) string {
+	if r.variable != nil {
+		r.variable.printed = v
+	}
+	switch {
+	case r.dialect == Ansible && is[none](v):
+		return ""
+	case r.dialect == Ansible && is[binaryText](v):
+		return string(as[binaryText](v))
+	case r.dialect == Salt && (is[*dict](v) || is[*list](v)):
+		var out strings.Builder
+		writeRepr(&out, v, true, walk{})
+		return out.String()
+	}
+	return text(v)
 }
 
 // tag reads a tag whose name has been taken, up to the end of its last part. It gives nil for an unknown one.

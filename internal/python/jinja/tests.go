@@ -2,7 +2,7 @@ package jinja
 
 import "cfgdrive/internal/diag"
 
-var testTables [Ansible + 1]lateTable
+var testTables [CloudInit + 1]lateTable
 
 func testsOf(dialect Dialect) table {
 	return testTables[dialect].get(func() table {

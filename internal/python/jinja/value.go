@@ -20,6 +20,8 @@ type (
 	str     string
 	// huge is an integer from the context that does not fit 64 bits. It can be printed, not computed with.
 	huge string
+	// binaryText is Python's bytes, which encode() gives.
+	binaryText string
 	// nothing is what `a if b` gives when b is false: undefined, yet printed as empty text.
 	nothing struct{}
 )
@@ -30,6 +32,7 @@ func (integer) typeName() string    { return "an integer" }
 func (float) typeName() string      { return "a number" }
 func (str) typeName() string        { return "text" }
 func (huge) typeName() string       { return "an integer past 64 bits" }
+func (binaryText) typeName() string { return "bytes" }
 func (nothing) typeName() string    { return "an `if` without `else`" }
 func (*undefined) typeName() string { return "an undefined value" }
 func (*list) typeName() string      { return "a list" }
@@ -41,13 +44,18 @@ type undefined struct {
 	key      value
 	siblings func() []string
 	hint     string
+	reason   *failure // for a variable whose own template uses an undefined value
 }
 
 func (u *undefined) failure() failure {
+	if u.reason != nil {
+		return *u.reason
+	}
 	f := failf("%s is undefined", repr(u.key))
 	if u.owner != nil {
 		f = failf("%s is undefined: it is looked up in %s that does not have it", repr(u.key), u.owner.typeName())
 	}
+	f.undefined = true
 	f = f.fix("%s", cmp.Or(u.hint, "set it, or give a fallback with `| default(...)`"))
 	if u.siblings != nil {
 		return f.suggest(text(u.key), u.siblings())
@@ -124,6 +132,8 @@ func truth(v value) bool {
 	case float:
 		return v != 0
 	case str:
+		return v != ""
+	case binaryText:
 		return v != ""
 	case *list:
 		return len(v.items) > 0 || v.kind == lazyKind

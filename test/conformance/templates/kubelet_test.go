@@ -22,6 +22,9 @@ func TestKubeletTemplates(t *testing.T) {
 		}
 		for _, context := range contexts {
 			want := testkit.ReadFile(t, strings.TrimSuffix(context, ".json")+".out")
+			if dialect == "ansible" {
+				want = strings.ReplaceAll(want, "--v=None", "--v=") // Unlike bare Jinja2, Ansible prints nothing for null.
+			}
 			for _, named := range []string{dialect, ""} {
 				if got := testkit.Cfgdrive(t, dir, "render", template, "--context", context, "--dialect", named); got != want {
 					t.Errorf("%s with dialect %q gives:\n%s\nwant:\n%s", context, named, got, want)

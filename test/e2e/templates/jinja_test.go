@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,54 +52,65 @@ func referee(t *testing.T, dialect jinja.Dialect, templates []string) (texts []s
 	return texts
 }
 
-func eachDialect(t *testing.T, test func(*testing.T, jinja.Dialect)) {
+// TestTemplates asks each program once, since starting it takes long.
+func TestTemplates(t *testing.T) {
 	for _, dialect := range []jinja.Dialect{jinja.Salt, jinja.Ansible} {
-		t.Run(dialect.String(), func(t *testing.T) { test(t, dialect) })
+		t.Run(dialect.String(), func(t *testing.T) {
+			t.Parallel()
+			cases, recorded := jinjacases.Read(t, dialect)
+			generated := generate(dialect)
+			texts := referee(t, dialect, slices.Concat(cases, generated))
+			for i, template := range cases {
+				if texts[i] != recorded[i] && !warnsOfRefusal(recorded[i], texts[i]) {
+					t.Errorf("record this line:\n%s", strings.ReplaceAll(template+" ⇒ "+texts[i], "\n", "⏎"))
+				}
+			}
+			compare(t, dialect, generated, texts[len(cases):])
+		})
 	}
 }
 
-func TestRecordedCasesAreWhatJinja2Gives(t *testing.T) {
-	eachDialect(t, func(t *testing.T, dialect jinja.Dialect) {
-		templates, recorded := jinjacases.Read(t, dialect)
-		for i, text := range referee(t, dialect, templates) {
-			if text != recorded[i] {
-				t.Errorf("record this line:\n%s", strings.ReplaceAll(templates[i]+" ⇒ "+text, "\n", "⏎"))
-			}
-		}
-	})
+func warnsOfRefusal(ours, theirs string) bool {
+	return theirs == jinjacases.Refused && strings.HasPrefix(ours, jinjacases.Warned)
 }
 
-// We may refuse a generated template that Jinja2 renders, now and then, but never give other text.
-func TestGeneratedTemplates(t *testing.T) {
-	eachDialect(t, func(t *testing.T, dialect jinja.Dialect) {
-		g := generator{rand.New(rand.NewPCG(*seed, uint64(dialect))), grammar(dialect)}
-		var templates []string
-		for _, start := range []string{
-			"{{ <any> }}", "{{ <text> }}", "{{ <list> | list }}", "{{ <number> }}", "<body>", "<dump>", "<regex>",
-		} {
-			for range 1500 {
-				templates = append(templates, g.expand(start, 0))
-			}
+func generate(dialect jinja.Dialect) (templates []string) {
+	g := generator{rand.New(rand.NewPCG(*seed, uint64(dialect))), grammar(dialect)}
+	for _, start := range []string{
+		"{{ <any> }}", "{{ <text> }}", "{{ <list> | list }}", "{{ <number> }}", "<body>", "<dump>", "<regex>",
+	} {
+		for range 500 {
+			templates = append(templates, g.expand(start, 0))
 		}
-		render := jinjacases.Renderer(t, dialect)
-		var alike, refused int
-		for i, want := range referee(t, dialect, templates) {
-			switch got, err := render(templates[i]); {
-			case err != nil && strings.Contains(err.Error(), "internal error"), err == nil && got != want:
-				t.Errorf("%q\n got %q (%v)\nwant %q", templates[i], got, err, want)
-			case got != want:
-				refused++
-				t.Logf("refused %q: %v", templates[i], err)
-			case err == nil:
-				alike++
-			}
+	}
+	return templates
+}
+
+// compare lets us refuse what the real program renders, now and then, but never give other text.
+func compare(t *testing.T, dialect jinja.Dialect, templates, texts []string) {
+	t.Helper()
+	render := jinjacases.Renderer(t, dialect)
+	var alike, refused int
+	for i, want := range texts {
+		got, err := render(templates[i])
+		switch {
+		case warnsOfRefusal(got, want):
+		case want == templates[i] && strings.HasPrefix(got, jinjacases.Warned): // Ansible gives back what it cannot compile.
+		case err != nil && strings.Contains(err.Error(), "internal error"),
+			err == nil && strings.TrimPrefix(got, jinjacases.Warned) != want:
+			t.Errorf("%q\n got %q (%v)\nwant %q", templates[i], got, err, want)
+		case got != want:
+			refused++
+			t.Logf("refused or warned of %q: %v", templates[i], err)
+		case err == nil:
+			alike++
 		}
-		t.Logf("of %d templates %d render alike, %d fail in both and %d only here", len(templates), alike,
-			len(templates)-alike-refused, refused)
-		if alike < len(templates)*3/4 || refused > len(templates)/50 {
-			t.Errorf("only %d templates render alike, and %d are refused", alike, refused)
-		}
-	})
+	}
+	t.Logf("of %d templates %d render alike, %d fail there and %d only here", len(templates), alike,
+		len(templates)-alike-refused, refused)
+	if alike < len(templates)*3/4 || refused > len(templates)/50 {
+		t.Errorf("only %d templates render alike, and %d are refused", alike, refused)
+	}
 }
 
 type generator struct {

@@ -1,107 +1,103 @@
-"""Renders templates with Jinja2, set up with the filters of Ansible or of Salt themselves.
+"""Renders templates as Salt's file.managed does, or with Ansible's template action.
 
-Usage: referee.py DIALECT FOLDER. FOLDER holds context.json and the files to include. Standard
-input is a JSON list of templates, and standard output a JSON list of texts, null for an error.
+Usage: referee.py DIALECT FOLDER. FOLDER holds context.json, DIALECT.yaml and the files to include.
+Standard input is a JSON list of templates, and standard output a JSON list of texts, null for an error.
 """
-import copy
 import json
+import logging
+import os
 import sys
+import tempfile
 import types
 import warnings
 
-import jinja2
-
-warnings.simplefilter("ignore")
-dialect, folder = sys.argv[1:]
-with open(folder + "/context.json", encoding="utf-8") as file:
-    context = json.load(file)
+import yaml
 
 
-class Undefined(jinja2.StrictUndefined):
-    """May be tested and compared, and nothing else."""
+def salt_renderer(folder, scratch):
+    """Gives Salt's renderer on a masterless minion whose file root is folder. Only the mine is a stand-in."""
+    import salt.config
+    import salt.fileclient
+    import salt.loader
+    import salt.utils.templates
 
-    __bool__ = jinja2.Undefined.__bool__
-    __eq__ = jinja2.Undefined.__eq__
-    __ne__ = jinja2.Undefined.__ne__
-    __hash__ = jinja2.Undefined.__hash__
-    __repr__ = jinja2.Undefined._fail_with_undefined_error
+    opts = salt.config.apply_minion_config({
+        "id": "referee", "root_dir": scratch, "file_client": "local", "file_roots": {"base": [folder]},
+        "fileserver_backend": ["roots"], "grains": {}, "pillar": {},
+    })
+    functions = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))
+    client = salt.fileclient.get_file_client(opts)
 
+    def render(source, variables):
+        functions.pack.update(__grains__=variables["grains"], __pillar__=variables["pillar"])
+        functions["mine.get"] = lambda *args, **named: variables["mine"]
+        result = salt.utils.templates.JINJA(source, from_str=True, to_str=True, context=variables, salt=functions,
+                                            opts=opts, saltenv="base", fileclient=client)
+        if not result["result"]:
+            raise RuntimeError(result["data"])
+        return result["data"]
 
-class Chainable(Undefined):
-    __getattr__ = jinja2.ChainableUndefined.__getattr__
-    __getitem__ = jinja2.ChainableUndefined.__getitem__
-
-
-class Functions(dict):
-    """Allows salt.pillar.get beside salt['pillar.get']."""
-
-    def __getattr__(self, module):
-        if module not in ("grains", "pillar", "mine"):
-            raise AttributeError(module)
-        return types.SimpleNamespace(**{name.split(".")[1]: f for name, f in self.items() if name.startswith(module + ".")})
-
-
-env = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(folder),
-    extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
-    keep_trailing_newline=True,
-    trim_blocks=dialect == "ansible",
-    undefined=Chainable if dialect == "ansible" else Undefined,
-    cache_size=0,
-)
+    return render
 
 
-def set_up_ansible():
-    from ansible.plugins.filter import core, mathstuff
-    from ansible.plugins.test import core as core_tests, files, mathstuff as math_tests
-    from ansible.template import _unroll_iterator
-    from ansible_collections.ansible.utils.plugins.filter import ipaddr, ipmath, ipv4, ipv6, ipwrap, nthhost
+def ansible_renderer(folder, scratch):
+    """Gives Ansible's template action. The copy action, which would take the result to a host, is a stand-in."""
+    from ansible.parsing.dataloader import DataLoader
+    from ansible.playbook.task import Task
+    from ansible.plugins.action.template import ActionModule
+    from ansible.plugins.loader import init_plugin_loader
+    from ansible.template import Templar
+    from ansible.utils.collection_loader import AnsibleCollectionConfig
 
-    for module in core, mathstuff, ipaddr, ipmath, ipv4, ipv6, ipwrap, nthhost:
-        env.filters.update(module.FilterModule().filters())
-    for module in core_tests, files, math_tests:
-        env.tests.update(module.TestModule().tests())
-    env.filters.update({name: _unroll_iterator(f) for name, f in env.filters.items()})
-    env.globals["range"] = _unroll_iterator(range)
-    return lambda variables: None
+    if not AnsibleCollectionConfig.collection_finder:
+        init_plugin_loader()
 
+    def copy_action(_name, task, **_rest):
+        with open(task.args["src"], encoding="utf-8", newline="") as rendered:
+            result = {"text": rendered.read()}
+        return types.SimpleNamespace(run=lambda task_vars: result)
 
-def set_up_salt():
-    import salt.modules.grains
-    import salt.modules.pillar
-    import salt.utils.hashutils
-    import salt.utils.jinja
-    import salt.utils.yamlencoding
-    from salt.utils.decorators.jinja import JinjaFilter, JinjaTest
+    loader = DataLoader()
+    task = Task()
+    task.args = {"src": os.path.join(scratch, "case"), "dest": "/rendered"}
+    connection = types.SimpleNamespace(_shell=types.SimpleNamespace(tmpdir=scratch))
+    plugins = types.SimpleNamespace(action_loader=types.SimpleNamespace(get=copy_action))
+    templar = Templar(loader)
+    action = ActionModule(task, connection, None, loader, templar, plugins)
 
-    env.add_extension(salt.utils.jinja.SerializerExtension)
-    env.finalize = None  # Salt releases differ in how they print a map; we print it as Jinja2 does.
-    env.filters.update({name: f for name, f in JinjaFilter.salt_jinja_filters.items() if name not in ("tojson", "indent")})
-    env.tests.update(JinjaTest.salt_jinja_tests, list=salt.utils.data.is_list)
-    salt.utils.secret.mask_pillar.set(False)
-    grains, pillar = salt.modules.grains, salt.modules.pillar
+    def render(source, variables):
+        with open(task.args["src"], "w", encoding="utf-8", newline="") as file:
+            file.write(source)
+        templar.available_variables = dict(variables, ansible_search_path=[folder])
+        result = action.run(task_vars=templar.available_variables)
+        if "text" not in result:
+            raise RuntimeError(result["msg"])
+        return result["text"]
 
-    def prepare(variables):
-        grains.__grains__, pillar.__pillar__, pillar.__opts__ = variables["grains"], variables["pillar"], {}
-        env.globals.update(variables, salt=Functions({
-            "grains.get": grains.get, "grains.filter_by": grains.filter_by,
-            "pillar.get": pillar.get, "pillar.filter_by": pillar.filter_by,
-            "mine.get": lambda *args, **named: variables["mine"],
-        }))
-
-    return prepare
+    return render
 
 
-prepare = {"ansible": set_up_ansible, "salt": set_up_salt}[dialect]()
+RENDERERS = {"salt": salt_renderer, "ansible": ansible_renderer}
 
 
-def render(source):
-    variables = copy.deepcopy(context)
-    prepare(variables)
-    try:
-        return env.from_string(source).render(variables)
-    except Exception:
-        return None
+def main(dialect, folder):
+    warnings.simplefilter("ignore")
+    logging.disable()
+    os.environ["ANSIBLE_JINJA2_EXTENSIONS"] = "jinja2.ext.do,jinja2.ext.loopcontrols"
+    with open(folder + "/context.json", encoding="utf-8") as file:
+        context = json.load(file)
+    with open(f"{folder}/{dialect}.yaml", encoding="utf-8") as file:
+        context = json.dumps(context | yaml.safe_load(file))
+    texts = []
+    with tempfile.TemporaryDirectory() as scratch:
+        render = RENDERERS[dialect](folder, scratch)
+        for source in json.load(sys.stdin):
+            try:
+                texts.append(render(source, json.loads(context)))
+            except Exception:
+                texts.append(None)
+    json.dump(texts, sys.stdout)
 
 
-json.dump([render(source) for source in json.load(sys.stdin)], sys.stdout)
+if __name__ == "__main__":
+    main(*sys.argv[1:])
