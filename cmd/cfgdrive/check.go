@@ -9,6 +9,7 @@ import (
 
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed"
+	"cfgdrive/seed/cloudinit"
 )
 
 func checkCommand() *cli.Command {
@@ -16,7 +17,8 @@ func checkCommand() *cli.Command {
 		Name:      "check",
 		Usage:     "run every check of build, and write nothing",
 		ArgsUsage: "[SPEC]",
-		Flags:     packFlags(&cli.BoolFlag{Name: "merged", Usage: "print the user-data as cloud-init will see it", DisableDefaultText: true}),
+		Flags: packFlags(showSecretsFlag(),
+			&cli.BoolFlag{Name: "merged", Usage: "print the user-data as cloud-init will see it", DisableDefaultText: true}),
 		Action: func(c *cli.Context) error {
 			if c.Bool("merged") {
 				return printMerged(c)
@@ -42,6 +44,9 @@ func printMerged(c *cli.Context) error {
 	var drives []merged
 	for _, d := range job.Drives {
 		text, err := d.Seed.Merged()
+		if err == nil && !c.Bool("show-secrets") {
+			text, err = cloudinit.ShowMerged(text)
+		}
 		if err != nil {
 			return err
 		}

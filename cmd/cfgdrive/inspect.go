@@ -23,8 +23,11 @@ func inspectCommand() *cli.Command {
 		Name:      "inspect",
 		Usage:     "show what is on a drive, and why cloud-init would get it wrong",
 		ArgsUsage: "IMAGE",
-		Flags:     []cli.Flag{showSecretsFlag(), jsonFlag()},
-		Action:    inspectDrive,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "sbom", Usage: "list the sources, packages and agent's modules as CycloneDX JSON", DisableDefaultText: true},
+			showSecretsFlag(), jsonFlag(),
+		},
+		Action: inspectDrive,
 	}
 }
 
@@ -41,6 +44,9 @@ func inspectDrive(c *cli.Context) error {
 		return err
 	}
 	defer d.Close()
+	if c.Bool("sbom") {
+		return printSBOM(d)
+	}
 	summary := d.Inspect(c.Bool("show-secrets"))
 	if c.Bool("json") {
 		err = textfile.WriteJSON(os.Stdout, summary)
@@ -48,6 +54,14 @@ func inspectDrive(c *cli.Context) error {
 		_, err = fmt.Print(printable(summaryText(summary)))
 	}
 	return cmp.Or(err, report(summary.Problems))
+}
+
+func printSBOM(d *drive.Drive) error {
+	bom, err := d.SBOM()
+	if err != nil {
+		return err
+	}
+	return textfile.WriteJSON(os.Stdout, bom)
 }
 
 func summaryText(s drive.Summary) string {
@@ -68,6 +82,7 @@ func summaryText(s drive.Summary) string {
 		format = append(format, "no manifest")
 	}
 	row("format", strings.Join(slices.DeleteFunc(format, func(word string) bool { return word == "" }), ", "))
+	row("built by", s.Builder)
 	row("label", s.Label)
 	row("layout", string(s.Layout))
 	row("instance id", s.InstanceID)
@@ -95,19 +110,25 @@ func summaryText(s drive.Summary) string {
 func sourceLines(source manifest.Source) []string {
 	origin := cmp.Or(source.Address, "local") + " " + cmp.Or(source.Commit, source.SHA256)
 	lines := []string{strings.TrimSpace(source.Path + ": " + origin)}
-	for _, commits := range []map[string]string{source.Submodules, source.Refs} {
-		for _, name := range slices.Sorted(maps.Keys(commits)) {
-			lines = append(lines, "  "+name+" "+commits[name])
-		}
+	for _, name := range slices.Sorted(maps.Keys(source.Submodules)) {
+		lines = append(lines, "  "+name+" "+source.Submodules[name])
+	}
+	if n := len(source.Refs); n > 0 {
+		lines = append(lines, "  "+count(n, "ref")+", which --json lists")
+	}
+	if n := len(source.Packages); n > 0 {
+		lines = append(lines, "  "+count(n, "package")+", which --json lists")
 	}
 	return lines
 }
 
-func countFiles(n int) string {
+func countFiles(n int) string { return count(n, "file") }
+
+func count(n int, noun string) string {
 	if n == 1 {
-		return "1 file"
+		return "1 " + noun
 	}
-	return strconv.Itoa(n) + " files"
+	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 func each[From, To any](items []From, convert func(From) To) []To {

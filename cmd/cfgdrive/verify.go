@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -15,38 +17,50 @@ import (
 func verifyCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "verify",
-		Usage:     "check a drive's structure, its label against its layout, and every hash",
-		ArgsUsage: "IMAGE",
+		Usage:     "check each drive's structure, its label against its layout, and every hash",
+		ArgsUsage: "IMAGE...",
 		Flags:     []cli.Flag{jsonFlag()},
-		Action:    verifyDrive,
+		Action:    verifyDrives,
 	}
 }
 
-func verifyDrive(c *cli.Context) error {
-	if err := needArgs(c, 1, 1); err != nil {
+// verifyDrives goes on after a damaged drive, and fails at the end.
+func verifyDrives(c *cli.Context) (failure error) {
+	if err := needArgs(c, 1, math.MaxInt); err != nil {
 		return err
 	}
-	var verdict drive.Verdict
-	path := c.Args().First()
-	d, err := drive.Open(path)
-	verdict.Problems.Add(diag.Pos{}, err)
-	if err == nil {
-		defer d.Close()
-		d.Progress = progress.Start("verifying")
-		verdict = d.Verify(c.Context)
-		d.Progress.Stop()
-	}
-	switch {
-	case c.Err() != nil:
-		return c.Err()
-	case c.Bool("json"):
-		if err := textfile.WriteJSON(os.Stdout, verdict); err != nil {
-			return err
+	for _, path := range c.Args().Slice() {
+		verdict := verify(c.Context, path)
+		switch {
+		case c.Err() != nil:
+			return c.Err()
+		case c.Bool("json"):
+			err := textfile.WriteJSON(os.Stdout, struct {
+				Path string `json:"path"`
+				drive.Verdict
+			}{path, verdict})
+			if err != nil {
+				return err
+			}
+		case verdict.OK && verdict.Hashed:
+			fmt.Printf("%s: ok, %s as in the manifest\n", path, countFiles(verdict.Files))
+		case verdict.OK:
+			fmt.Printf("%s: structure and label ok; it has no manifest, so the content of its %s is unchecked\n", path, countFiles(verdict.Files))
 		}
-	case verdict.OK && verdict.Hashed:
-		fmt.Printf("%s: ok, %s as in the manifest\n", path, countFiles(verdict.Files))
-	case verdict.OK:
-		fmt.Printf("%s: structure and label ok; it has no manifest, so the content of its %s is unchecked\n", path, countFiles(verdict.Files))
+		if err := report(verdict.Problems); err != nil {
+			failure = err
+		}
 	}
-	return report(verdict.Problems)
+	return failure
+}
+
+func verify(ctx context.Context, path string) (verdict drive.Verdict) {
+	d, err := drive.Open(path)
+	if verdict.Problems.Add(diag.Pos{}, err) {
+		return verdict
+	}
+	defer d.Close()
+	d.Progress = progress.Start("verifying")
+	defer d.Progress.Stop()
+	return d.Verify(ctx)
 }

@@ -2,7 +2,6 @@ package secret
 
 import (
 	"encoding/base64"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,14 +30,6 @@ func (s *Scanner) Text(text string) string {
 	text = s.hideSettings(text)
 	text = s.hideInURLs(text)
 	return s.hideEncoded(text)
-}
-
-// File is Text for a file at a slash-separated path. It also goes by the file's name and by YAML's nesting.
-func (s *Scanner) File(name, text string) string {
-	if IsName(strings.TrimSuffix(path.Base(name), ".txt")) {
-		return s.Value(text)
-	}
-	return s.Text(s.hideBlocks(text))
 }
 
 func (s *Scanner) hideMatches(pattern *regexp.Regexp, text string) string {
@@ -167,28 +158,4 @@ func isBase64Digit(r rune) bool { return isAlphanumeric(r) || r == '+' || r == '
 
 func isAlphanumeric(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-}
-
-var blockKey = lazily(`^[\s-]*["']?([\w.-]+)["']?:\s*([|>][\d+-]*)?\s*$`)
-
-// hideBlocks hides the YAML under a key such as `password:`, which a search line by line would miss.
-func (s *Scanner) hideBlocks(text string) string {
-	var out strings.Builder
-	keyIndent := -1 // of the secret key whose block this is
-	for line := range strings.Lines(text) {
-		content := strings.TrimLeft(line, " -")
-		indent := len(line) - len(content)
-		switch {
-		case strings.TrimSpace(line) == "":
-		case keyIndent >= 0 && indent > keyIndent:
-			line = line[:indent] + s.Value(strings.TrimSpace(content)) + "\n"
-		default:
-			keyIndent = -1
-			if groups := blockKey().FindStringSubmatch(line); groups != nil && IsName(groups[1]) {
-				keyIndent = indent
-			}
-		}
-		out.WriteString(line)
-	}
-	return out.String()
 }

@@ -5,12 +5,14 @@
 //
 //   - A name and its value: [Credentials] lists the secrets in it, and [Holds] says whether there are any.
 //   - A message that may quote known secrets: [Redactor] hides them.
-//   - A script or any other text: a [Scanner] searches it. A caller that knows a format's own secret
-//     places, as cloudinit does, hands their values to the same Scanner.
+//   - Text or YAML that is to be printed: a [Screen] hides all that may be secret.
+//   - Text on which a decision hangs: a [Scanner] finds what surely is. A caller that knows a format's own
+//     secret places, as cloudinit does, hands their values to the same Scanner.
 //   - An address: [PublicURL] is for messages, [StripURLs] leaves it usable, and [SplitURL] gives its parts.
 //
 // The names are one table in names.go, and the looks are one table in looks.go. A drive in which a secret
 // is found derives its instance id another way, so a new row changes the ids of the drives that it matches.
+// A guess belongs in the Screen, where it changes nothing but what is shown.
 package secret
 
 import (

@@ -118,18 +118,6 @@ func TestScanner(t *testing.T) {
 	}
 }
 
-func TestFile(t *testing.T) {
-	const text = "db:\n  password: |\n    s3\n\n    cret\n  port: 1\n"
-	for name, want := range map[string]string{
-		"etc/db.yml":    "db:\n  password: [hidden]\n    [hidden]\n\n    [hidden]\n  port: 1\n",
-		"etc/token.txt": Hidden,
-	} {
-		if got := new(Scanner).File(name, text); got != want {
-			t.Errorf("%s: got %q", name, got)
-		}
-	}
-}
-
 // FuzzScanner holds that no text makes the scanner fail, or show the secrets beside it.
 func FuzzScanner(f *testing.F) {
 	for text := range texts {
@@ -146,7 +134,7 @@ func FuzzScanner(f *testing.F) {
 			text + "\ncurl https://h/x?jwt=" + planted,
 		} {
 			var s Scanner
-			if shown := s.File("script", whole); strings.Contains(shown, planted) || !s.FoundPlain() {
+			if shown := s.Text(whole) + Show(whole); strings.Contains(shown, planted) || !s.FoundPlain() {
 				t.Errorf("%q is shown as %q; found plain: %t", whole, shown, s.FoundPlain())
 			}
 		}

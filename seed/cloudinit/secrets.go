@@ -22,19 +22,6 @@ func (u *UserData) holdsSecrets() bool {
 	return u.secret
 }
 
-// redacted is the part's text with its secrets hidden. A cloud-config that has
-// any is written anew, since YAML may fold or escape a secret past finding.
-func (p *part) redacted() string {
-	var scanner secret.Scanner
-	if p.kind == cloudConfig && p.config != nil {
-		if hidden := hideConfig(&scanner, "", p.config); !equal(hidden, p.config) {
-			text, _ := marshalConfig(hidden) // A failure shows nothing, which is safe.
-			return string(text)
-		}
-	}
-	return scanner.Text(string(p.body))
-}
-
 // hideConfig copies a cloud-config's node with its secrets hidden. path is the keys that lead to it, as in .users.passwd.
 func hideConfig(scanner *secret.Scanner, path string, n *pyyaml.Node) *pyyaml.Node {
 	out := &pyyaml.Node{Kind: n.Kind, Text: n.Text}

@@ -10,6 +10,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/secret"
 	"cfgdrive/model"
 	"cfgdrive/seed/image/volume"
 )
@@ -76,8 +77,14 @@ func Diff(ctx context.Context, before, after *Drive, showSecrets bool) (*Differe
 		Sources: compareValues(before.sourceFacts(), after.sourceFacts()),
 		Files:   []FileChange{},
 	}
+	screen := sync.OnceValue(func() *secret.Screen {
+		if showSecrets {
+			return nil
+		}
+		return screenFor(before, after)
+	})
 	for _, at := range allPaths(before, after) {
-		change, err := compareEntries(a, b, at, showSecrets)
+		change, err := compareEntries(a, b, at, screen)
 		if err != nil {
 			return nil, err
 		}
@@ -153,7 +160,7 @@ func allPaths(before, after *Drive) (paths []string) {
 	return slices.Compact(paths)
 }
 
-func compareEntries(a, b *side, at string, showSecrets bool) (change FileChange, err error) {
+func compareEntries(a, b *side, at string, screen func() *secret.Screen) (change FileChange, err error) {
 	i, inBefore := a.volume.Index(at)
 	j, inAfter := b.volume.Index(at)
 	switch {
@@ -168,7 +175,7 @@ func compareEntries(a, b *side, at string, showSecrets bool) (change FileChange,
 		change.Details = append(change.Details, describe(old)+" -> "+describe(now))
 	case a.sums[i] != b.sums[j]:
 		var detail string
-		detail, change.Diff, err = compareText(a.Drive, b.Drive, at, showSecrets)
+		detail, change.Diff, err = compareText(a.Drive, b.Drive, at, screen)
 		change.Details = append(change.Details, detail)
 	}
 	if old.Mode.Type() == now.Mode.Type() && old.Mode != now.Mode && a.knowsModes() && b.knowsModes() {

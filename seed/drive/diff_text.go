@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -19,7 +20,7 @@ import (
 const maxDiffed = 4 << 20
 
 // compareText says how a file's content changed, with a unified diff if it is text.
-func compareText(before, after *Drive, at string, showSecrets bool) (detail, unified string, err error) {
+func compareText(before, after *Drive, at string, screen func() *secret.Screen) (detail, unified string, err error) {
 	detail = fmt.Sprintf("%d -> %d bytes", before.volume.Find(at).Size, after.volume.Find(at).Size)
 	var open, shown [2]string // the two texts with their secrets, and as they may be printed
 	for i, d := range []*Drive{before, after} {
@@ -30,12 +31,12 @@ func compareText(before, after *Drive, at string, showSecrets bool) (detail, uni
 		if err != nil {
 			return "", "", d.failure(err)
 		}
-		text, isText := d.text(at, data, true)
+		text, isText := d.text(at, data, false, nil)
 		if !isText {
 			return detail, "", nil
 		}
 		open[i] = text
-		shown[i], _ = d.text(at, data, showSecrets)
+		shown[i], _ = d.text(at, data, before.isPrivate(at) || after.isPrivate(at), screen())
 	}
 	switch {
 	case open[0] == open[1]:
@@ -60,7 +61,8 @@ func countChanged(unified string) int {
 }
 
 // text is a file as people would read it: user-data is taken out of its MIME, base64 and gzip.
-func (d *Drive) text(at string, data []byte, showSecrets bool) (text string, isText bool) {
+// Without a screen it has its secrets.
+func (d *Drive) text(at string, data []byte, private bool, screen *secret.Screen) (text string, isText bool) {
 	var parts *cloudinit.UserData
 	switch paths := d.seedFiles(); at {
 	case paths.UserData:
@@ -70,13 +72,34 @@ func (d *Drive) text(at string, data []byte, showSecrets bool) (text string, isT
 	}
 	switch {
 	case parts != nil && len(parts.Parts()) > 0:
-		return partsText(parts, showSecrets), true
+		return partsText(parts, screen == nil), true
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return "", false
-	case showSecrets:
+	case screen == nil:
 		return string(data), true
 	}
-	return new(secret.Scanner).File(at, string(data)), true
+	return screen.File(at, private, string(data)), true
+}
+
+// isPrivate reports whether a file is closed to others. That says nothing of the top level or the seed files: ours all are.
+func (d *Drive) isPrivate(at string) bool {
+	isSeedFile := path.Dir(at) == path.Dir(d.seedFiles().MetaData)
+	return d.knowsModes() && d.volume.Find(at).Mode&0o004 == 0 && path.Dir(at) != "." && !isSeedFile
+}
+
+// screenFor knows the names that secret settings refer to, in any YAML file or script of the drives.
+func screenFor(drives ...*Drive) *secret.Screen {
+	screen := new(secret.Screen)
+	for _, d := range drives {
+		for i := range d.volume.Entries {
+			entry := &d.volume.Entries[i]
+			if entry.Size <= maxDiffed && slices.Contains([]string{".yml", ".yaml", ".sls", ".sh"}, path.Ext(entry.Path)) {
+				text, _ := d.ReadFile(entry.Path) // Diff has read each file before, and a folder teaches nothing.
+				screen.Learn(string(text))
+			}
+		}
+	}
+	return screen
 }
 
 func partsText(userData *cloudinit.UserData, showSecrets bool) string {

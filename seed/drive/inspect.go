@@ -36,6 +36,7 @@ type Summary struct {
 	Env        map[string]string `json:"env"`
 	Plan       string            `json:"plan"`
 	Manifest   bool              `json:"manifest"`
+	Builder    string            `json:"builder,omitempty"` // cfgdrive's version
 	Sources    []manifest.Source `json:"sources"`
 	Size       int64             `json:"size"` // of the decoded image, or of a folder's files
 	Contents   []Usage           `json:"contents"`
@@ -69,6 +70,7 @@ func (d *Drive) Inspect(showSecrets bool) Summary {
 	if d.Manifest != nil {
 		s.Manifest = true
 		s.Plan = d.Manifest.Plan
+		s.Builder = d.Manifest.Builder
 		s.Sources = append(s.Sources, d.Manifest.Sources...)
 	}
 	d.checkLayout(&s.Problems)
@@ -139,24 +141,31 @@ func (d *Drive) checkAbsent(at string, problems *diag.List) {
 	}
 }
 
+// describeParts takes the env out of our boothook. Any part may tell that a variable is secret, so all are read first.
 func describeParts(userData *cloudinit.UserData, showSecrets bool) ([]Part, map[string]string) {
+	var screen *secret.Screen
+	if !showSecrets {
+		screen = new(secret.Screen)
+		for i := range userData.Parts() {
+			screen.Learn(userData.PartText(i, true))
+		}
+	}
 	parts, values := []Part{}, map[string]string{}
 	for i, about := range userData.Parts() {
 		text, ours := launch.Env(userData.PartText(i, true))
 		if !ours {
-			parts = append(parts, Part{about, userData.PartText(i, showSecrets)})
+			parts = append(parts, Part{about, userData.ScreenedText(i, screen)})
 			continue
 		}
 		parts = append(parts, Part{Part: about})
 		env := new(envfile.Env)
 		env.Parse("env", text, new(diag.List))
-		var secrets []string
-		if !showSecrets {
-			secrets = credentialsIn(env)
-		}
-		hide := secret.Redactor(secrets)
+		repeats := secret.Redactor(credentialsIn(env))
 		for _, v := range env.Vars() {
-			values[v.Name] = hide.Replace(v.Value)
+			values[v.Name] = v.Value
+			if screen != nil {
+				values[v.Name] = repeats.Replace(screen.Value([]string{v.Name}, v.Value))
+			}
 		}
 	}
 	return parts, values
