@@ -21,7 +21,7 @@ func diffCommand() *cli.Command {
 		Name:      "diff",
 		Usage:     "show what changed from one drive to another: files, text and source commits",
 		ArgsUsage: "OLD NEW",
-		Flags:     []cli.Flag{exitCodeFlag(), showSecretsFlag(), jsonFlag()},
+		Flags:     []cli.Flag{exitCodeFlag(), identityFlag(), showSecretsFlag(), jsonFlag()},
 		Action:    comparing(diffDrives),
 	}
 }
@@ -52,16 +52,12 @@ func comparing(compare func(*cli.Context) (same bool, err error)) cli.ActionFunc
 }
 
 func diffDrives(c *cli.Context) (same bool, err error) {
-	before, err := drive.Open(c.Args().Get(0))
+	drives, closeAll, err := openDrives(c, c.Args().Slice()...)
 	if err != nil {
 		return false, err
 	}
-	defer before.Close()
-	after, err := drive.Open(c.Args().Get(1))
-	if err != nil {
-		return false, err
-	}
-	defer after.Close()
+	defer closeAll()
+	before, after := drives[0], drives[1]
 	meter := progress.Start("comparing")
 	before.Progress, after.Progress = meter, meter
 	difference, err := drive.Diff(c.Context, before, after, c.Bool("show-secrets"))
@@ -80,6 +76,9 @@ func diffDrives(c *cli.Context) (same bool, err error) {
 // differenceText lists all changes first, since the changed lines may fill screens.
 func differenceText(difference *drive.Difference) string {
 	var list, lines strings.Builder
+	if difference.Sealed != "" && !difference.Same {
+		fmt.Fprintf(&list, "sealed: %s\n", difference.Sealed)
+	}
 	for _, value := range slices.Concat(difference.Drive, difference.Sources) {
 		fmt.Fprintf(&list, "%s: %s -> %s\n", value.Name, cmp.Or(value.Old, "none"), cmp.Or(value.New, "none"))
 	}

@@ -8,7 +8,6 @@ import (
 
 	"cfgdrive/internal/progress"
 	"cfgdrive/internal/textfile"
-	"cfgdrive/seed/drive"
 )
 
 func extractCommand() *cli.Command {
@@ -16,7 +15,7 @@ func extractCommand() *cli.Command {
 		Name:      "extract",
 		Usage:     "copy a drive's files into a new or empty folder, checking their hashes",
 		ArgsUsage: "IMAGE DIR",
-		Flags:     []cli.Flag{jsonFlag()},
+		Flags:     []cli.Flag{identityFlag(), jsonFlag()},
 		Action:    extractDrive,
 	}
 }
@@ -25,11 +24,12 @@ func extractDrive(c *cli.Context) error {
 	if err := needArgs(c, 2, 2); err != nil {
 		return err
 	}
-	d, err := drive.Open(c.Args().First())
+	drives, closeAll, err := openDrives(c, c.Args().First())
 	if err != nil {
 		return err
 	}
-	defer d.Close()
+	defer closeAll()
+	d := drives[0]
 	d.Progress = progress.Start("extracting")
 	result := d.Extract(c.Context, c.Args().Get(1))
 	d.Progress.Stop()

@@ -25,7 +25,7 @@ func inspectCommand() *cli.Command {
 		ArgsUsage: "IMAGE",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "sbom", Usage: "list the sources, packages and agent's modules as CycloneDX JSON", DisableDefaultText: true},
-			showSecretsFlag(), jsonFlag(),
+			identityFlag(), showSecretsFlag(), jsonFlag(),
 		},
 		Action: inspectDrive,
 	}
@@ -39,11 +39,12 @@ func inspectDrive(c *cli.Context) error {
 	if err := needArgs(c, 1, 1); err != nil {
 		return err
 	}
-	d, err := drive.Open(c.Args().First())
+	drives, closeAll, err := openDrives(c, c.Args().First())
 	if err != nil {
 		return err
 	}
-	defer d.Close()
+	defer closeAll()
+	d := drives[0]
 	if c.Bool("sbom") {
 		return printSBOM(d)
 	}
@@ -89,6 +90,7 @@ func summaryText(s drive.Summary) string {
 	row("hostname", s.Hostname)
 	row("network", s.Network...)
 	row("plan", s.Plan)
+	row("sealed", s.Sealed)
 	row("env", each(slices.Sorted(maps.Keys(s.Env)), func(name string) string { return name + "=" + s.Env[name] })...)
 	describe := func(p drive.Part) string {
 		return fmt.Sprintf("%s: %s, %s", p.Name, p.Type, progress.Size(int64(p.Size)))

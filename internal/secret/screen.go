@@ -21,6 +21,12 @@ func (s *Screen) Learn(text string) {
 		if sign := strings.IndexAny(line, "=:"); sign > 0 && strings.ContainsAny(line[sign:], "${*") {
 			s.LearnValue(trailingName(line[:sign]), line[sign+1:])
 		}
+		if _, options, found := strings.Cut(line, " --"); found && strings.Contains(options, "$") {
+			words := strings.Fields(strings.ReplaceAll("--"+options, "=", " "))
+			for i := 1; i < len(words); i++ {
+				s.LearnValue(words[i-1], words[i])
+			}
+		}
 	}
 }
 
@@ -108,6 +114,9 @@ func (r *reading) line(line string) string {
 	case r.until != "":
 		if strings.Contains(line, r.until) {
 			r.until = ""
+		}
+		if strings.HasPrefix(content, "-----END") {
+			return indent + r.inline(content)
 		}
 		return indent + Hidden
 	case r.public:

@@ -22,6 +22,8 @@ type Difference struct {
 	Sources []ValueChange `json:"sources"` // addresses, commits and checksums
 	Files   []FileChange  `json:"files"`
 
+	Sealed string `json:"sealed,omitempty"` // says so if a part could not be compared
+
 	// Model is set if the files of the drives' reclass models differ, and both models can be opened.
 	Model *model.Difference `json:"model,omitempty"`
 }
@@ -76,6 +78,9 @@ func Diff(ctx context.Context, before, after *Drive, showSecrets bool) (*Differe
 		Drive:   compareValues(before.facts(both), after.facts(both)),
 		Sources: compareValues(before.sourceFacts(), after.sourceFacts()),
 		Files:   []FileChange{},
+	}
+	if before.SealedNote() != "" || after.SealedNote() != "" {
+		difference.Sealed = "what is sealed was not compared, and its bytes differ with every build; give --identity FILE"
 	}
 	screen := sync.OnceValue(func() *secret.Screen {
 		if showSecrets {

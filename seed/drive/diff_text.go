@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/internal/secret"
 	"cfgdrive/seed/cloudinit"
 )
@@ -67,6 +68,8 @@ func (d *Drive) text(at string, data []byte, private bool, screen *secret.Screen
 	switch paths := d.seedFiles(); at {
 	case paths.UserData:
 		parts = cloudinit.ReadUserData(at, data, new(diag.List))
+	case sealed.EnvPath:
+		return envText(describeEnv(data, screen)), true
 	case paths.VendorData:
 		parts = cloudinit.ReadVendorData(d.Layout, at, data, new(diag.List)).AsUserData()
 	}
@@ -113,6 +116,11 @@ func partsText(userData *cloudinit.UserData, showSecrets bool) string {
 			text.WriteString(strings.TrimSuffix(part.Text, "\n") + "\n")
 		}
 	}
+	return text.String() + envText(env)
+}
+
+func envText(env map[string]string) string {
+	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		fmt.Fprintf(&text, "[env] %s=%s\n", name, env[name])
 	}

@@ -39,6 +39,9 @@ func (d *Drive) Extract(ctx context.Context, dir string) Extracted {
 	if result.Problems.Failed() {
 		return result
 	}
+	if note := d.SealedNote(); note != "" {
+		result.Problems.Notef(d.pos(), "%s", note)
+	}
 	x.children = map[string][]int{}
 	for i := range d.volume.Entries {
 		entry := &d.volume.Entries[i]

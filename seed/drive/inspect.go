@@ -35,6 +35,7 @@ type Summary struct {
 	VendorData []Part            `json:"vendor_data"`
 	Env        map[string]string `json:"env"`
 	Plan       string            `json:"plan"`
+	Sealed     string            `json:"sealed,omitempty"`
 	Manifest   bool              `json:"manifest"`
 	Builder    string            `json:"builder,omitempty"` // cfgdrive's version
 	Sources    []manifest.Source `json:"sources"`
@@ -70,6 +71,7 @@ func (d *Drive) Inspect(showSecrets bool) Summary {
 	if d.Manifest != nil {
 		s.Manifest = true
 		s.Plan = d.Manifest.Plan
+		s.Sealed = d.SealedNote()
 		s.Builder = d.Manifest.Builder
 		s.Sources = append(s.Sources, d.Manifest.Sources...)
 	}
@@ -87,6 +89,9 @@ func (d *Drive) inspectSeed(s *Summary, showSecrets bool) {
 	}
 	for _, userData := range seed.UserData {
 		s.UserData, s.Env = describeParts(userData, showSecrets)
+	}
+	if text, found := d.SealedEnv(); found {
+		s.Env = describeEnv(text, screenUnless(showSecrets))
 	}
 	if seed.VendorData != nil {
 		s.VendorData, _ = describeParts(seed.VendorData.AsUserData(), showSecrets)
@@ -143,9 +148,8 @@ func (d *Drive) checkAbsent(at string, problems *diag.List) {
 
 // describeParts takes the env out of our boothook. Any part may tell that a variable is secret, so all are read first.
 func describeParts(userData *cloudinit.UserData, showSecrets bool) ([]Part, map[string]string) {
-	var screen *secret.Screen
-	if !showSecrets {
-		screen = new(secret.Screen)
+	screen := screenUnless(showSecrets)
+	if screen != nil {
 		for i := range userData.Parts() {
 			screen.Learn(userData.PartText(i, true))
 		}
@@ -158,17 +162,32 @@ func describeParts(userData *cloudinit.UserData, showSecrets bool) ([]Part, map[
 			continue
 		}
 		parts = append(parts, Part{Part: about})
-		env := new(envfile.Env)
-		env.Parse("env", text, new(diag.List))
-		repeats := secret.Redactor(credentialsIn(env))
-		for _, v := range env.Vars() {
-			values[v.Name] = v.Value
-			if screen != nil {
-				values[v.Name] = repeats.Replace(screen.Value([]string{v.Name}, v.Value))
-			}
-		}
+		values = describeEnv(text, screen)
 	}
 	return parts, values
+}
+
+// describeEnv gives an env file's variables. Without a screen they have their secrets.
+func describeEnv(text []byte, screen *secret.Screen) map[string]string {
+	env := new(envfile.Env)
+	env.Parse("env", text, new(diag.List))
+	values := map[string]string{}
+	repeats := secret.Redactor(credentialsIn(env))
+	for _, v := range env.Vars() {
+		values[v.Name] = v.Value
+		if screen != nil {
+			values[v.Name] = repeats.Replace(screen.Value([]string{v.Name}, v.Value))
+		}
+	}
+	return values
+}
+
+// screenUnless gives nil if secrets are to be shown.
+func screenUnless(showSecrets bool) *secret.Screen {
+	if showSecrets {
+		return nil
+	}
+	return new(secret.Screen)
 }
 
 func credentialsIn(env *envfile.Env) (secrets []string) {

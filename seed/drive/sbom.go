@@ -60,6 +60,9 @@ func (d *Drive) SBOM() (*SBOM, error) {
 		return nil, diag.Errorf(d.pos(), "the drive has no manifest, so where its files came from is not known").
 			Fix("--sbom takes a drive that cfgdrive has built")
 	}
+	if note := d.SealedNote(); note != "" {
+		return nil, diag.Errorf(d.pos(), "%s", note)
+	}
 	var problems diag.List
 	hashes := d.checkListing(&problems)
 	if problems.Failed() {

@@ -87,7 +87,7 @@ func TestDiffShowsAddressesAndNoSecret(t *testing.T) {
 			}
 			diff := testkit.Cfgdrive(t, dir, "diff", "old.iso", "new.iso")
 			open := testkit.Cfgdrive(t, dir, "diff", "--show-secrets", "old.iso", "new.iso")
-			rendered := testkit.Cfgdrive(t, dir, "model", "diff", "--json", "old", "new")
+			rendered := testkit.Cfgdrive(t, dir, "model", "diff", "old", "new")
 			t.Logf("%d secrets, %d addresses and versions", len(secrets)/2, len(plain)/2)
 			if len(secrets) < 1000 || len(plain) < 1000 || !strings.Contains(rendered, "10.201.") {
 				t.Fatal("too little was changed")
