@@ -28,7 +28,8 @@ func (r rank) below() rank {
 
 func (r rank) hides(value string) bool {
 	isEmpty := strings.Trim(value, "{}[]") == "" && value != "[" || value == "|" || value == ">" || value == "null"
-	if r == none || isEmpty || isSwitch(value) || referredName(value) != "" {
+	isCommand := strings.HasPrefix(value, "$(") && strings.Contains(value, ")") && !containsAny(value, []string{"echo", "printf", "<<"})
+	if r == none || isEmpty || isCommand || isSwitch(value) || referredName(value) != "" {
 		return false
 	}
 	return r == sure || !isHarmless(value)

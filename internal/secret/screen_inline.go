@@ -95,7 +95,7 @@ func firstValue(text, gap string) string {
 	end := len(text)
 	if quote := gap[len(gap)-1]; quote == '"' || quote == '\'' {
 		end = strings.IndexByte(text, quote)
-	} else if !isPublicKey(text) && !strings.HasPrefix(text, "{{") {
+	} else if !isPublicKey(text) && !strings.HasPrefix(text, "{{") && !strings.HasPrefix(text, "$(") {
 		end = strings.IndexAny(text, " \t")
 	}
 	if end <= 0 {

@@ -163,14 +163,16 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 	}
 }
 
-// Secrets lists the values that must not be shown: credentials, variables declared secret, and
-// variables of an env file that the plan does not declare, unless they are short, paths, addresses or proxies.
+// Secrets lists the values that must not be shown: credentials, variables declared secret, and variables that
+// look secret or that the plan does not declare, unless they are short, paths, addresses or proxies.
 func (p *Plan) Secrets(env *envfile.Env, scope jinja.Context) (secrets []string) {
 	for _, given := range env.Vars() {
 		secrets = append(secrets, secret.Credentials(given.Name, given.Value)...)
 		address, _ := netip.ParseAddr(given.Value)
 		plain := len(given.Value) < 6 || address.IsValid() || strings.HasPrefix(given.Value, "/")
-		if given.Pos.File != "" && !p.declares(given.Name) && !isProxySetting(given.Name) && !plain {
+		unknown := given.Pos.File != "" && !p.declares(given.Name) && !isProxySetting(given.Name)
+		suspect := new(secret.Screen).Value([]string{given.Name}, given.Value) == secret.Hidden
+		if (unknown || suspect) && !plain {
 			secrets = append(secrets, given.Value)
 		}
 	}

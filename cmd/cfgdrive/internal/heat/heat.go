@@ -11,11 +11,13 @@
 package heat
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
+	"cfgdrive/seed/output"
 )
 
 // Options are the template and all that the cloud would have supplied.
@@ -41,6 +43,7 @@ type Result struct {
 
 	options Options
 	network *network
+	inputs  output.Inputs
 }
 
 // Server is one drive.
@@ -128,6 +131,13 @@ func Import(options Options, problems *diag.List) *Result {
 	*problems = append(*problems, found...)
 	if found.Failed() {
 		return nil
+	}
+	read := slices.Concat(slices.Collect(maps.Keys(im.files)), options.Environments)
+	for _, files := range im.keys {
+		read = append(read, files...)
+	}
+	for _, path := range read {
+		result.inputs.Add(path, diag.Pos{File: path})
 	}
 	return result
 }

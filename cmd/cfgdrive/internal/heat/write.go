@@ -33,6 +33,9 @@ func (r *Result) Write(dir string, replace bool) error {
 		if err := output.CheckFile(path); err != nil {
 			return err
 		}
+		if err := r.inputs.Check(path, func(string) bool { return false }); err != nil {
+			return err
+		}
 		if old, err := os.ReadFile(path); os.IsNotExist(err) {
 			fresh = append(fresh, path)
 		} else if !replace && string(old) != f.text {
