@@ -64,7 +64,7 @@ func TestProblems(t *testing.T) {
 		{"", `{k: hunter2}`, `{k: [1]}`, "allow_list_over_scalar"},
 		{"", `{=k: hunter2}`, `{k: 1}`, "strict_constant_parameters"},
 		{"ignore_overwritten_missing_references: no", `{k: "${gone}"}`, `{k: 1}`, "ignore_overwritten_missing_references"},
-		{"", `{k: "${p:pasword}"}`, `{p: {password: hunter2}}`, "at k\n  node: n -> a [model-reference]\n  hint: did you mean ${p:password}?"},
+		{"", `{k: "${p:pasword}"}`, `{p: {password: hunter2}}`, "at k [model-reference]\n  node: n -> a\n  hint: did you mean ${p:password}?"},
 		{"", `{k: "${secret}"}`, `{_param: {secret: hunter2}}`, "did you mean ${_param:secret}?"},
 		{"", `{k: "hunter2${"}`, `{}`, "cannot parse the value of k: ${ is never closed"},
 		{"", `{k: "echo $[1+2] hunter2"}`, `{}`, `write \${ or \$[`},

@@ -45,9 +45,6 @@ func (d *Drive) checkChoice(settings formulaSettings) {
 			Fix("leave one of them out of FORMULAS").As("formula-conflict")
 	}
 	d.checkCompression()
-	if d.Has(spec.Formulas) {
-		d.problems.Notef(d.Get(spec.Formulas).Pos, "the model is checked against formula-packages, so formulas is not used")
-	}
 }
 
 // checkCompression warns of zstd, which Ubuntu's dpkg-deb now writes by default.

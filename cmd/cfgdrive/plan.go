@@ -46,8 +46,13 @@ func printPlans(c *cli.Context) error {
 			drives[i].Plan = d.Plan.Name
 		}
 	}
+	return printDrives(c, drives)
+}
+
+// printDrives prints one description for each drive, as JSON or in columns.
+func printDrives[Drive interface{ print(io.Writer) }](c *cli.Context, drives []Drive) error {
 	if c.Bool("json") {
-		return textfile.WriteJSON(os.Stdout, map[string][]plannedDrive{"drives": drives})
+		return textfile.WriteJSON(os.Stdout, map[string][]Drive{"drives": drives})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, d := range drives {

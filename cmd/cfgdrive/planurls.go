@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/firstboot/plan"
-	"cfgdrive/internal/textfile"
 	"cfgdrive/seed"
 )
 
@@ -33,14 +30,7 @@ func printURLs(c *cli.Context, job *seed.Job) error {
 			drives[i].Plan = d.Plan.Name
 		}
 	}
-	if c.Bool("json") {
-		return textfile.WriteJSON(os.Stdout, map[string][]contactingDrive{"drives": drives})
-	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, d := range drives {
-		d.print(table)
-	}
-	return table.Flush()
+	return printDrives(c, drives)
 }
 
 func (d contactingDrive) print(table io.Writer) {

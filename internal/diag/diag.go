@@ -67,7 +67,8 @@ func (p *Problem) Error() string {
 		text = pos.String() + ": " + text
 	}
 	if p.Rule != "" {
-		text += " [" + p.Rule + "]"
+		first, _, _ := strings.Cut(text, "\n")
+		text = first + " [" + p.Rule + "]" + text[len(first):]
 	}
 	if p.Hint != "" {
 		text += "\n  hint: " + p.Hint

@@ -24,3 +24,4 @@ pipeline-library: pipeline-library
 #   formula-packages: apt::https://mirror.lab.example/salt-formulas/xenial xenial main
 #   formula-key: archive-salt-formulas.key
 formula-packages: debs
+formulas: formulas            # only to check the model with, where no package is installed from the drive

@@ -121,7 +121,7 @@ func TestRefusalsKeepTheUsersFiles(t *testing.T) {
 		"--keep-disk old.qcow2":                         "old.qcow2 exists",
 		"--console-log link":                            "also an input",
 		"--user-data user-data --console-log user-data": "also an input",
-		"--output link":                                 "also an input",
+		"--output link":                                 "would replace this input",
 		"--junit nowhere/report.xml":                    "its folder does not exist",
 		"--network none --ssh-port 2222":                "only to a user or isolated network",
 		"--keep-disk new.qcow2 --cpus 9999":             "Invalid SMP",
