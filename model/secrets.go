@@ -103,7 +103,7 @@ func (s *secrets) holds(path []string, n *pyyaml.Node) bool {
 	case n.IsNull():
 		return false
 	case n.IsScalar():
-		return s.logins[n.Text] || new(secret.Scanner).Text(n.Text) != n.Text || s.names(path, n.Text)
+		return s.logins[n.Text] || new(secret.Screen).Value(path, n.Text) != n.Text || s.names(path, n.Text)
 	}
 	return slices.ContainsFunc(n.Items, func(item *pyyaml.Node) bool { return s.holds(path, item) }) ||
 		slices.ContainsFunc(n.Pairs, func(pair pyyaml.Pair) bool {
