@@ -75,7 +75,7 @@ func showFiles(screen *secret.Screen, n *pyyaml.Node) *pyyaml.Node {
 	for _, pair := range n.Pairs {
 		value := showFiles(screen, pair.Value)
 		switch key := pair.Key.Text; {
-		case key == "content" && value.IsScalar() && n.Get("path") != nil:
+		case key == "content" && value.IsScalar():
 			value = showContent(screen, n)
 		case key == "chpasswd" && value.Is(pyyaml.Map) && value.Get("list") != nil:
 			value = hideConfig(new(secret.Scanner), ".chpasswd", value)
@@ -86,6 +86,9 @@ func showFiles(screen *secret.Screen, n *pyyaml.Node) *pyyaml.Node {
 }
 
 func showContent(screen *secret.Screen, file *pyyaml.Node) *pyyaml.Node {
+	if file.Get("path") == nil { // Nothing tells what it is.
+		return pyyaml.NewString(secret.Hidden)
+	}
 	content, err := fileContent(file)
 	shown := screen.File(file.Get("path").Text, isPrivate(file.Get("permissions")), string(content))
 	isEncoded := !slices.Equal(content, []byte(file.Get("content").Text))
