@@ -46,7 +46,8 @@ func (r *reading) inline(line string) string {
 
 func tellsOfSecrets(command string) bool {
 	for word := range strings.FieldsSeq(command) {
-		if word = strings.Trim(word, `<>"'`); isSecretPath(word) || holdsOneSecret(word) {
+		word = strings.Trim(word, `<>"'`)
+		if isSecretPath(word) || holdsOneSecret(word) {
 			return true
 		}
 	}
@@ -123,3 +124,19 @@ func hideRandom(line string) string {
 }
 
 func isNameRune(r rune) bool { return isAlphanumeric(r) || r == '_' || r == '-' }
+
+// HidesArgument judges the last word of a command by the first, and by the few before it.
+func (s *Screen) HidesArgument(words []string) bool {
+	const lookBack = 3
+	last := len(words) - 1
+	if last == 0 || strings.ContainsAny(words[0], " \n") || len(words[0]) > longestName || len(words[last-1]) > longestName {
+		return false
+	}
+	line := strings.Join(append(words[:1:1], words[max(last-lookBack, 1):last]...), " ")
+	// Two ordinary words, as in a list of packages, are no name and value.
+	isCommand := strings.Contains(line, " -") || strings.Contains(line, "_") || strings.HasSuffix(line, " attach")
+	if !isCommand || strings.HasSuffix(s.Text(line+" "+words[last]), words[last]) {
+		return false
+	}
+	return !strings.HasSuffix(s.Text(line), Hidden) || strings.HasPrefix(words[last-1], "-") || strings.HasPrefix(words[last], "-")
+}

@@ -3,8 +3,6 @@ package secret
 import (
 	"strings"
 	"testing"
-
-	"cfgdrive/internal/python/pyyaml"
 )
 
 func TestScreenHides(t *testing.T) {
@@ -54,12 +52,11 @@ func TestScreenGoesByTheFile(t *testing.T) {
 }
 
 func TestScreenReadsCommandsAsLists(t *testing.T) {
-	document, err := pyyaml.Parse("f", []byte("[[join, --token, weak, --name, a], [mysql, -u, root, -pweak], [pass, git]]"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	shown, _ := new(Screen).Node(nil, document.Root)
-	if got := shown.Repr(); strings.Contains(got, "weak") || !strings.Contains(got, "'git'") {
-		t.Errorf("got %s", got)
+	for command, want := range map[string]bool{
+		"join --token weak": true, "mysql -u root -pweak": true, "join --name a": false, "pass git": false,
+	} {
+		if got := new(Screen).HidesArgument(strings.Fields(command)); got != want {
+			t.Errorf("%s: got %t", command, got)
+		}
 	}
 }

@@ -59,8 +59,35 @@ func ShowMerged(merged []byte) ([]byte, error) {
 
 // showConfig copies a cloud-config with all hidden that may be secret.
 func showConfig(screen *secret.Screen, config *pyyaml.Node) *pyyaml.Node {
-	shown, _ := screen.Node(nil, showFiles(screen, config))
-	return hideConfig(new(secret.Scanner), "", shown)
+	return hideConfig(new(secret.Scanner), "", showValues(screen, nil, showFiles(screen, config)))
+}
+
+// showValues judges each value by the keys that lead to it, and a list as a command too.
+func showValues(screen *secret.Screen, keys []string, n *pyyaml.Node) *pyyaml.Node {
+	if n.IsScalar() {
+		if text := screen.Value(keys, n.Text); n.Kind != pyyaml.Null && n.Kind != pyyaml.Bool && text != n.Text {
+			return pyyaml.NewString(text)
+		}
+		return n
+	}
+	out := &pyyaml.Node{Kind: n.Kind}
+	var words []string
+	for _, item := range n.Items {
+		words = append(words, item.Text)
+		shown := showValues(screen, keys, item)
+		if shown == item && screen.HidesArgument(words) {
+			shown = pyyaml.NewString(secret.Hidden)
+		}
+		out.Items = append(out.Items, shown)
+	}
+	for _, pair := range n.Pairs {
+		below := append(slices.Clip(keys), pair.Key.Text)
+		if pair.Key.Text == "value" { // as in a list of variables
+			below = append(below, n.Get("name").TextOrEmpty())
+		}
+		out.Pairs = append(out.Pairs, pyyaml.Pair{Key: pair.Key, Value: showValues(screen, below, pair.Value)})
+	}
+	return out
 }
 
 // showFiles judges the content of each file that is written by its path and permissions, at any depth.
