@@ -16,9 +16,6 @@ import (
 // checkClearPart refuses credentials in what a sealed drive leaves readable. A password's hash
 // is one too, as guesses can be tested against it. These findings cannot be passed over, so they are only the sure ones.
 func (d *Drive) checkClearPart() {
-	if d.sealing == nil {
-		return
-	}
 	const toEnv = "give it with `env` or `add`, which are sealed, and have a step of the plan use it"
 	refuse := func(at diag.Pos, what, fix string) {
 		d.problems.Errorf(at, "%s, which a sealed drive leaves in the clear", what).Fix("%s", fix)
@@ -57,6 +54,20 @@ func (d *Drive) checkClearPart() {
 	}
 	if at, found := credentialInPlan(d.Plan, d.Get(spec.Plan).Path()); found {
 		refuse(at, "there is a credential in the plan", "make it a variable, and give its value with `env`, which is sealed")
+	}
+}
+
+// checkSealing finds what would work only on a drive that is not sealed.
+func (d *Drive) checkSealing() {
+	if d.sealing == nil {
+		return
+	}
+	d.checkClearPart()
+	for _, text := range d.Seed.Texts() {
+		if offset := strings.Index(string(text.Body), d.Seed.EnvPath); offset >= 0 {
+			d.problems.Warnf(text.At(offset), "a sealed drive writes %s only after the user-data has run", d.Seed.EnvPath).
+				Fix("move what needs it into a step of the plan").As("env-still-sealed")
+		}
 	}
 	if d.Forecast.DriveFromURL && len(d.sources) > 0 {
 		d.problems.Errorf(d.Get(spec.SealTo).Pos,

@@ -104,7 +104,7 @@ func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
 			job.forecast(d, node)
 			d.checkStates(node)
 			d.checkContacts()
-			d.checkClearPart()
+			d.checkSealing()
 		})
 		job.refuseOverwrites(&problems)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"filippo.io/age"
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/internal/ondrive/sealed"
@@ -12,14 +11,9 @@ func identityFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "identity", Usage: "open a sealed drive with the age identity or SSH private key in `FILE`"}
 }
 
-// readIdentities is called once for a command, since a file may be a pipe.
-func readIdentities(c *cli.Context) ([]age.Identity, error) {
-	return sealed.ReadIdentities(c.StringSlice("identity"))
-}
-
 // openDrives opens those of the command's arguments, and unseals them if --identity is given.
 func openDrives(c *cli.Context, paths ...string) (drives []*drive.Drive, closeAll func(), err error) {
-	identities, err := readIdentities(c)
+	identities, err := sealed.ReadIdentities(c.StringSlice("identity")) // once, since a file may be a pipe
 	if err != nil {
 		return nil, nil, err
 	}

@@ -50,10 +50,6 @@ func runVM(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	machine.Identities, err = readIdentities(c)
-	if err != nil {
-		return err
-	}
 	if err := chooseDrive(c, &machine); err != nil {
 		return err
 	}
@@ -93,7 +89,7 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"),
 		Arch: c.String("arch"), Accel: c.String("accel"), UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"),
 		Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
-		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
+		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"), Identities: c.StringSlice("identity"),
 	}
 	switch {
 	case machine.Image == "" && (!c.Args().Present() || vm.IsDrive(c.Args().First())):

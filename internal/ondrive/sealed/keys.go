@@ -36,7 +36,7 @@ func IsRecipient(text string) bool {
 // keyLines calls each with the lines that are neither blank nor a comment, and their places.
 func keyLines(at diag.Pos, text []byte, each func(at diag.Pos, line string)) {
 	isFile := at.Line == 0 && !strings.HasPrefix(at.File, "--")
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(strings.ReplaceAll(string(text), "\r", "\n")) {
 		if isFile {
 			at.Line++
 		}

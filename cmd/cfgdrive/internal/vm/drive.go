@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
@@ -61,6 +62,10 @@ func (m *machine) build(ctx context.Context) error {
 			Fix("give that flag, or `image` in the spec")
 	case sameFile(job.Drives[0].Output, m.Image):
 		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).
+			Fix("name another file")
+	}
+	if job != nil && slices.ContainsFunc(m.Identities, func(path string) bool { return sameFile(job.Drives[0].Output, path) }) {
+		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the identity", job.Drives[0].Output).
 			Fix("name another file")
 	}
 	if ctx.Err() != nil {

@@ -16,16 +16,11 @@ import (
 // makeKeyMedium gives the image of a medium that unseals d, or "" if there is to be none.
 // It holds the keys of that one drive, so the identity reaches neither a disk nor the guest.
 func (m *machine) makeKeyMedium(ctx context.Context, d *drive.Drive) (path string, err error) {
-	switch {
-	case !d.IsSealed():
-		return "", nil
-	case m.Identities == nil && m.Wait:
-		m.Progress("the drive is sealed and there is no --identity, so the image must hold one, or first boot will wait")
-		return "", nil
-	case m.Identities == nil:
-		return "", nil
+	identities, err := sealed.ReadIdentities(m.Identities)
+	if err != nil || identities == nil || !d.IsSealed() {
+		return "", err
 	}
-	keys, err := d.Keys(m.Identities)
+	keys, err := d.Keys(identities)
 	if err != nil {
 		return "", err
 	}

@@ -18,8 +18,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"filippo.io/age"
-
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed"
@@ -46,7 +44,7 @@ type Options struct {
 	Request *seed.Request // the drive to build, or nil
 	Drive   string        // the image of one that is built already
 
-	Identities []age.Identity // for a sealed drive
+	Identities []string // files that open a sealed drive
 
 	Report   func(diag.List) error // gets the build's problems
 	Progress func(line string)
@@ -139,6 +137,7 @@ func (m *machine) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	m.inputs = append(m.inputs, m.Identities...)
 	m.drive, err = m.readDrive(ctx)
 	if err != nil {
 		return err
