@@ -85,13 +85,14 @@ func (s *sealing) layOut(ctx context.Context) (*tree.Entry, error) {
 		if at == sealed.EnvPath {
 			continue
 		}
-		member := sealed.Member{Entry: outline(at, entry), Content: entry}
-		room := sealed.Room(member.Entry)
+		listed := outline(at, entry)
+		room := sealed.Room(listed)
 		if len(parts) == 0 || parts[len(parts)-1].room+room > limit {
 			parts = append(parts, &partStream{ctx: ctx, sealer: s.Sealer})
 		}
 		last := parts[len(parts)-1]
-		last.members = append(last.members, member)
+		last.listed = append(last.listed, listed)
+		last.entries = append(last.entries, entry)
 		last.room += room
 	}
 	root, err := s.open.With(sealed.IndexPath, tree.NewLateFile(0o644))
@@ -115,7 +116,8 @@ func (s *sealing) index(id string, sources []manifest.Source, env []byte) ([]byt
 type partStream struct {
 	ctx     context.Context
 	sealer  *sealed.Sealer
-	members []sealed.Member
+	listed  []manifest.Entry
+	entries []*tree.Entry
 	room    int64
 
 	start  sync.Once
@@ -140,17 +142,31 @@ func (p *partStream) ReadAt(data []byte, offset int64) (int, error) {
 }
 
 func (p *partStream) run() {
-	const ahead = 512 << 10
 	reader, writer := io.Pipe()
 	p.pipe = reader
 	stop := context.AfterFunc(p.ctx, func() { writer.CloseWithError(p.ctx.Err()) })
 	go func() {
 		defer stop()
-		buffered := bufio.NewWriterSize(writer, ahead)
-		err := p.sealer.Write(buffered, p.members)
-		if err == nil {
-			err = buffered.Flush()
-		}
-		writer.CloseWithError(err)
+		writer.CloseWithError(p.write(writer))
 	}()
+}
+
+// partBuffers are handed from part to part.
+type partBuffers struct {
+	files tree.Copier
+	ahead *bufio.Writer // lets the two goroutines work at once
+}
+
+var spareBuffers = sync.Pool{New: func() any { return &partBuffers{ahead: bufio.NewWriterSize(nil, 512<<10)} }}
+
+func (p *partStream) write(w io.Writer) error {
+	buffers := spareBuffers.Get().(*partBuffers)
+	defer spareBuffers.Put(buffers)
+	defer buffers.files.Close()
+	buffers.ahead.Reset(w)
+	content := func(w io.Writer, i int) error { return buffers.files.Copy(w, p.entries[i]) }
+	if err := p.sealer.Write(buffers.ahead, p.listed, content); err != nil {
+		return err
+	}
+	return buffers.ahead.Flush()
 }

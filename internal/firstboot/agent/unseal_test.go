@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -41,7 +42,10 @@ func sealedIn(t *testing.T, dir, word string, to *age.X25519Identity) map[string
 	sealer, err := sealed.NewSealer([]age.Recipient{to.Recipient()}, time.Unix(0, 0))
 	testkit.Must(t, err)
 	var part bytes.Buffer
-	testkit.Must(t, sealer.Write(&part, []sealed.Member{{Entry: listed("payload", word), Content: strings.NewReader(word)}}))
+	testkit.Must(t, sealer.Write(&part, []manifest.Entry{listed("payload", word)}, func(w io.Writer, _ int) error {
+		_, err := io.WriteString(w, word)
+		return err
+	}))
 	env := "WORD=" + word
 	inner := manifest.Manifest{ID: "s", Entries: []manifest.Entry{listed(sealed.EnvPath, env), listed("payload", word)}}
 	index, err := sealer.Index(&inner, []byte(env))

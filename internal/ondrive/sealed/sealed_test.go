@@ -27,8 +27,15 @@ func newSealer(t testing.TB) (*Sealer, *age.X25519Identity) {
 	return sealer, identity
 }
 
-func fileMember(path, text string) Member {
-	return Member{manifest.Entry{Path: path, Type: manifest.File, Mode: 0o644, Size: int64(len(text))}, strings.NewReader(text)}
+func fileEntry(path string, size int) manifest.Entry {
+	return manifest.Entry{Path: path, Type: manifest.File, Mode: 0o644, Size: int64(size)}
+}
+
+func writing(text string) func(io.Writer, int) error {
+	return func(w io.Writer, _ int) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}
 }
 
 func TestSizesAreKnownBeforehand(t *testing.T) {
@@ -37,17 +44,17 @@ func TestSizesAreKnownBeforehand(t *testing.T) {
 	for _, size := range []int{0, 1, 512, 513, fillsAChunk - 512, fillsAChunk, fillsAChunk + 1, fillsAChunk + 513, 200_000} {
 		for _, length := range []int{1, 99, 100, 101, 511, 512, 513} {
 			name := strings.Repeat("é", length/2) + strings.Repeat("x", length%2)
-			members := []Member{
-				fileMember(name, strings.Repeat("x", size)),
-				{Entry: manifest.Entry{Path: "link", Type: manifest.Link, Target: name}},
-				{Entry: manifest.Entry{Path: name, Type: manifest.Dir}},
+			members := []manifest.Entry{
+				fileEntry(name, size),
+				{Path: "link", Type: manifest.Link, Target: name},
+				{Path: name, Type: manifest.Dir},
 			}
 			var room int64
 			for _, member := range members {
-				room += Room(member.Entry)
+				room += Room(member)
 			}
 			var written counter
-			testkit.Must(t, sealer.Write(&written, members))
+			testkit.Must(t, sealer.Write(&written, members, writing(strings.Repeat("x", size))))
 			if int64(written) != sealer.Size(room) {
 				t.Errorf("%d bytes under a name of %d: wrote %d, foretold %d", size, length, written, sealer.Size(room))
 			}
@@ -70,10 +77,10 @@ func driveOf(parts map[string][]byte) Drive {
 }
 
 func sealOne(t testing.TB, sealer *Sealer, id, path string) map[string][]byte {
-	member := fileMember(path, "the text")
+	entries := []manifest.Entry{fileEntry(path, len("the text"))}
 	var part bytes.Buffer
-	testkit.Must(t, sealer.Write(&part, []Member{member}))
-	index, err := sealer.Index(&manifest.Manifest{ID: id, Entries: []manifest.Entry{member.Entry}}, []byte("A=1\n"))
+	testkit.Must(t, sealer.Write(&part, entries, writing("the text")))
+	index, err := sealer.Index(&manifest.Manifest{ID: id, Entries: entries}, []byte("A=1\n"))
 	testkit.Must(t, err)
 	return map[string][]byte{PartPath(1): part.Bytes(), IndexPath: index}
 }

@@ -38,12 +38,6 @@ func (c *counter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Member is an entry of a part. Its hash is not needed.
-type Member struct {
-	manifest.Entry
-	Content io.WriterTo // of a file
-}
-
 func (s *Sealer) header(entry manifest.Entry) *tar.Header {
 	header := &tar.Header{
 		Name: entry.Path, Typeflag: tar.TypeReg, Mode: int64(entry.Mode), Size: entry.Size,
@@ -73,28 +67,28 @@ func Room(entry manifest.Entry) int64 {
 	return total * tarBlock
 }
 
-// Size is that of a part whose members take so much Room.
+// Size is that of a part whose entries take so much Room.
 func (s *Sealer) Size(room int64) int64 {
 	const ageChunk, ageTag = 64 << 10, 16
 	archive := room + 2*tarBlock
 	return s.emptySize + archive + (archive-1)/ageChunk*ageTag
 }
 
-// Write writes a part, under a new key.
-func (s *Sealer) Write(w io.Writer, members []Member) error {
+// Write writes a part, under a new key. The entries need no hashes. content writes the file that has that index.
+func (s *Sealer) Write(w io.Writer, entries []manifest.Entry, content func(w io.Writer, i int) error) error {
 	encrypted, err := age.Encrypt(w, s.recipients...)
 	if err != nil {
 		return err
 	}
 	archive := tar.NewWriter(encrypted)
-	for _, member := range members {
-		if err := archive.WriteHeader(s.header(member.Entry)); err != nil {
+	for i, entry := range entries {
+		if err := archive.WriteHeader(s.header(entry)); err != nil {
 			return err
 		}
-		if member.Type != manifest.File {
+		if entry.Type != manifest.File {
 			continue
 		}
-		if _, err := member.Content.WriteTo(archive); err != nil {
+		if err := content(archive, i); err != nil {
 			return err
 		}
 	}
@@ -106,11 +100,16 @@ func (s *Sealer) Write(w io.Writer, members []Member) error {
 
 // Index gives the last part. contents lists all that is sealed, the env file included.
 func (s *Sealer) Index(contents *manifest.Manifest, env []byte) ([]byte, error) {
-	file := func(at string, data []byte) Member {
-		entry := manifest.Entry{Path: at, Type: manifest.File, Mode: 0o600, Size: int64(len(data))}
-		return Member{entry, bytes.NewReader(data)}
+	texts := [][]byte{env, contents.Marshal()}
+	entries := []manifest.Entry{
+		{Path: EnvPath, Type: manifest.File, Mode: 0o600, Size: int64(len(texts[0]))},
+		{Path: ManifestPath, Type: manifest.File, Mode: 0o600, Size: int64(len(texts[1]))},
 	}
 	var index bytes.Buffer
-	err := s.Write(&index, []Member{file(EnvPath, env), file(ManifestPath, contents.Marshal())})
+	index.Grow(int(s.Size(Room(entries[0]) + Room(entries[1]))))
+	err := s.Write(&index, entries, func(w io.Writer, i int) error {
+		_, err := w.Write(texts[i])
+		return err
+	})
 	return index.Bytes(), err
 }
