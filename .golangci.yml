@@ -11,12 +11,15 @@ linters:
         - (*cfgdrive/internal/diag.List).Warnf
         - (*cfgdrive/internal/diag.List).Notef
         - (*cfgdrive/internal/diag.Problem).Fix
-        - (*cfgdrive/internal/diag.Problem).As
+        - (*cfgdrive/internal/diag.Problem).Under
         - (*cfgdrive/internal/diag.Problem).Suggest
     gocognit:
       min-complexity: 35
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Users' identities are mostly X25519 and SSH keys, so those must go on working.
+      - {linters: [staticcheck], text: "not post-quantum"}
 formatters:
   enable: [gofmt]
 issues:

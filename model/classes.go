@@ -148,7 +148,7 @@ func (l *lineage) enter(class *file, pos diag.Pos, via *link) {
 	case mark.merged:
 	case mark.entered:
 		l.report(via, diag.Errorf(pos, "class cycle: %s includes itself", class.name).
-			Fix("remove this entry, or another in the chain").As(ruleClass))
+			Fix("remove this entry, or another in the chain").Under(ruleClass))
 	case via.depth >= maxClassDepth:
 		l.report(via, diag.Errorf(pos, "classes are nested deeper than the limit of %d", maxClassDepth))
 	default:
@@ -191,14 +191,14 @@ func (l *lineage) find(inc include, via *link, firstLayer int) *file {
 	case !l.settings.ignoresClass(name):
 		return l.missing(via, diag.Errorf(pos, "class %s not found", name).Fix("%s", l.classHint(name)))
 	case l.settings.warnMissingClass:
-		l.report(via, warningf(pos, "class %s not found, and skipped", name).As("model-class-skipped"))
+		l.report(via, warningf(pos, "class %s not found, and skipped", name).Under("model-class-skipped"))
 	}
 	return nil
 }
 
 func (l *lineage) missing(via *link, problem *diag.Problem) *file {
 	l.incomplete = true
-	l.report(via, problem.As(ruleClass))
+	l.report(via, problem.Under(ruleClass))
 	return nil
 }
 

@@ -85,7 +85,7 @@ func (m *Model) declare(storage *pyyaml.Node) *brood {
 		}
 	}
 	for _, problem := range b.problems {
-		problem.As(RuleDeclared)
+		problem.Under(RuleDeclared)
 	}
 	return b
 }
@@ -283,7 +283,7 @@ func (m *Model) CheckDeclared(master string) (warnings diag.List) {
 		findings = append(findings, m.checkFile(f).findings...)
 	}
 	for _, finding := range group(slices.DeleteFunc(findings, func(f *Finding) bool { return !f.isError() })) {
-		problem := finding.asProblem().As(RuleDeclared)
+		problem := finding.asProblem().Under(RuleDeclared)
 		problem.Severity = diag.Warning
 		if finding.Rule != RuleDeclared {
 			problem.Message = "a node that " + master + " will generate is broken: " + problem.Message

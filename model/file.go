@@ -136,7 +136,7 @@ func (c *content) names(root *pyyaml.Node, section string) (names []*pyyaml.Node
 	switch {
 	case list.Kind == pyyaml.String && (section == "applications" || list.Text == ""):
 		c.problems.Warnf(list.Pos, "%s is text, so reclass takes each letter as an entry", section).
-			Fix("write each entry on its own line, after `- `").As("model-text-for-list")
+			Fix("write each entry on its own line, after `- `").Under("model-text-for-list")
 		for _, letter := range list.Text {
 			items = append(items, pyyaml.NewString(string(letter)))
 		}

@@ -44,7 +44,7 @@ func warningf(pos diag.Pos, format string, args ...any) *diag.Problem {
 func (l *lineage) report(via *link, problem *diag.Problem) {
 	finding := &Finding{Problem: *problem, Chain: via.chain(), Nodes: []string{l.node.name}}
 	if finding.isError() && finding.Rule == "" {
-		finding.As(ruleInvalid)
+		finding.Under(ruleInvalid)
 	}
 	l.findings = append(l.findings, finding)
 }
@@ -105,7 +105,7 @@ func (e *evaluator) reportMisses() {
 			continue
 		}
 		problem := diag.Errorf(m.from.pos(), "cannot resolve %s, at %s", reference, e.settings.pathOf(m.from)).
-			Fix("%s", advised[reference].hint).As(ruleReference)
+			Fix("%s", advised[reference].hint).Under(ruleReference)
 		if e.incomplete && !advised[reference].slip {
 			problem.Hint += "; or it is set in a class that did not load"
 		}
@@ -122,7 +122,7 @@ func (e *evaluator) reportMisses() {
 	for _, m := range e.overridden {
 		if !e.incomplete {
 			e.reportAt(warningf(m.from.pos(), "%s is undefined, but a later value overrides it, at %s",
-				e.settings.spell(m.path), e.settings.pathOf(m.from)).As("model-overridden-reference"))
+				e.settings.spell(m.path), e.settings.pathOf(m.from)).Under("model-overridden-reference"))
 		}
 	}
 }

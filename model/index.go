@@ -87,7 +87,7 @@ func (m *Model) register(dir *folder, problems *diag.List) {
 			pos := diag.Pos{File: m.label(max(f.path, first.path)), Line: 1}
 			problems.Errorf(pos, "%s %s is defined twice: this file collides with %s",
 				what, f.name, m.label(min(f.path, first.path))).
-				Fix("remove or rename one; reclass refuses the pair even if nothing uses it").As("model-same-name")
+				Fix("remove or rename one; reclass refuses the pair even if nothing uses it").Under("model-same-name")
 			continue
 		}
 		f.id = int32(len(index))

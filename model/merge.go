@@ -44,7 +44,7 @@ func (e *evaluator) merge(at *value) *value {
 				return e.fail(diag.Errorf(layer.pos(), "cannot change the constant %s, set at %s",
 					e.settings.pathOf(at), constant.pos()).
 					Fix("remove one of the two; with reclass's setting strict_constant_parameters off, this one would be dropped").
-					As(ruleMerge))
+					Under(ruleMerge))
 			}
 			continue
 		}
@@ -129,7 +129,7 @@ func (e *evaluator) mismatch(at *value, below, above operand, setting string) {
 	if setting != "" {
 		problem.Hint += "; reclass's setting " + setting + " would allow it"
 	}
-	e.fail(problem.As(ruleMerge))
+	e.fail(problem.Under(ruleMerge))
 }
 
 // formulaBetween reports whether the formula that owns a key was left out between two of the key's

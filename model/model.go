@@ -111,7 +111,7 @@ func (m *Model) nodeFile(name string) (*file, *diag.Problem) {
 		return f, nil
 	}
 	problem := diag.Errorf(diag.Pos{File: cmp.Or(m.options.Label, m.options.Dir)}, "the model has no node %s", name).
-		Fix("add %s", m.label(filepath.Join(m.settings.nodesDir, name+".yml"))).As("model-no-node")
+		Fix("add %s", m.label(filepath.Join(m.settings.nodesDir, name+".yml"))).Under("model-no-node")
 	if hint := m.oldHint(name); hint != "" {
 		return nil, problem.Fix("%s", hint)
 	}

@@ -39,7 +39,7 @@ func refuseOldFlow(data []byte, root *pyyaml.Node, problems *diag.List) {
 		if n.IsScalar() {
 			if inFlow && n.Plain && strings.ContainsAny(n.Text, ":?") {
 				problems.Errorf(n.Pos, "the node's PyYAML 3.11 refuses a : or ? in unquoted text inside brackets").
-					Fix("put the text in quotes").As(ruleOld)
+					Fix("put the text in quotes").Under(ruleOld)
 			}
 			return
 		}
@@ -68,17 +68,17 @@ func (s *settings) refuseOldValues(v *value, problems *diag.List) {
 	switch {
 	case v.kind == expression && !isASCII(v.source.Text):
 		problems.Errorf(v.pos(), "%s fails on text that has both a reference and a character outside ASCII, at %s",
-			oldReclass, s.pathOf(v)).Fix("write it in ASCII, or without references").As(ruleOld)
+			oldReclass, s.pathOf(v)).Fix("write it in ASCII, or without references").Under(ruleOld)
 	case v.kind == scalar && v.node != v.source && !isASCII(v.source.Text) && strings.Contains(v.source.Text, s.escape+"$") &&
 		v.node.Text != expandTabs(v.source.Text):
 		problems.Errorf(v.pos(), "%s fails on text that has both an escape and a character outside ASCII, at %s",
-			oldReclass, s.pathOf(v)).Fix("write it in ASCII").As(ruleOld)
+			oldReclass, s.pathOf(v)).Fix("write it in ASCII").Under(ruleOld)
 	case v.kind == expression && slices.ContainsFunc(v.template.parts, part.hasTests):
 		problems.Errorf(v.pos(), "%s fails on an inventory query with `if`, at %s", oldReclass, s.pathOf(v)).
-			Fix("export the value only from the nodes that are meant, and ask for it without `if`").As(ruleOld)
+			Fix("export the value only from the nodes that are meant, and ask for it without `if`").Under(ruleOld)
 	case v.key != nil && !isASCII(v.key.Text) && s.isMergedKey(v):
 		problems.Errorf(v.key.Pos, "%s fails on a key with a character outside ASCII, at %s", oldReclass, s.pathOf(v)).
-			Fix("write the key in ASCII").As(ruleOld)
+			Fix("write the key in ASCII").Under(ruleOld)
 	}
 }
 
@@ -87,7 +87,7 @@ func (s *settings) warnOfDoubledKeys(merged *value, problems *diag.List) {
 	for _, item := range merged.items {
 		if item.kind == stack {
 			problems.Warnf(item.pos(), "this file sets %s twice, and %s takes the two in any order", s.pathOf(item), oldReclass).
-				Fix("set it once").As(ruleOrder)
+				Fix("set it once").Under(ruleOrder)
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (e *evaluator) refuseOldLayers(at *value) {
 	for _, layer := range at.items {
 		if layer.kind == expression && layer.template.hasQuery() {
 			e.fail(diag.Errorf(layer.pos(), "%s fails on an inventory query whose key is set twice, at %s",
-				oldReclass, e.settings.pathOf(at)).Fix("set the key in one file only").As(ruleOld))
+				oldReclass, e.settings.pathOf(at)).Fix("set the key in one file only").Under(ruleOld))
 		}
 	}
 }
@@ -121,12 +121,12 @@ func (e *evaluator) oldText(n *pyyaml.Node, from *value) string {
 		return oldFloat(n.Float())
 	case n.Kind == pyyaml.String && !isASCII(n.Text):
 		e.fail(diag.Errorf(from.pos(), "%s fails to put a value with a character outside ASCII into text, at %s",
-			oldReclass, e.settings.pathOf(from)).Fix("write the value at %s in ASCII", n.Pos).As(ruleOld))
+			oldReclass, e.settings.pathOf(from)).Fix("write the value at %s in ASCII", n.Pos).Under(ruleOld))
 	case !n.IsScalar() && isSpeltOtherwise(n):
 		e.reportAt(warningf(from.pos(), "%s spells this %s otherwise inside text, at %s",
 			oldReclass, strings.TrimPrefix(n.Kind.String(), "a "), e.settings.pathOf(from)).
 			Fix("Python 2 shuffles a map's keys, and marks long numbers and text outside ASCII; refer to single values").
-			As("old-reclass-text"))
+			Under("old-reclass-text"))
 	}
 	return n.Str()
 }
@@ -172,7 +172,7 @@ func isASCII(text string) bool {
 func (s *settings) ignoreNewSettings(root *pyyaml.Node, problems *diag.List) {
 	if s.scalarParameters != "" {
 		problems.Warnf(root.Get("scalar_parameters").Pos, "%s has no setting scalar_parameters, and ignores it", oldReclass).
-			As("model-unknown-setting")
+			Under("model-unknown-setting")
 	}
 	s.scalarParameters = ""
 	s.mappingsMatchPath = true

@@ -84,12 +84,12 @@ func (e *evaluator) checkSharedLayers(at *value) {
 			e.reportAt(warningf(at.items[1].origin().pos(),
 				"reclass may give this value of %s to %s as well, depending on the order of keys", here, there).
 				Fix("%s has layers of its own, and is merged into here by a reference to its map: "+
-					"set it in one place, or refer to single keys", there).As(ruleOrder))
+					"set it in one place, or refer to single keys", there).Under(ruleOrder))
 			continue
 		}
 		e.reportAt(warningf(shared.pos(),
 			"reclass may apply the layers and any prefix of %s to %s as well, depending on the order of keys", there, here).
-			Fix("its map is merged into there by a reference: refer to single keys").As(ruleOrder))
+			Fix("its map is merged into there by a reference: refer to single keys").Under(ruleOrder))
 	}
 }
 
@@ -166,7 +166,7 @@ func (e *evaluator) checkListPath(path []string, from *value) {
 func (e *evaluator) warnUnresolved(pending, from *value) {
 	e.reportAt(warningf(from.pos(), "reclass may put %s into %s unresolved, depending on the order of keys",
 		e.settings.pathOf(pending), e.settings.pathOf(from)).
-		Fix("refer to the keys that it is made from").As(ruleOrder))
+		Fix("refer to the keys that it is made from").Under(ruleOrder))
 }
 
 // checkDoubledKeys warns of a file that has one key twice, as key and ~key. To answer a query reclass merges that
@@ -177,7 +177,7 @@ func (e *evaluator) checkDoubledKeys(query *value) {
 		if v.kind == stack {
 			e.reportAt(warningf(v.pos(), "this file sets %s twice, so the inventory query at %s may make reclass "+
 				"give it another node's value", e.settings.pathOf(v), e.settings.pathOf(query)).
-				Fix("set it once").As(ruleOrder))
+				Fix("set it once").Under(ruleOrder))
 		}
 		for i := 0; v.kind == dict && v.node == nil && i < len(v.items); i++ {
 			visit(v.items[i])

@@ -285,7 +285,7 @@ func (e *evaluator) cycle(v *value) *value {
 	}
 	return e.fail(diag.Errorf(last.pos(), "reference cycle: %s", strings.Join(keys, " -> ")).
 		Fix("give one of these keys a plain value in place of its reference; reclass follows even a reference that is overridden").
-		As(ruleReference))
+		Under(ruleReference))
 }
 
 // missed records references that found nothing, and gives what stands in for them.

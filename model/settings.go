@@ -125,7 +125,7 @@ func (s *settings) read(root *pyyaml.Node, problems *diag.List) {
 			known := slices.AppendSeq(slices.Collect(maps.Keys(switches)), maps.Keys(texts))
 			if near := diag.Nearest(key, append(known, "class_mappings", "ignore_class_notfound_regexp")); near != "" {
 				problems.Warnf(pair.Key.Pos, "reclass has no setting %s, and ignores it", key).Fix("did you mean %q?", near).
-					As("model-unknown-setting")
+					Under("model-unknown-setting")
 			}
 		}
 	}

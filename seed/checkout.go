@@ -59,11 +59,11 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 func refuseUncommitted(ctx context.Context, checkout local.Checkout, p part, problems *diag.List) {
 	changed, err := checkout.Uncommitted(ctx)
 	if err != nil {
-		problems.Errorf(p.Pos, "cannot tell whether %s is committed: %v", p.key, err).As("uncommitted")
+		problems.Errorf(p.Pos, "cannot tell whether %s is committed: %v", p.key, err).Under("uncommitted")
 	} else if len(changed) > 0 {
 		problems.Errorf(p.Pos, "--locked is given, and %s has changes that are not committed: %s", p.key,
 			diag.Some(changed)).
-			Fix("commit or undo them").As("uncommitted")
+			Fix("commit or undo them").Under("uncommitted")
 	}
 }
 
@@ -119,10 +119,10 @@ func (p pruner) prune(ctx context.Context, root *tree.Entry, ignored []string) *
 	}
 	if len(needed) > 0 {
 		p.problems.Errorf(p.Pos, "git ignores files that are part of the model: %s", diag.Some(needed)).
-			Fix("commit or remove them, or allow this rule to pack them").As("ignored-class")
+			Fix("commit or remove them, or allow this rule to pack them").Under("ignored-class")
 	}
 	if len(left) > 0 {
-		p.problems.Notef(p.Pos, "files that git ignores are left off the drive: %s", diag.Some(left)).As("ignored-files")
+		p.problems.Notef(p.Pos, "files that git ignores are left off the drive: %s", diag.Some(left)).Under("ignored-files")
 	}
 	return without(root, "", left)
 }

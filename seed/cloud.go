@@ -103,7 +103,7 @@ func (j *Job) readIdentity(d *Drive) {
 		d.instanceID = cmp.Or(d.instanceID, file.InstanceID)
 	}
 	if id := d.Get(spec.InstanceID); id.IsSet() && !validInstanceID(id.Text) {
-		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).As("instance-id").
+		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).Under("instance-id").
 			Fix("use up to 255 ASCII characters, without spaces or slashes")
 	}
 }

@@ -33,7 +33,7 @@ func (d *Drive) checkContacts() {
 		"first boot contacts %s (%s), but the drive has a static address and no gateway, name server or proxy",
 		contact.Host, contact.From).
 		Fix("give `gateway` and `dns-nameservers`, or set http_proxy and https_proxy; `cfgdrive plan --urls` lists all").
-		As("no-way-out")
+		Under("no-way-out")
 }
 
 // ContactNotes tells what the forecast's list of addresses leaves out, and what may keep the node from them.

@@ -31,7 +31,7 @@ func (j *Job) readFirstBoot(d *Drive) {
 	case d.Plan != nil && path.Clean(at.Text) != d.Plan.EnvPath:
 		d.problems.Errorf(at.Pos, "the plan reads its variables from %s, and would miss them in %s", d.Plan.EnvPath,
 			at.Text).
-			Fix("remove env-path, or change env-file in the plan").As("env-path-unread")
+			Fix("remove env-path, or change env-file in the plan").Under("env-path-unread")
 		d.Seed.EnvPath = path.Clean(at.Text)
 	default:
 		d.Seed.EnvPath = path.Clean(at.Text)

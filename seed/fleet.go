@@ -50,7 +50,7 @@ func (j *Job) refuseClashes(problems *diag.List) {
 			if other := claim(addresses, address.Addr(), d); other != nil && !address.Addr().IsLoopback() {
 				problems.Errorf(d.Pos, "the address %s (%s) is also that of the drive on line %d", address.Addr(),
 					address.Pos, other.Pos.Line).
-					Fix("give each drive its own, or build isolated sites one at a time with --drives").As("address-clash")
+					Fix("give each drive its own, or build isolated sites one at a time with --drives").Under("address-clash")
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func (j *Job) askForPackages(d *Drive, request *source.Request, problems *diag.L
 	if !source.IsApt(request.Address) {
 		if key := d.Get(spec.FormulaKey); key.IsSet() {
 			d.problems.Warnf(key.Pos, "formula-key verifies an apt repository, and formula-packages names a folder").
-				Fix("remove formula-key, or write apt::URL SUITE COMPONENT").As("formula-key-unused")
+				Fix("remove formula-key, or write apt::URL SUITE COMPONENT").Under("formula-key-unused")
 		}
 		return true
 	}

@@ -31,18 +31,18 @@ func (d *Drive) checkChoice(settings formulaSettings) {
 	for _, word := range choice.Unmatched {
 		d.problems.Errorf(settings.pos, "FORMULAS names %s, and formula-packages has no such package for %s", word, settings.Arch).
 			Fix("add the package, or correct FORMULAS, whose names are separated by spaces").
-			Suggest(word, names).As("formula-missing")
+			Suggest(word, names).Under("formula-missing")
 	}
 	isOther := func(option dependency.Possibility) bool { return !strings.HasPrefix(option.Name, formulaPrefix) }
 	for _, need := range choice.Unmet {
 		if !slices.ContainsFunc(need.Possibilities, isOther) {
 			d.problems.Errorf(at, "%s depends on %s, which formula-packages lacks", need.Of, need.Relation).
-				Fix("add that package").As("formula-dependency")
+				Fix("add that package").Under("formula-dependency")
 		}
 	}
 	for _, rival := range choice.Conflicts {
 		d.problems.Errorf(at, "%s conflicts with %s, and FORMULAS installs both", rival.Of, rival.Relation).
-			Fix("leave one of them out of FORMULAS").As("formula-conflict")
+			Fix("leave one of them out of FORMULAS").Under("formula-conflict")
 	}
 	d.checkCompression()
 }
@@ -56,7 +56,7 @@ func (d *Drive) checkCompression() {
 		if p.Compression == "zst" {
 			d.problems.Warnf(d.Get(spec.FormulaPackages).Pos,
 				"%s is compressed with zstd, which the dpkg that %s came with cannot read", p.Name, d.Guest.Name).
-				Fix("build it with `dpkg-deb -Zxz`").As("formula-compression")
+				Fix("build it with `dpkg-deb -Zxz`").Under("formula-compression")
 		}
 	}
 }
@@ -132,7 +132,7 @@ func (d *Drive) statesOfPillar(pillar *pyyaml.Node) (files []string) {
 		d.problems.Warnf(d.Get(spec.FormulaPackages).Pos,
 			"salt:master:environment installs %s, and neither the drive nor a repository of the pillar supplies that",
 			strings.Join(choice.Unmatched, ", ")).
-			Fix("add it to formula-packages and FORMULAS, unless the image has it").As("pillar-formula-missing")
+			Fix("add it to formula-packages and FORMULAS, unless the image has it").Under("pillar-formula-missing")
 	}
 	return append(files, d.formulas.statesOf(choice.Packages)...)
 }
@@ -143,7 +143,7 @@ func (d *Drive) requireStates(step string, states, served []string) {
 			continue
 		}
 		problem := d.problems.Errorf(d.Get(spec.FormulaPackages).Pos,
-			"step %q applies the state %s, which no installed package holds", step, state).As("state-missing")
+			"step %q applies the state %s, which no installed package holds", step, state).Under("state-missing")
 		formula, _, _ := strings.Cut(state, ".")
 		problem.Fix("add the %s formula, in a version that has it; if the image has it, allow state-missing", formula)
 		holder := slices.IndexFunc(d.formulas.States, func(files []string) bool { return apt.HoldsState(files, state) })

@@ -50,12 +50,12 @@ func parseGPGKey(name string, raw []byte, problems *diag.List) *tree.Entry {
 	case bytes.Contains(text, []byte("-----BEGIN PGP PRIVATE KEY BLOCK-----")):
 		raw = text
 	case startsWithPacket(publicKey) || bytes.Contains(text, []byte("-----BEGIN PGP PUBLIC KEY BLOCK-----")):
-		problems.Errorf(at, "this is only the public key, which cannot decrypt the pillar").Fix(hint).As("gpg-key-unusable")
+		problems.Errorf(at, "this is only the public key, which cannot decrypt the pillar").Fix(hint).Under("gpg-key-unusable")
 	case len(bytes.TrimSpace(text)) == 0 || bytes.HasPrefix(text, []byte("ssh-")) ||
 		bytes.Contains(text, []byte(" PRIVATE KEY-----")):
 		problems.Errorf(at, "this is not a GPG private key").Fix(hint)
 	default:
-		problems.Warnf(at, "this does not look like a GPG private key").Fix(hint).As("gpg-key-unusable")
+		problems.Warnf(at, "this does not look like a GPG private key").Fix(hint).Under("gpg-key-unusable")
 	}
 	return tree.NewFile(0o600, raw)
 }

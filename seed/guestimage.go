@@ -35,7 +35,7 @@ func (j *Job) judgeByImage(d *Drive) {
 	}
 	if named.IsSet() && d.Guest != nil && d.Guest.Name != read.Name {
 		d.problems.Warnf(named.Pos, "guest is %s, but the image holds %s", d.Guest.Name, read.Name).
-			As("guest-differs").Fix("remove guest, or give the other image")
+			Under("guest-differs").Fix("remove guest, or give the other image")
 	}
 	if d.Guest != nil && d.Guest.Windows { // That decides what is packed, and an image must not.
 		return
@@ -74,14 +74,14 @@ func reportImage(err error, hasGuest bool, problems *diag.List) {
 		problems.Errorf(pos, "the image was fetched, and %v, which could be any on this machine", err).
 			Fix("publish it as one file, made by `qemu-img convert`")
 	case errors.Is(err, errors.ErrUnsupported) && hasGuest:
-		problems.Notef(pos, "cannot look into the image, so guest alone decides: %v", err).As("image-unread")
+		problems.Notef(pos, "cannot look into the image, so guest alone decides: %v", err).Under("image-unread")
 	case errors.Is(err, errors.ErrUnsupported):
 		problems.Warnf(pos, "cannot look into the image, so the drive is not checked against it: %v", err).
-			As("image-unread").Fix("name its system with guest, such as rocky-9 or windows")
+			Under("image-unread").Fix("name its system with guest, such as rocky-9 or windows")
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, disk.ErrNotAFile):
 		problems.Add(pos, err)
 	default:
-		problems.Errorf(pos, "cannot read the image: %v", err).As("image-damaged").
+		problems.Errorf(pos, "cannot read the image: %v", err).Under("image-damaged").
 			Fix("fetch or make it again; `qemu-img check` and `e2fsck -n` tell more")
 	}
 }
@@ -90,11 +90,11 @@ func (d *Drive) checkCloudInit(image *guest.Image, pos diag.Pos) {
 	switch {
 	case !image.HasCloudInit:
 		d.problems.Errorf(pos, "the image has no cloud-init, so nothing would read the drive").
-			As("image-no-cloud-init").Fix("use a cloud image; Debian's `nocloud` images are without cloud-init")
+			Under("image-no-cloud-init").Fix("use a cloud image; Debian's `nocloud` images are without cloud-init")
 		return
 	case image.DisabledBy != "":
 		d.problems.Errorf(pos, "cloud-init is disabled in the image: %s", image.DisabledBy).
-			As("image-cloud-init-disabled").Fix("undo that in the image, or use a cloud image")
+			Under("image-cloud-init-disabled").Fix("undo that in the image, or use a cloud image")
 	}
 	own, other := d.layout(), layout.NoCloud
 	if own == other {
@@ -103,7 +103,7 @@ func (d *Drive) checkCloudInit(image *guest.Image, pos diag.Pos) {
 	if !readsLayout(image, own) {
 		problem := d.problems.Errorf(pos, "cloud-init would pass over a %s drive: the datasource_list in the image's %s has only %q",
 			own, image.DatasourcesFile, image.Datasources).
-			As("image-datasource").Fix("add %s to that list", datasource(own))
+			Under("image-datasource").Fix("add %s to that list", datasource(own))
 		if readsLayout(image, other) {
 			problem.Fix("use `layout: %s`", other)
 		}
@@ -111,7 +111,7 @@ func (d *Drive) checkCloudInit(image *guest.Image, pos diag.Pos) {
 	if image.NetworkFile != "" && d.network != nil {
 		d.problems.Warnf(pos, "cloud-init will not apply the drive's network: `network` in the image's %s outranks it",
 			image.NetworkFile).
-			As("image-network").Fix("remove it from the image")
+			Under("image-network").Fix("remove it from the image")
 	}
 }
 
@@ -131,11 +131,11 @@ func readsLayout(image *guest.Image, wanted layout.Layout) bool {
 func (d *Drive) checkMachine(image *guest.Image, pos diag.Pos) {
 	if d.Plan != nil && !image.HasSystemd {
 		d.problems.Errorf(pos, "the image has no systemd, which starts the plan's agent").
-			As("image-no-systemd").Fix("use an image with systemd, or leave out the plan")
+			Under("image-no-systemd").Fix("use an image with systemd, or leave out the plan")
 	}
 	if arch := d.Choice(spec.Arch); image.Arch != "" && image.Arch != arch && (d.Plan != nil || d.Has(spec.Arch)) {
 		problem := d.problems.Errorf(pos, "the image is for %s, and the drive for %s", image.Arch, arch).
-			As("image-arch").Fix("use an image for %s", arch)
+			Under("image-arch").Fix("use an image for %s", arch)
 		if definition, _ := spec.Define(spec.Arch); slices.Contains(definition.Choices, image.Arch) {
 			problem.Fix("set `arch: %s`, or use an image for %s", image.Arch, arch)
 		}

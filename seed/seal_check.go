@@ -66,7 +66,7 @@ func (d *Drive) checkSealing() {
 	for _, text := range d.Seed.Texts() {
 		if offset := strings.Index(string(text.Body), d.Seed.EnvPath); offset >= 0 {
 			d.problems.Warnf(text.At(offset), "a sealed drive writes %s only after the user-data has run", d.Seed.EnvPath).
-				Fix("move what needs it into a step of the plan").As("env-still-sealed")
+				Fix("move what needs it into a step of the plan").Under("env-still-sealed")
 		}
 	}
 	if d.Forecast.DriveFromURL && len(d.sources) > 0 {

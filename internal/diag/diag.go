@@ -47,7 +47,7 @@ type Problem struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Hint     string   `json:"hint,omitempty"`
-	Rule     string   `json:"rule,omitempty"` // see As
+	Rule     string   `json:"rule,omitempty"` // see Under
 }
 
 // Errorf makes a problem of severity Error.

@@ -2,10 +2,10 @@ package diag
 
 import "slices"
 
-// As names the rule that found the problem, so that users can pass over it with `allow`. The id
+// Under names the rule that found the problem, so that users can pass over it with `allow`. The id
 // never changes once released. The check must leave its input fit to be packed as it stands.
 // Input that cannot be read or packed has no rule, and neither has a guard against a leak or a loss.
-func (p *Problem) As(rule string) *Problem {
+func (p *Problem) Under(rule string) *Problem {
 	p.Rule = rule
 	return p
 }

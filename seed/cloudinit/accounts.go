@@ -98,7 +98,7 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 			keyTable().keys["users"].keys["[]"].check(pair.Value, problems)
 		} else if !isFlag {
 			problems.Errorf(pair.Key.Pos, "users is a map here, so %.40q is taken for a user's name, and no such user is made",
-				pair.Key.Text).As("users-shape").
+				pair.Key.Text).Under("users-shape").
 				Fix("make users a list: start each user with `- name: ...`")
 			return
 		}
@@ -107,7 +107,7 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 		if entry.Kind == pyyaml.Map && entry.Get("name") == nil && entry.Get("snapuser") == nil &&
 			entry.Get("username") == nil && entry.Get(defaultUser) == nil {
 			problem := problems.Errorf(entry.Pos,
-				"this item of users has no name, so its settings would go to the image's default user").As("users-shape").
+				"this item of users has no name, so its settings would go to the image's default user").Under("users-shape").
 				Fix("add `name:`, or remove the `- ` if these lines belong to the user above")
 			if len(users.Items) == 1 && len(entry.Pairs) > 0 &&
 				keyTable().keys["users"].keys["[]"].keys[entry.Pairs[0].Key.Text] != nil {
@@ -130,7 +130,7 @@ func (a account) password() *pyyaml.Pair {
 
 func (a account) check(problems *diag.List) {
 	if strings.ContainsAny(a.name, " \t:/,") || strings.HasPrefix(a.name, "-") {
-		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).As("user-name").
+		problems.Errorf(a.pos, "%.40q cannot be a user's name", a.name).Under("user-name").
 			Fix("use letters, digits, _ and -, and put a space after the colon of `name:`")
 	}
 	for _, key := range passwordKeys[:2] {
@@ -138,7 +138,7 @@ func (a account) check(problems *diag.List) {
 		if hash.Is(pyyaml.String) && hash.Text != "" && strings.IndexAny(hash.Text, "*!") != 0 && !secret.IsHash(hash.Text) &&
 			!isOldHash(hash.Text) {
 			problems.Errorf(hash.Pos, "%s must be a whole password hash, and this is not one, so no password would match", key).
-				As("password-hash").Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
+				Under("password-hash").Fix("make one with `openssl passwd -6`, or use plain_text_passwd")
 		}
 	}
 	for _, clash := range [][2]string{
@@ -148,13 +148,13 @@ func (a account) check(problems *diag.List) {
 	} {
 		if flag := a.settings.Get(clash[0]); isTrue(flag) && len(keyNodes(a.settings.Get(clash[1]))) > 0 {
 			problems.Errorf(flag.Pos, "cloud-init does not make a user that has both %s and %s, nor those after it",
-				clash[0], clash[1]).As("user-keys-clash").Fix("remove one of the two")
+				clash[0], clash[1]).Under("user-keys-clash").Fix("remove one of the two")
 		}
 	}
 	for _, rule := range append([]*pyyaml.Node{a.settings.Get("sudo")}, a.settings.Get("sudo").Elements()...) {
 		if rule != nil && (rule.Kind == pyyaml.Bool && rule.Bool() ||
 			rule.Is(pyyaml.String) && rule.Text != "" && !strings.Contains(rule.Text, "=")) {
-			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").As("sudo-rule").
+			problems.Errorf(rule.Pos, "sudo must be a sudoers rule").Under("sudo-rule").
 				Fix("write it as in `sudo: ALL=(ALL) NOPASSWD:ALL`, or remove it")
 		}
 	}
@@ -186,7 +186,7 @@ func checkHostKeys(keys *pyyaml.Node, problems *diag.List) {
 		case strings.HasSuffix(name, "_private") &&
 			(!isPrivateKey(pair.Value.Text) || !strings.Contains(strings.TrimSpace(pair.Value.Text), "\n")):
 			problems.Errorf(pair.Value.Pos, "ssh_keys.%s is not a private key with its line breaks, so sshd could not load it",
-				name).As("host-key").
+				name).Under("host-key").
 				Fix("write `%s: |` and indent the key's lines below it", name)
 		}
 	}
@@ -214,7 +214,7 @@ func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
 			if name, password, ok := strings.Cut(line, ":"); !ok || strings.Contains(name, " ") ||
 				strings.HasPrefix(password, " ") {
 				problems.Errorf(text.Pos, "each line of chpasswd.list must be NAME:PASSWORD, with no space around the colon").
-					As("chpasswd-form").Fix("mend the line; an empty one fails too")
+					Under("chpasswd-form").Fix("mend the line; an empty one fails too")
 				break
 			}
 		}
@@ -226,12 +226,12 @@ func checkChpasswd(chpasswd *pyyaml.Node, problems *diag.List) {
 		case user.Kind != pyyaml.Map:
 		case user.Get("name") == nil || password == nil && (kind == nil || kind.Text != "RANDOM"):
 			problems.Errorf(user.Pos, "an item of chpasswd.users needs a name, and a password or `type: RANDOM`").
-				As("chpasswd-form")
+				Under("chpasswd-form")
 		case password.Is(pyyaml.String) && (kind == nil || kind.Text == "hash") && !secret.IsHash(password.Text) &&
 			!isOldHash(password.Text) && strings.IndexAny(password.Text, "*!") != 0:
 			problems.Errorf(password.Pos,
 				"chpasswd.users takes this password for a hash, and it is not one, so no password would match").
-				As("password-hash").Fix("add `type: text`, or give a whole hash")
+				Under("password-hash").Fix("add `type: text`, or give a whole hash")
 		}
 	}
 }

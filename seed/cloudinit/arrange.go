@@ -115,7 +115,7 @@ func intended(configs [][]*part, problems *diag.List) *pyyaml.Node {
 			if keys := differingKeys(next, overlay("", config, first.config, new(diag.List))); len(keys) > 0 {
 				problems.Warnf(first.pos,
 					"this file's merge_how gives %s another value than the usual rule, in which lists append and later scalars win", strings.Join(keys, ", ")).
-					As("merge-rule").Fix("remove merge_how to get the usual rule; `cfgdrive check --merged` shows the result")
+					Under("merge-rule").Fix("remove merge_how to get the usual rule; `cfgdrive check --merged` shows the result")
 			}
 		}
 		config = next

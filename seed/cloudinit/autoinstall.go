@@ -29,7 +29,7 @@ func (p *part) checkAutoinstall(installer *pyyaml.Node, problems *diag.List) {
 	if hash := installer.Get("identity", "password"); hash.Is(pyyaml.String) && hash.Text != "" &&
 		strings.IndexAny(hash.Text, "*!") != 0 && !secret.IsHash(hash.Text) && !isOldHash(hash.Text) {
 		problems.Errorf(hash.Pos, "identity.password must be a whole password hash, so no password would match").
-			As("password-hash").Fix("make one with `openssl passwd -6`")
+			Under("password-hash").Fix("make one with `openssl passwd -6`")
 	}
 	if settings := installer.Get("network"); settings.Is(pyyaml.Map) {
 		checkInstallerNetwork(settings, problems)
@@ -85,7 +85,7 @@ func (s *Seed) checkInstalled(config *pyyaml.Node, problems *diag.List) {
 	}
 	if _, takesUser := installedConfig(config); s.User != nil && !takesUser {
 		problems.Warnf(s.User.Pos, "the cloud user is made only in the installer, and not in the installed system").
-			As("installer-only").Fix("remove autoinstall's identity, and make its user-data a map or leave that out")
+			Under("installer-only").Fix("remove autoinstall's identity, and make its user-data a map or leave that out")
 	}
 	if inner := config.Get("autoinstall", "user-data"); inner.Is(pyyaml.Map) {
 		installed := Seed{Guest: s.Guest}

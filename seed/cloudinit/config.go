@@ -27,14 +27,14 @@ func (p *part) checkConfig(problems *diag.List) {
 	case root.Kind == pyyaml.Null:
 		first, _, _ := bytes.Cut(bytes.TrimSpace(p.body), []byte("\n"))
 		if hasConfigKey(bytes.TrimSpace(first[min(len(first), len("#cloud-config")):])) {
-			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").As("header").
+			problems.Errorf(p.pos, "the settings are on the #cloud-config line, so they are a comment").Under("header").
 				Fix("restore the file's line breaks")
 			return
 		}
 		p.empty = true
 		return
 	case root.Kind != pyyaml.Map:
-		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).As("wrong-type").
+		problems.Errorf(root.Pos, "a cloud-config must be a map of keys, not %s", root.Kind).Under("wrong-type").
 			Fix("write `key: value`, with a space after the colon")
 		return
 	}
@@ -82,16 +82,16 @@ func (p *part) refuseUnrendered(problems *diag.List) bool {
 		return false
 	case detect(first) == template:
 		problems.Errorf(p.pos, "this jinja template is labelled text/cloud-config, so cloud-init would not render it").
-			As("template-header").Fix("label it text/jinja2")
+			Under("template-header").Fix("label it text/jinja2")
 		return true
 	case detect(rest) == template:
 		problems.Errorf(p.at(len(first)+1), "%q counts only on line 1, so cloud-init would not render this", templateHeader).
-			As("template-header").Fix("move it above #cloud-config")
+			Under("template-header").Fix("move it above #cloud-config")
 		return true
 	}
 	if at := p.findOutsideComments("{{ v1.", "{{ ds.", "{{v1.", "{{ds."); at >= 0 {
 		problems.Warnf(p.at(at), "this stays as it is written, because the file is not a template").
-			As("not-a-template").Fix("to have it filled in, make line 1 %q", templateHeader)
+			Under("not-a-template").Fix("to have it filled in, make line 1 %q", templateHeader)
 	}
 	return false
 }
@@ -126,7 +126,7 @@ func (p *part) checkCommands(root *pyyaml.Node, problems *diag.List) {
 		for _, command := range root.Get(key).Elements() {
 			if command.Kind == pyyaml.Null && (version == "" || version.Before(emptyCommandSince)) {
 				problems.Warnf(command.Pos, "an empty item makes cloud-init before %s drop all of %s", emptyCommandSince, key).
-					As("empty-value").Fix("remove it")
+					Under("empty-value").Fix("remove it")
 			}
 		}
 	}
@@ -146,10 +146,10 @@ func checkMount(mount *pyyaml.Node, problems *diag.List) {
 	switch {
 	case len(fields) > 1 && slices.ContainsFunc(fields[1:min(len(fields), 3)], isWord):
 		problems.Errorf(mount.Pos, "this item of mounts has options where two numbers belong, so mount would ignore it").
-			As("mount-fields").Fix(hint)
+			Under("mount-fields").Fix(hint)
 	case len(mount.Items) > 6:
 		problems.Errorf(mount.Pos, "this item of mounts has %d fields, and fstab takes six", len(mount.Items)).
-			As("mount-fields").Fix(hint)
+			Under("mount-fields").Fix(hint)
 	}
 }
 
@@ -157,7 +157,7 @@ func checkNetworkKey(root *pyyaml.Node, problems *diag.List) {
 	for _, pair := range root.Pairs {
 		if pair.Key.Text == "network" {
 			problem := problems.Warnf(pair.Key.Pos, "cloud-init never reads network settings from user-data").
-				As("network-in-user-data").Fix("move them to a file of their own, and give it as network-config")
+				Under("network-in-user-data").Fix("move them to a file of their own, and give it as network-config")
 			if pair.Value.Get("version") != nil || pair.Value.Get("ethernets") != nil ||
 				len(pair.Value.Get("config").Elements()) > 0 {
 				problem.Severity = diag.Error
@@ -174,7 +174,7 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 			slices.ContainsFunc(strings.Split(name, "/"), func(word string) bool {
 				return word == "" || word[0] < 'A' || word[0] > 'Z'
 			}) {
-			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).As("timezone").
+			problems.Errorf(zone.Pos, "timezone %.60q is not the name of a zone", zone.Text).Under("timezone").
 				Fix("write it as in UTC or America/New_York; letter case matters")
 		}
 	}
@@ -182,7 +182,7 @@ func checkNames(root *pyyaml.Node, problems *diag.List) {
 		if name := root.Get(key); name.Is(pyyaml.String) && strings.ContainsAny(name.Text, " \t/:,") &&
 			!strings.Contains(name.Text, "{{") {
 			problems.Errorf(name.Pos, "%s cannot be %.80q", key, name.Text).
-				As("hostname").Fix("use letters, digits, hyphens and dots")
+				Under("hostname").Fix("use letters, digits, hyphens and dots")
 		}
 	}
 }
@@ -192,7 +192,7 @@ func checkFile(file *pyyaml.Node, problems *diag.List) {
 	path := file.Get("path")
 	if path.Is(pyyaml.String) && (path.Text == "" || strings.HasPrefix(path.Text, "~") || strings.HasPrefix(path.Text, "$")) {
 		problems.Errorf(path.Pos, "write_files.path must be a whole path: cloud-init expands neither ~ nor $").
-			As("file-path").Fix("start it with /")
+			Under("file-path").Fix("start it with /")
 	}
 	checkEncoding(file, problems)
 }
@@ -201,7 +201,7 @@ func checkEncoding(file *pyyaml.Node, problems *diag.List) {
 	if _, err := fileContent(file); err != nil {
 		problems.Errorf(file.Get("content").Pos,
 			"write_files.content is not valid %s, so this file and those after it would not be written",
-			file.Get("encoding").Text).As("file-encoding").
+			file.Get("encoding").Text).Under("file-encoding").
 			Fix("encode it again, or remove `encoding` if it is plain text")
 	}
 }
@@ -239,7 +239,7 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 		digits := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(mode.Text)), "0o")
 		if value, err := strconv.ParseUint(digits, 8, 32); err != nil || value > 0o177777 {
 			problems.Errorf(mode.Pos, "write_files.permissions %.20q is not an octal mode, so the file would get 0644",
-				mode.Text).As("file-mode").Fix("write it as in '0640'")
+				mode.Text).Under("file-mode").Fix("write it as in '0640'")
 		}
 	}
 	if !mode.Is(pyyaml.Int) {
@@ -253,9 +253,9 @@ func checkMode(mode *pyyaml.Node, problems *diag.List) {
 	}
 	if mode.Text[0] == '0' || slices.Contains(usual, value) {
 		problems.Warnf(mode.Pos, "write_files.permissions gives mode %04o, but cloud-init's schema wants it as text", value).
-			As("file-mode-unquoted").Fix("write '%04o'", value)
+			Under("file-mode-unquoted").Fix("write '%04o'", value)
 	} else {
 		problems.Errorf(mode.Pos, "write_files.permissions %s is a decimal number, which gives mode %04o", mode.Text, value).
-			As("file-mode").Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
+			Under("file-mode").Fix("write it in octal and in quotes, as in '0%s'", mode.Text)
 	}
 }

@@ -36,7 +36,7 @@ func (s *Seed) guest() *guest.Guest { return orUnknown(s.Guest) }
 
 func tooNew(g *guest.Guest, pos diag.Pos, what string, since guest.Version, problems *diag.List) *diag.Problem {
 	return problems.Warnf(pos, "%s needs cloud-init %s, and %s has %s, which ignores it", what, since, g.Name, g.CloudInit).
-		As("guest-too-old")
+		Under("guest-too-old")
 }
 
 // checkKindAge reports a part that the guest's cloud-init does not know.
@@ -64,7 +64,7 @@ func (r *rule) checkAge(g *guest.Guest, pos diag.Pos, n *pyyaml.Node, problems *
 		tooNew(g, pos, r.name(), r.since, problems).Fix("%s", r.olderForm())
 		return
 	case r.path == "set_hostname" || r.path == "set_timezone":
-		problems.Warnf(pos, "only cloudbase-init reads %s", r.path).As("unknown-key").Fix("write %s", r.path[len("set_"):])
+		problems.Warnf(pos, "only cloudbase-init reads %s", r.path).Under("unknown-key").Fix("write %s", r.path[len("set_"):])
 	}
 	for _, item := range n.Items {
 		r.keys["[]"].checkAge(g, item.Pos, item, problems)
@@ -121,7 +121,7 @@ func (p *part) checkHashes(root *pyyaml.Node, problems *diag.List) {
 func (p *part) checkGuessedHash(pos diag.Pos, text string, problems *diag.List) {
 	if method := hashMethod(text); method != "" && !slices.Contains([]string{"1", "2a", "2y", "5", "6"}, method) {
 		problems.Errorf(pos, "cloud-init does not know a $%s$ hash here, and would make this very text the password", method).
-			As("password-hash").Fix("make a hash with `openssl passwd -6`")
+			Under("password-hash").Fix("make a hash with `openssl passwd -6`")
 		return
 	}
 	checkHashMethod(p.guest, pos, text, problems)
@@ -130,7 +130,7 @@ func (p *part) checkGuessedHash(pos diag.Pos, text string, problems *diag.List) 
 func checkHashMethod(g *guest.Guest, pos diag.Pos, text string, problems *diag.List) {
 	if method := hashMethod(text); method != "" && len(g.Hashes) > 0 && !slices.Contains(g.Hashes, method) {
 		problems.Errorf(pos, "%s cannot read a $%s$ hash, so no password would match", g.Name, method).
-			As("guest-password-hash").Fix("make one with `openssl passwd -6`")
+			Under("guest-password-hash").Fix("make one with `openssl passwd -6`")
 	}
 }
 

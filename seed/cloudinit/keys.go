@@ -44,7 +44,7 @@ func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (key
 			Fix("give the public one: the .pub file, or the output of `ssh-keygen -y -f FILE`")
 		return nil
 	case strings.Contains(text, "BEGIN") && strings.Contains(text, "PUBLIC KEY"):
-		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).As("ssh-key").
+		problems.Errorf(pos, "%s is not in OpenSSH's one-line form", what).Under("ssh-key").
 			Fix("convert it with `ssh-keygen -i -f FILE`, adding `-m PKCS8` for PEM")
 		return []Key{{Line: strings.TrimSpace(text), Pos: pos}}
 	}
@@ -65,7 +65,7 @@ func parseKeys(what string, pos diag.Pos, text string, problems *diag.List) (key
 		}
 		failures++
 		if failures == 1 || inFile && failures < 10 {
-			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).As("ssh-key").
+			problems.Errorf(pos, "%s %s, so it would let nobody in", what, fault).Under("ssh-key").
 				Fix("paste the whole line of the .pub file, with no line break inside it")
 		}
 	}

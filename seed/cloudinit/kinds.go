@@ -11,7 +11,7 @@ import (
 // wrongKind judges a value of a type that the table does not list. cloud-init
 // converts some such values, and those draw only a warning.
 func (r *rule) wrongKind(n *pyyaml.Node, problems *diag.List) {
-	problem := problems.Errorf(n.Pos, "%s must be %s, not %s", r.name(), r.wanted(), n.Kind).As("wrong-type")
+	problem := problems.Errorf(n.Pos, "%s must be %s, not %s", r.name(), r.wanted(), n.Kind).Under("wrong-type")
 	switch {
 	case n.Kind == pyyaml.Map && r.takes(pyyaml.String) && (strings.HasSuffix(r.path, "[]") || len(n.Pairs) == 1):
 		problem.Message = r.name() + " is read as a map, because it holds `: ` or ends in a colon"
@@ -40,7 +40,7 @@ func (r *rule) wrongKind(n *pyyaml.Node, problems *diag.List) {
 }
 
 func (r *rule) emptyValue(problem *diag.Problem) {
-	problem.As("empty-value").Message = r.name() + " is empty"
+	problem.Under("empty-value").Message = r.name() + " is empty"
 	problem.Fix("give it a value, or remove it; text that starts with # needs quotes")
 	// These would become the text "None", or end their module.
 	harmful := strings.HasSuffix(r.path, "[]") || r.required ||

@@ -85,7 +85,7 @@ func (p *part) readMergeRule(problems *diag.List) {
 			}
 		}
 		if err != nil {
-			problems.Errorf(how.Pos, "%s: %v; cloud-init would drop the whole part", key, err).As("merge-rule")
+			problems.Errorf(how.Pos, "%s: %v; cloud-init would drop the whole part", key, err).Under("merge-rule")
 		}
 		break
 	}
@@ -93,7 +93,7 @@ func (p *part) readMergeRule(problems *diag.List) {
 		p.rule = rule
 	}
 	if _, err := parseMergeRule(p.mergeType); err != nil {
-		problems.Errorf(p.pos, "Merge-Type: %v; cloud-init would drop the whole part", err).As("merge-rule")
+		problems.Errorf(p.pos, "Merge-Type: %v; cloud-init would drop the whole part", err).Under("merge-rule")
 	}
 }
 

@@ -43,25 +43,25 @@ func LoadMetaData(name string, raw []byte, problems *diag.List) *MetaData {
 func ReadMetaData(laidOut layout.Layout, name string, raw []byte, problems *diag.List) *MetaData {
 	// PyYAML skips a UTF-8 mark, but cloud-init decodes nothing else, and JSON takes none.
 	if mark := byteOrderMark(raw); mark != "" && (laidOut != layout.NoCloud || raw[0] != 0xef) {
-		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).As("byte-order-mark").
+		problems.Errorf(diag.Pos{File: name}, "saved %s, so cloud-init cannot read it", mark).Under("byte-order-mark").
 			Fix("save it as UTF-8 without a byte order mark")
 	}
 	m := parseMetaData(name, textfile.Clean(raw), laidOut != layout.NoCloud, problems)
 	m.read(laidOut, problems)
 	names := metaNames(laidOut)
 	if id := m.get(names[0]); id != nil && id.IsScalar() && id.Str() != id.Text && !id.IsNull() {
-		problems.Warnf(id.Pos, "YAML 1.1 reads this %s as %s", names[0], id.Str()).As("wrong-type").Fix("put it in quotes")
+		problems.Warnf(id.Pos, "YAML 1.1 reads this %s as %s", names[0], id.Str()).Under("wrong-type").Fix("put it in quotes")
 	}
 	switch {
 	case laidOut != layout.NoCloud && m.InstanceID == "" && m.root != nil:
 		problems.Errorf(diag.Pos{File: name}, "has no uuid, so cloud-init rejects the whole drive").
-			As("missing-key").Fix(`add "uuid": "ID"`)
+			Under("missing-key").Fix(`add "uuid": "ID"`)
 	case laidOut == layout.NoCloud && m.Hostname == "" && m.get("hostname") != nil:
 		problems.Warnf(m.get("hostname").Pos, "NoCloud takes the hostname from local-hostname, not from hostname").
-			As("meta-data-layout")
+			Under("meta-data-layout")
 	case laidOut == layout.NoCloud && m.get("public-keys") == nil && m.get("public_keys") != nil:
 		problems.Errorf(m.get("public_keys").Pos, "NoCloud takes keys from public-keys, not from public_keys").
-			As("meta-data-layout")
+			Under("meta-data-layout")
 	}
 	return m
 }
@@ -119,19 +119,19 @@ func (m *MetaData) checkOtherKeys(problems *diag.List) {
 		key := pair.Key.Text
 		if meant := diag.Nearest(key, known); meant != "" && !slices.Contains(known, key) && m.get(meant) == nil {
 			problems.Errorf(pair.Key.Pos, "unknown key %q, which cloud-init would ignore", key).
-				As("unknown-key").Fix("did you mean %q?", meant)
+				Under("unknown-key").Fix("did you mean %q?", meant)
 		} else if slices.Contains([]string{"users", "runcmd", "write_files", "packages", "ssh_authorized_keys", "chpasswd"},
 			key) {
-			problems.Errorf(pair.Key.Pos, "%s does nothing in meta-data", key).As("unknown-key").Fix("move it to user-data")
+			problems.Errorf(pair.Key.Pos, "%s does nothing in meta-data", key).Under("unknown-key").Fix("move it to user-data")
 		}
 	}
 	if mode := m.dsmode(); mode != nil && mode.Text != "net" && mode.Text != "local" {
 		problems.Errorf(mode.Pos, "with dsmode %.20q, cloud-init would not use this drive as asked", mode.Text).
-			As("dsmode").Fix("use net or local")
+			Under("dsmode").Fix("use net or local")
 	}
 	if seed := m.get("random_seed"); seed != nil {
 		if _, err := base64.StdEncoding.DecodeString(seed.Text); err != nil || !seed.Is(pyyaml.String) {
-			problems.Errorf(seed.Pos, "random_seed must be base64, or cloud-init rejects a config-2 drive").As("random-seed")
+			problems.Errorf(seed.Pos, "random_seed must be base64, or cloud-init rejects a config-2 drive").Under("random-seed")
 		}
 	}
 }

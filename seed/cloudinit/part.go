@@ -105,7 +105,7 @@ func (p *part) parseYAML(problems *diag.List) *pyyaml.Node {
 		if !p.saysTheSame(repeat) {
 			return false
 		}
-		problems.Warnf(repeat.Again.Pos, "this line repeats line %d", repeat.First.Pos.Line).As("repeated-key").
+		problems.Warnf(repeat.Again.Pos, "this line repeats line %d", repeat.First.Pos.Line).Under("repeated-key").
 			Fix("remove one of the two")
 		return true
 	})
@@ -125,7 +125,7 @@ func checkSyntax(doc *pyyaml.Document, problems *diag.List) {
 // addAs adds the findings of another package, under rule where they have none of their own.
 func addAs(rule string, found diag.List, problems *diag.List) {
 	for _, problem := range found {
-		*problems = append(*problems, problem.As(cmp.Or(problem.Rule, rule)))
+		*problems = append(*problems, problem.Under(cmp.Or(problem.Rule, rule)))
 	}
 }
 
@@ -157,7 +157,7 @@ func (p *part) check(siblings []*part, problems *diag.List) {
 	p.checkKindAge(problems)
 	if p.kind != unknown && strings.HasPrefix(string(p.kind), "text/") && p.kind != cloudConfig && !utf8.Valid(p.body) {
 		problems.Errorf(p.at(bytes.IndexRune(p.body, utf8.RuneError)),
-			"this is not UTF-8 text, so cloud-init would drop the whole part").As("not-utf8").
+			"this is not UTF-8 text, so cloud-init would drop the whole part").Under("not-utf8").
 			Fix("save the file as UTF-8, and put binary data on the drive with `add`")
 		return
 	}
@@ -177,7 +177,7 @@ func (p *part) check(siblings []*part, problems *diag.List) {
 		p.checkTemplate(problems)
 	case handler:
 		if !bytes.Contains(p.body, []byte("list_types")) || !bytes.Contains(p.body, []byte("handle_part")) {
-			problems.Errorf(p.pos, "a part handler must define list_types and handle_part").As("part-handler")
+			problems.Errorf(p.pos, "a part handler must define list_types and handle_part").Under("part-handler")
 		}
 	default:
 		p.checkUnknown(siblings, problems)
@@ -192,20 +192,20 @@ func (p *part) checkShebang(offset int, problems *diag.List) {
 	switch {
 	case p.noteForeign(problems), len(text) == 0:
 	case bytes.HasPrefix(text, []byte("#!")) && detect([]byte(meant)) != unknown:
-		problems.Errorf(p.pos, "with the !, cloud-init takes this for a script, which cannot be started").As("header").
+		problems.Errorf(p.pos, "with the !, cloud-init takes this for a script, which cannot be started").Under("header").
 			Fix("write line 1 exactly as %s", meant)
 	case bytes.HasPrefix(text, []byte("#!")) && detect(rest) == cloudConfig && hasConfigKey(rest):
-		problems.Warnf(p.pos, "the #! line makes cloud-init run this cloud-config as a script").As("header").
+		problems.Warnf(p.pos, "the #! line makes cloud-init run this cloud-config as a script").Under("header").
 			Fix("remove it, so that #cloud-config is line 1")
 	case !bytes.HasPrefix(text, []byte("#!")):
-		problems.Errorf(p.pos, "the script cannot be started, because its first characters are not #!").As("shebang").
+		problems.Errorf(p.pos, "the script cannot be started, because its first characters are not #!").Under("shebang").
 			Fix("begin it with a line such as #!/bin/sh, with no space or empty line before")
 	case !bytes.HasPrefix(bytes.TrimSpace(line[2:]), []byte("/")) && !bytes.Contains(line, []byte("bin/")):
 		problems.Errorf(p.pos, "the #! line does not give an interpreter's whole path").
-			As("shebang").Fix("write it as in #!/bin/sh")
+			Under("shebang").Fix("write it as in #!/bin/sh")
 	case bytes.Contains(bytes.TrimSuffix(line, []byte("\r")), []byte("\r")):
 		problems.Errorf(p.pos, "the script's lines end in CR alone").
-			As("shebang").Fix("save it with LF or CRLF line endings")
+			Under("shebang").Fix("save it with LF or CRLF line endings")
 	default:
 		p.checkScript(offset, problems)
 	}
@@ -227,14 +227,14 @@ func (p *part) checkInclude(problems *diag.List) {
 			if url[0] == '#' || strings.ContainsAny(url, " \t") || url[0] != '/' &&
 				!slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, scheme) && !looksLikeHost(url) {
 				problems.Errorf(p.at(offset),
-					"this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").As("include-url").
+					"this line of the #include is not a URL, and cloud-init stops at one that it cannot fetch").Under("include-url").
 					Fix("give one http(s) URL a line; to pack a local file, give it as user-data of its own")
 			}
 		}
 		offset += len(line)
 	}
 	if urls == 0 {
-		problems.Warnf(p.pos, "the #include lists no URL").As("include-url")
+		problems.Warnf(p.pos, "the #include lists no URL").Under("include-url")
 	}
 }
 
@@ -277,7 +277,7 @@ func (p *part) noteForeign(problems *diag.List) bool {
 	}
 	if p.foreign != "" {
 		problems.Warnf(p.pos, "this is user-data for %s; it is not checked, and current cloud-init ignores it", p.foreign).
-			As("other-reader")
+			Under("other-reader")
 	}
 	return p.foreign != ""
 }
@@ -293,14 +293,14 @@ func (p *part) checkUnknown(siblings []*part, problems *diag.List) {
 		p.refuseStart(problems)
 	case slices.ContainsFunc(siblings, func(other *part) bool { return other.kind == handler }):
 	case found != unknown:
-		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).As("part-type").Fix("label it %s", found)
+		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).Under("part-type").Fix("label it %s", found)
 	case diag.Nearest(string(p.kind), known) != "":
 		problems.Errorf(p.pos, "cloud-init ignores a part of type %s", p.kind).
-			As("part-type").Suggest(string(p.kind), known)
+			Under("part-type").Suggest(string(p.kind), known)
 	case p.kind == unknown && hasConfigKey(p.body):
 		p.refuseStart(problems)
 	default:
-		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").As("part-type").
+		problems.Warnf(p.pos, "cloud-init ignores this part, whose type it does not know").Under("part-type").
 			Fix("label it, as in Content-Type: text/x-shellscript")
 	}
 }
@@ -309,7 +309,7 @@ func (p *part) checkUnknown(siblings []*part, problems *diag.List) {
 func (p *part) refuseStart(problems *diag.List) {
 	problem := problems.Errorf(p.at(0),
 		"cloud-init would ignore all of this, because it does not start with #cloud-config, #! or another known header").
-		As("header")
+		Under("header")
 	head := p.body[:min(len(p.body), 4096)]
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
 	var headers []string

@@ -46,7 +46,7 @@ func (s *Seed) render(p *part, problems *diag.List) *part {
 	var failure diag.List
 	if failure.Add(p.pos, err) && strings.Contains(failure[0].Message, "is undefined") && !isOurLimit(failure[0]) {
 		problems.Warnf(failure[0].Pos, "%s, so cloud-init would write CI_MISSING_JINJA_VAR or drop the template",
-			failure[0].Message).As("template-undefined").Fix("%s", cmp.Or(failure[0].Hint,
+			failure[0].Message).Under("template-undefined").Fix("%s", cmp.Or(failure[0].Hint,
 			"use v1.local_hostname, v1.instance_id, or ds.meta_data and a key of the drive's meta-data"))
 	}
 	if err != nil || t.uses(unsettled...) || t.uses("random") || strings.Contains(text, placeholder) {

@@ -51,7 +51,7 @@ func (s *Seed) Check(problems *diag.List) {
 	if at := slices.IndexFunc(a.parts, func(p *part) bool { return p.windows }); at >= 0 {
 		if s.User != nil || s.Boothook {
 			problems.Warnf(a.parts[at].pos, "this looks like user-data for Windows, but the drive is made for Linux").
-				As("other-reader").Fix("set `guest`, to windows or to the Linux that will boot it")
+				Under("other-reader").Fix("set `guest`, to windows or to the Linux that will boot it")
 		}
 		return
 	}

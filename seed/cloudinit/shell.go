@@ -25,7 +25,7 @@ type shellFault struct {
 }
 
 func (f *shellFault) report(pos diag.Pos, what string, problems *diag.List) {
-	problem := problems.Warnf(pos, "%s %s", what, f.message).As(f.rule).Fix("%s", f.hint)
+	problem := problems.Warnf(pos, "%s %s", what, f.message).Under(f.rule).Fix("%s", f.hint)
 	if f.certain {
 		problem.Severity = diag.Error
 	}
@@ -214,7 +214,7 @@ func commandText(command *pyyaml.Node) string {
 func (p *part) checkCommand(key string, command *pyyaml.Node, problems *diag.List) (whole bool) {
 	if p.cutAtHash(command) {
 		problems.Errorf(command.Pos, "YAML cuts this item of %s at ` #`, which leaves a quote open", key).
-			As("cut-at-hash").Fix("put the whole command in quotes, or below `- |`")
+			Under("cut-at-hash").Fix("put the whole command in quotes, or below `- |`")
 		return false
 	}
 	if words := command.Items; len(words) > 2 && strings.HasPrefix(words[1].Text, "-") &&

@@ -57,9 +57,9 @@ func (p *part) checkContent(file *pyyaml.Node, problems *diag.List) {
 		switch {
 		case p.losesLines(pair):
 			problems.Warnf(pair.Key.Pos, "without |, YAML joins the lines of this content, or drops those that start with #").
-				As("content-folded").Fix("write `content: |`")
+				Under("content-folded").Fix("write `content: |`")
 		case p.cutAtHash(content):
-			problems.Warnf(content.Pos, "YAML cuts this content at ` #`").As("cut-at-hash").Fix("put it below `content: |`")
+			problems.Warnf(content.Pos, "YAML cuts this content at ` #`").Under("cut-at-hash").Fix("put it below `content: |`")
 		case !isTrue(file.Get("append")) && !p.windows:
 			if fault := p.shellFault(interpreter(content.Text), content.Text); fault != nil {
 				fault.certain = false // A command may fill the file in before it is run.

@@ -121,7 +121,7 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 		r.wrongKind(n, problems)
 	case (n.Kind == pyyaml.Int || n.Kind == pyyaml.Float) && strings.HasSuffix(r.path, "[][]") && n.Str() != n.Text: // It is made text again.
 		problems.Errorf(n.Pos, "%s: YAML 1.1 reads %s as %s", r.name(), n.Text, n.Str()).
-			As("wrong-type").Fix("put it in quotes")
+			Under("wrong-type").Fix("put it in quotes")
 	case n.Kind == pyyaml.Map:
 		r.checkMap(n, problems)
 	case n.Kind == pyyaml.List && r.keys["[]"] != nil:
@@ -143,7 +143,7 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 			r.keys["*"].check(pair.Value, problems)
 		case r.path == "" && isMisplaced(n, key):
 			problems.Errorf(pair.Key.Pos, "%s is beside autoinstall and not under it, which stops the installer", key).
-				As("autoinstall-misplaced").Fix("indent it, and all below it")
+				Under("autoinstall-misplaced").Fix("indent it, and all below it")
 		case r.path == "" && (key == "network" || holdsAnchor(pair.Value) && r.meantKey(key) == ""):
 		case r.closed && len(*problems) <= maxProblems:
 			misspelt = r.unknownKey(pair.Key, problems) || misspelt
@@ -151,7 +151,7 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	}
 	for _, key := range r.names {
 		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
-			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).As("missing-key").
+			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).Under("missing-key").
 				Fix("add it, and check the indentation of the keys here")
 			essential := []string{
 				"write_files[].path", "write_files[].source.uri", "power_state.mode", "phone_home.url", "keyboard.layout",
@@ -232,7 +232,7 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 		reader = "the installer"
 	}
 	problem := problems.Warnf(key.Pos, "unknown key %.60q%s, which %s would ignore", key.Text, where, reader).
-		As("unknown-key")
+		Under("unknown-key")
 	root := keyTable()
 	switch meant := r.meantKey(key.Text); {
 	case r.path == "users[]" && key.Text == defaultUser:
@@ -266,11 +266,11 @@ func (r *rule) checkWord(n *pyyaml.Node, problems *diag.List) {
 	case isBool && r.takes(pyyaml.Bool):
 	case strings.HasSuffix(r.path, "_modules[]"): // Releases and images have modules of their own.
 		if meant := diag.Nearest(word, r.words); meant != "" && moduleName(meant) != moduleName(word) {
-			problems.Warnf(n.Pos, "unknown module %q", word).As("unknown-word").Fix("did you mean %q?", meant)
+			problems.Warnf(n.Pos, "unknown module %q", word).Under("unknown-word").Fix("did you mean %q?", meant)
 		}
 	default:
 		problem := problems.Warnf(n.Pos, "%s cannot be %.60q", r.name(), word).
-			As("unknown-word").Fix("use one of %s", strings.Join(r.words, ", "))
+			Under("unknown-word").Fix("use one of %s", strings.Join(r.words, ", "))
 		// Other lists of words grow from release to release.
 		if diag.Nearest(word, r.words) != "" || r.takes(pyyaml.Bool) ||
 			slices.Contains([]string{"write_files[].encoding", "power_state.mode", "chpasswd.users[].type"}, r.path) {

@@ -47,7 +47,7 @@ func (p *part) checkTemplate(problems *diag.List) {
 	first, rest, _ := bytes.Cut(p.body, []byte("\n"))
 	if !strings.EqualFold(strings.Join(strings.Fields(string(first)), ""), "##template:jinja") || first[0] != '#' {
 		problems.Errorf(p.pos, "cloud-init renders a template only if its first line is exactly %q", templateHeader).
-			As("template-header")
+			Under("template-header")
 		return
 	}
 	t := readTags(string(rest), p.pos.Line+1)
@@ -58,7 +58,7 @@ func (p *part) checkTemplate(problems *diag.List) {
 	if t.doLine > 0 && p.guest.CloudInit.Before(doTagSince) {
 		problems.Errorf(diag.Pos{File: p.pos.File, Line: t.doLine}, "the tag do needs cloud-init %s, and %s has %s, "+
 			"which would drop the whole template", doTagSince, p.guest.Name, p.guest.CloudInit).
-			As("guest-too-old").Fix("write {%% set _ = ... %%}")
+			Under("guest-too-old").Fix("write {%% set _ = ... %%}")
 	}
 	switch start := bytes.TrimSpace(t.outline); {
 	case p.renders == cloudConfig:
@@ -73,7 +73,7 @@ func (p *part) checkTemplate(problems *diag.List) {
 	default:
 		problems.Errorf(p.at(len(first)+1),
 			"cloud-init would ignore the rendered template, because it does not start with #cloud-config or #!").
-			As("header").Fix("put that header on line 2")
+			Under("header").Fix("put that header on line 2")
 	}
 }
 
@@ -85,7 +85,7 @@ func (t *jinjaPart) parse(pos diag.Pos, text string, problems *diag.List) bool {
 	var found diag.List
 	if found.Add(pos, err) && !isOurLimit(found[0]) {
 		problem := found[0]
-		problems.Errorf(problem.Pos, "%s, so %s", problem.Message, lost).As("template-syntax").
+		problems.Errorf(problem.Pos, "%s, so %s", problem.Message, lost).Under("template-syntax").
 			Fix("%s", cmp.Or(problem.Hint, "mend it, or put text that is not Jinja between {% raw %} and {% endraw %}"))
 		return false
 	}
@@ -102,7 +102,7 @@ func (t *jinjaPart) parse(pos diag.Pos, text string, problems *diag.List) bool {
 		if known != "" && !slices.Contains(strings.Fields(known), word.text) {
 			problem := problems.Errorf(diag.Pos{File: pos.File, Line: word.line},
 				"cloud-init's Jinja has no filter or test %.40q, so %s", word.text, lost).
-				As("template-syntax").Fix("use only Jinja's own: those of Ansible and Salt are not there")
+				Under("template-syntax").Fix("use only Jinja's own: those of Ansible and Salt are not there")
 			if t.uses("if") { // Jinja 3 fails only if the branch is taken.
 				problem.Severity = diag.Warning
 			}

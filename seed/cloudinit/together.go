@@ -27,27 +27,27 @@ func (s *Seed) checkParts(a arrangement, problems *diag.List) {
 		case p.foreign != "" && !p.labelled && (s.Boothook || p.kind == unknown && (ours || len(a.parts) > 1)):
 			problems.Errorf(p.pos,
 				"user-data for %s cannot be joined with the other user-data, cloud user, env or plan of this drive", p.foreign).
-				As("other-reader")
+				Under("other-reader")
 		case p.isInclude() && len(s.UserData) > 1:
 			problems.Warnf(p.pos, "a cloud-config that this fetches wins over the scalars of all other user-data files").
-				As("include-wins")
+				Under("include-wins")
 		case !runs || name == "":
 		case other != nil:
 			problems.Errorf(p.pos, "this script and that at %s are both named %s, so only one would run", other.pos, name).
-				As("script-name").Fix("give each its own filename")
+				Under("script-name").Fix("give each its own filename")
 		case kind == script && name == "runcmd" && a.config.Get("runcmd") != nil:
-			problems.Errorf(p.pos, "a script named runcmd would be overwritten by the runcmd list").As("script-name").
+			problems.Errorf(p.pos, "a script named runcmd would be overwritten by the runcmd list").Under("script-name").
 				Fix("give it another filename")
 		case kind == script && s.Launcher && name >= launcherName:
 			problems.Errorf(p.pos, "a script named %s would not run before the agent, which may reboot the node", name).
-				As("script-name").Fix("give it a name that sorts before %s", launcherName)
+				Under("script-name").Fix("give it a name that sorts before %s", launcherName)
 		}
 		stored[[2]string{string(kind), name}] = p
 	}
 	seedFrom := s.MetaData.get("seedfrom")
 	if seedFrom != nil && s.Layout == layout.NoCloud && (ours || len(a.parts) > 0) {
 		problems.Errorf(seedFrom.Pos, "with seedfrom, cloud-init takes user-data from there and ignores this drive's").
-			As("seedfrom").Fix("remove seedfrom, or the drive's user-data, cloud user, env and plan")
+			Under("seedfrom").Fix("remove seedfrom, or the drive's user-data, cloud user, env and plan")
 	}
 }
 
@@ -90,32 +90,32 @@ func (s *Seed) checkReach(config *pyyaml.Node, problems *diag.List) {
 	if modules != nil && (s.User != nil || len(general)+len(keyed) > 0) {
 		problems.Errorf(modules.Pos,
 			"this list leaves out users-groups, so no user would be made for the SSH keys or the cloud user").
-			As("module-list").Fix("add users-groups and ssh to it")
+			Under("module-list").Fix("add users-groups and ssh to it")
 	} else if modules := dropsModule(config, "cloud_init_modules", "ssh"); modules != nil && missing(general) >= 0 {
 		problems.Errorf(modules.Pos, "this list leaves out ssh, so the SSH keys would reach no account").
-			As("module-list").Fix("add ssh to it")
+			Under("module-list").Fix("add ssh to it")
 	}
 	switch {
 	case isFalse(allow) && missing(ofDrive) >= 0 && !containsAll(ofConfig, ofDrive):
 		problems.Errorf(allow.Pos, "allow_public_ssh_keys is false, so the SSH key from %s would reach no account",
-			ofDrive[missing(ofDrive)].Pos).As("key-unused").Fix("remove this line, or add a cloud user")
+			ofDrive[missing(ofDrive)].Pos).Under("key-unused").Fix("remove this line, or add a cloud user")
 	case list.Is(pyyaml.Null) && missing(ofDrive) >= 0:
 		problems.Errorf(list.Pos,
 			"an empty ssh_authorized_keys makes cloud-init fail, so the SSH key from %s would reach no account",
-			ofDrive[missing(ofDrive)].Pos).As("key-unused").Fix("remove this line")
+			ofDrive[missing(ofDrive)].Pos).Under("key-unused").Fix("remove this line")
 	case !hasDefault && !isFalse(config.Get("disable_root")) && missing(general) >= 0:
 		problems.Errorf(users.Pos,
 			"users leaves out the image's default user, so the SSH key from %s would reach no login account",
-			general[missing(general)].Pos).As("key-unused").
+			general[missing(general)].Pos).Under("key-unused").
 			Fix("add `- default` to users, put the key in a user's ssh_authorized_keys, or name a cloud user")
 	}
 	password := config.Get("password")
 	if !password.IsNull() && hasDefault && len(chpasswdNames(config.Get("chpasswd"))) > 0 {
-		problems.Warnf(password.Pos, "cloud-init ignores password when chpasswd lists users").As("password-unused").
+		problems.Warnf(password.Pos, "cloud-init ignores password when chpasswd lists users").Under("password-unused").
 			Fix("list the default user there too, and remove this line")
 	} else if !password.IsNull() && !hasDefault {
 		problems.Errorf(password.Pos, "password is for the image's default user, which users at %s leaves out", users.Pos).
-			As("password-unused").Fix("add `- default` to users, or give a user plain_text_passwd and `lock_passwd: false`")
+			Under("password-unused").Fix("add `- default` to users, or give a user plain_text_passwd and `lock_passwd: false`")
 	}
 }
 
@@ -139,7 +139,7 @@ func checkLocks(config *pyyaml.Node, problems *diag.List) {
 	for _, a := range all {
 		if password := a.password(); password != nil && !unlocked[a.name] {
 			problems.Errorf(password.Key.Pos, "user %s gets a password but stays locked, so the password would never work",
-				a.name).As("password-locked").Fix("give the user `lock_passwd: false`")
+				a.name).Under("password-locked").Fix("give the user `lock_passwd: false`")
 		}
 	}
 }
@@ -152,13 +152,13 @@ func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
 		if s.Boothook && s.EnvPath != "" && target.Is(pyyaml.String) && path.Join("/", target.Text) == s.EnvPath &&
 			!isTrue(file.Get("append")) {
 			problems.Errorf(target.Pos, "write_files would overwrite %s, where the drive's env goes", s.EnvPath).
-				As("env-overwritten").Fix("give these variables as an env-file instead")
+				Under("env-overwritten").Fix("give these variables as an env-file instead")
 		}
 	}
 	short, _, _ := strings.Cut(s.Hostname, ".")
 	if name := config.Get("hostname"); name.Is(pyyaml.String) && s.Hostname != "" && name.Text != s.Hostname &&
 		name.Text != short && !strings.Contains(name.Text, placeholder) {
-		problems.Notef(name.Pos, "this hostname wins over the drive's").As("hostname-overridden")
+		problems.Notef(name.Pos, "this hostname wins over the drive's").Under("hostname-overridden")
 	}
 	if s.Launcher {
 		checkLauncher(config, problems)
@@ -168,16 +168,16 @@ func (s *Seed) checkEffects(config *pyyaml.Node, problems *diag.List) {
 func checkLauncher(config *pyyaml.Node, problems *diag.List) {
 	if installer := config.Get("autoinstall"); installer != nil {
 		problems.Errorf(installer.Pos, "with autoinstall, the plan would run in the installer and not in the installed system").
-			As("agent-never-starts").Fix("build the plan's drive on its own, and attach it to the installed system as second virtual media")
+			Under("agent-never-starts").Fix("build the plan's drive on its own, and attach it to the installed system as second virtual media")
 	}
 	if modules := dropsModule(config, "cloud_final_modules", "scripts_user"); modules != nil {
-		problems.Errorf(modules.Pos, "this list leaves out scripts-user, so the agent would never start").As("module-list").
+		problems.Errorf(modules.Pos, "this list leaves out scripts-user, so the agent would never start").Under("module-list").
 			Fix("add scripts-per-boot and scripts-user to it")
 	}
 	dir := config.Get("system_info", "paths", "cloud_dir")
 	if dir.Is(pyyaml.String) && path.Clean(dir.Text) != "/var/lib/cloud" {
 		problems.Errorf(dir.Pos, "with another cloud_dir than /var/lib/cloud, the agent would never start").
-			As("agent-never-starts").Fix("remove this setting")
+			Under("agent-never-starts").Fix("remove this setting")
 	}
 	for _, command := range slices.Concat(config.Get("bootcmd").Elements(), config.Get("runcmd").Elements()) {
 		text := command.Text
@@ -190,7 +190,7 @@ func checkLauncher(config *pyyaml.Node, problems *diag.List) {
 		} {
 			if strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(text+" ", "sudo "), "/sbin/"), stop+" ") {
 				problems.Errorf(command.Pos, "`%s` runs before the agent, which would then never start", stop).
-					As("agent-never-starts").Fix("remove it; power_state acts only after the agent has finished")
+					Under("agent-never-starts").Fix("remove it; power_state acts only after the agent has finished")
 			}
 		}
 	}

@@ -38,11 +38,11 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 		problems.Errorf(u.Pos, "a password is given, but no cloud user").Fix("add cloud-user-name")
 	case u.Name == defaultUser || len(u.Name) > 32 || strings.Trim(u.Name, secret.HashDigits[2:]+"._-") != "" ||
 		strings.IndexAny(u.Name, "-.0123456789") == 0:
-		problems.Errorf(u.Pos, "%q cannot be the cloud user's name", u.Name).As("user-name").
+		problems.Errorf(u.Pos, "%q cannot be the cloud user's name", u.Name).Under("user-name").
 			Fix("use up to 32 letters, digits, _, . and -, starting with a letter, and not the word default")
 	case !hasKeys && !u.hasPassword():
 		problems.Warnf(u.Pos, "the cloud user %s has neither an SSH key nor a password, so nobody can log in as it", u.Name).
-			As("no-login").Fix("add ssh-keys")
+			Under("no-login").Fix("add ssh-keys")
 	}
 	looksCut := strings.Count(u.Password, "$") >= 3 && strings.HasPrefix(u.Password, "$") && len(u.Password) > 30 &&
 		!secret.IsHash(u.Password)
@@ -50,7 +50,7 @@ func (u *User) check(hasKeys bool, problems *diag.List) {
 	case u.Hash != "" && u.Password != "":
 		problems.Errorf(u.Pos, "the cloud user has both a password and a hash").Fix("give one of them")
 	case u.Hash != "" && !secret.IsHash(u.Hash), looksCut:
-		problems.Errorf(u.Pos, "the cloud user's password hash is cut off or damaged").As("password-hash").
+		problems.Errorf(u.Pos, "the cloud user's password hash is cut off or damaged").Under("password-hash").
 			Fix("make one with `openssl passwd -6`, and keep it in single quotes")
 	case len(u.Password) > maxPassword || strings.ContainsAny(u.Password, "\x00\r\n"):
 		problems.Errorf(u.Pos, "the cloud user's password must be one line of at most %d bytes", maxPassword)
@@ -139,7 +139,7 @@ func (u *User) checkBeside(config *pyyaml.Node, problems *diag.List) bool {
 	users := config.Get("users")
 	if users != nil && users.Kind != pyyaml.List {
 		problems.Errorf(users.Pos, "users is %s here, which would swallow the cloud user %s", users.Kind, u.Name).
-			As("cloud-user-clash").Fix("write users as a list, or remove the key")
+			Under("cloud-user-clash").Fix("write users as a list, or remove the key")
 	}
 	hasDefault := users == nil && needsDefaultUser(config)
 	for _, a := range accounts(config) {
@@ -153,14 +153,14 @@ func (u *User) checkBeside(config *pyyaml.Node, problems *diag.List) bool {
 			if key == "sudo" || key == "ssh_authorized_keys" || key == "ssh_redirect_user" ||
 				u.hasPassword() && (slices.Contains(passwordKeys[:], key) || key == "lock_passwd" && !isFalse(pair.Value)) {
 				problems.Errorf(pair.Key.Pos, "users already sets %s for %s, which would swallow that of the cloud user",
-					key, u.Name).As("cloud-user-clash").
+					key, u.Name).Under("cloud-user-clash").
 					Fix("remove this user here, or give the cloud user another name")
 			}
 		}
 	}
 	if hasDefault && u.hasPassword() && isUsualDefaultName(u.Name) && !isFalse(config.Get("user", "lock_passwd")) {
 		problems.Errorf(u.Pos, "%s is also the default user of some images, whose settings win and would lock the cloud user's password", u.Name).
-			As("cloud-user-clash").Fix("give the cloud user another name, or list `users` without `default`")
+			Under("cloud-user-clash").Fix("give the cloud user another name, or list `users` without `default`")
 	}
 	return len(*problems) == before
 }

@@ -79,12 +79,12 @@ func (s *Seed) checkGroups(a account, groups map[string]bool, problems *diag.Lis
 	switch name := primary.TextOrEmpty(); {
 	case name == "" && groups[a.name] && !isTrue(a.settings.Get("no_user_group")):
 		problem = problems.Warnf(a.pos, "a group named %s exists before the user of that name, %s", a.name, lost).
-			As("user-group-clash").Fix("give the user `primary_group: %s`", a.name)
+			Under("user-group-clash").Fix("give the user `primary_group: %s`", a.name)
 	case name == "", groups[name], strings.Trim(name, "0123456789") == "":
 		return
 	case known || name == a.name && !slices.Contains(usualGroups[:], name):
 		problem = problems.Warnf(primary.Pos, "nothing makes the group %.40s, %s", name, lost).
-			As("group-missing").Fix("add it to the top-level `groups`")
+			Under("group-missing").Fix("add it to the top-level `groups`")
 	default:
 		return
 	}
@@ -98,12 +98,12 @@ func checkExisting(a account, problems *diag.List) {
 	if hash := a.password(); hash != nil && a.settings.Get("hashed_passwd") == nil &&
 		a.settings.Get("plain_text_passwd") == nil {
 		problems.Warnf(hash.Key.Pos, "%s exists already, so cloud-init ignores its passwd", a.name).
-			As("user-exists").Fix("write hashed_passwd instead")
+			Under("user-exists").Fix("write hashed_passwd instead")
 	}
 	for _, key := range []string{"groups", "homedir", "primary_group", "shell", "uid"} {
 		if value := a.settings.Get(key); value != nil && a.name != "root" {
 			problems.Warnf(cmp.Or(value.Pos, a.pos), "the guest has a user %s already, so cloud-init ignores its %s", a.name, key).
-				As("user-exists").Fix("choose another name, or change the account with usermod in runcmd")
+				Under("user-exists").Fix("choose another name, or change the account with usermod in runcmd")
 			return
 		}
 	}
@@ -129,7 +129,7 @@ func (s *Seed) checkEarlyFiles(config *pyyaml.Node, problems *diag.List) {
 		if homes[owner] != "" {
 			problems.Warnf(file.Get("owner").Pos,
 				"files are written before users are made, so this fails unless the image already has the user %s", owner).
-				As("file-before-user").Fix("%s", hint)
+				Under("file-before-user").Fix("%s", hint)
 			continue
 		}
 		target := file.Get("path")
@@ -138,7 +138,7 @@ func (s *Seed) checkEarlyFiles(config *pyyaml.Node, problems *diag.List) {
 		for dir := path.Dir(whole); dir != "/" && len(whole) <= longestPath; dir = path.Dir(dir) {
 			if name := residents[dir]; name != "" && !mended {
 				problems.Warnf(target.Pos, "files are written before users are made, so root would own the home of %s", name).
-					As("file-before-user").Fix("%s", hint)
+					Under("file-before-user").Fix("%s", hint)
 			}
 		}
 	}

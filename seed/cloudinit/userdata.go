@@ -176,10 +176,10 @@ func (l *loader) clean(pos diag.Pos, text []byte) []byte {
 	case mark == "":
 	case l.mend:
 		l.problems.Notef(pos, "saved %s, which cloud-init would ignore; it is packed as plain UTF-8", mark).
-			As("byte-order-mark")
+			Under("byte-order-mark")
 		l.repack = l.repack || len(l.parts) > 0 || pos.Line > 0
 	default:
-		l.problems.Errorf(pos, "saved %s, so cloud-init ignores all of it", mark).As("byte-order-mark").
+		l.problems.Errorf(pos, "saved %s, so cloud-init ignores all of it", mark).Under("byte-order-mark").
 			Fix("save it as UTF-8 without a byte order mark")
 	}
 	return textfile.Clean(text)
@@ -202,15 +202,15 @@ func (l *loader) checkRawText(name string, text []byte) {
 	case at < 0:
 	case !utf8.Valid(text):
 		l.problems.Errorf(pyyaml.PosAt(name, text, at), "this is not UTF-8 text, so cloud-init cannot read the MIME message").
-			As("not-utf8").Fix("save the file as UTF-8")
+			Under("not-utf8").Fix("save the file as UTF-8")
 	case l.mend:
 		l.repack = true
 		l.problems.Notef(pyyaml.PosAt(name, text, at),
-			"cloud-init corrupts raw non-ASCII text in MIME, so the parts are packed as base64").As("mime-not-ascii")
+			"cloud-init corrupts raw non-ASCII text in MIME, so the parts are packed as base64").Under("mime-not-ascii")
 	default:
 		l.problems.Errorf(pyyaml.PosAt(name, text, at),
 			"cloud-init corrupts raw non-ASCII text in MIME, and drops a cloud-config part that has any").
-			As("mime-not-ascii").Fix("give the part `Content-Transfer-Encoding: base64`")
+			Under("mime-not-ascii").Fix("give the part `Content-Transfer-Encoding: base64`")
 	}
 }
 
@@ -230,7 +230,7 @@ func (l *loader) add(p *part) {
 // explode adds the entries of a #cloud-config-archive.
 func (l *loader) explode(whole *part) {
 	if orUnknown(l.guest).Windows {
-		l.problems.Errorf(whole.pos, "cloudbase-init ignores a #cloud-config-archive").As("part-type").
+		l.problems.Errorf(whole.pos, "cloudbase-init ignores a #cloud-config-archive").Under("part-type").
 			Fix("give each entry as a user-data file of its own")
 	}
 	root := whole.parseYAML(&l.problems)

@@ -30,7 +30,7 @@ func LoadVendorData(name string, raw []byte, problems *diag.List) *VendorData {
 // LoadVendorDataFor is LoadVendorData for g, which may be nil.
 func LoadVendorDataFor(g *guest.Guest, name string, raw []byte, problems *diag.List) *VendorData {
 	if orUnknown(g).Windows {
-		problems.Warnf(diag.Pos{File: name}, "cloudbase-init reads no vendor-data").As("vendor-data-ignored").
+		problems.Warnf(diag.Pos{File: name}, "cloudbase-init reads no vendor-data").Under("vendor-data-ignored").
 			Fix("give it as user-data")
 	}
 	text := textfile.Clean(raw)
@@ -114,7 +114,7 @@ func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
 		return
 	}
 	problem := problems.Warnf(root.Pos, `cloud-init ignores vendor-data that has no "cloud-init" key`).
-		As("vendor-data-ignored").Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
+		Under("vendor-data-ignored").Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
 	if slices.ContainsFunc(root.Pairs, func(pair pyyaml.Pair) bool {
 		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" ||
 			diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""

@@ -61,11 +61,11 @@ func windowsFiles(root *pyyaml.Node) []*pyyaml.Node {
 // checkForWindows stands for check, where the part is known to be for cloudbase-init.
 func (p *part) checkForWindows(problems *diag.List) {
 	ignored := func(format string, args ...any) *diag.Problem {
-		return problems.Errorf(p.pos, "cloudbase-init "+format, args...).As("part-type")
+		return problems.Errorf(p.pos, "cloudbase-init "+format, args...).Under("part-type")
 	}
 	switch {
 	case p.kind == cloudConfig && !p.labelled && !bytes.HasPrefix(p.body, []byte("#cloud-config")):
-		ignored("reads a cloud-config only if its very first characters are #cloud-config").As("header")
+		ignored("reads a cloud-config only if its very first characters are #cloud-config").Under("header")
 	case p.kind == cloudConfig:
 		p.checkConfig(problems)
 	case p.kind == template && !p.labelled:
@@ -78,7 +78,7 @@ func (p *part) checkForWindows(problems *diag.List) {
 		p.kind = script
 	case p.kind == unknown && bytes.HasPrefix(bytes.TrimSpace(p.body), []byte("-----BEGIN CERTIFICATE")): // for WinRM
 	case p.kind == unknown && !p.labelled:
-		ignored("would ignore all of this, because it has no header that it knows").As("header").
+		ignored("would ignore all of this, because it has no header that it knows").Under("header").
 			Fix("make line 1 #cloud-config, #ps1 or rem cmd")
 	case p.isInclude(), slices.Contains([]partKind{configPatch, boothook, template, perBoot, perInstance, perOnce}, p.kind):
 		ignored("ignores a part of type %s", p.kind).Fix("use a cloud-config, or a script that starts with #ps1")
@@ -104,14 +104,14 @@ func (p *part) checkWindowsConfig(root *pyyaml.Node, problems *diag.List) {
 	for _, file := range windowsFiles(root) {
 		if file.Get("path") == nil || file.Get("content") == nil {
 			problems.Errorf(file.Pos, "cloudbase-init skips an item of write_files that lacks path or content").
-				As("missing-key")
+				Under("missing-key")
 		}
 		checkEncoding(file, problems)
 		p.checkContent(file, problems)
 	}
 	users := root.Get("users")
 	if !users.IsNull() && users.Kind != pyyaml.List {
-		problems.Errorf(users.Pos, "users must be a list, not %s", users.Kind).As("wrong-type").
+		problems.Errorf(users.Pos, "users must be a list, not %s", users.Kind).Under("wrong-type").
 			Fix("start each user with `- name: ...`")
 	}
 	for _, user := range users.Elements() {
@@ -125,7 +125,7 @@ func checkWindowsKeys(n *pyyaml.Node, known []string, problems *diag.List) {
 		if slices.Contains(known, key) {
 			continue
 		}
-		problem := problems.Warnf(pair.Key.Pos, "cloudbase-init ignores the key %.60q", key).As("unknown-key").
+		problem := problems.Warnf(pair.Key.Pos, "cloudbase-init ignores the key %.60q", key).Under("unknown-key").
 			Fix("here it reads %s", strings.Join(known, ", "))
 		if meant := diag.Nearest(key, known); meant != "" {
 			problem.Fix("did you mean %q?", meant).Severity = diag.Error
@@ -135,24 +135,24 @@ func checkWindowsKeys(n *pyyaml.Node, known []string, problems *diag.List) {
 
 func checkWindowsUser(user *pyyaml.Node, problems *diag.List) {
 	if user.Get("name") == nil {
-		problems.Warnf(user.Pos, "cloudbase-init skips an item of users that has no `name:`").As("users-shape")
+		problems.Warnf(user.Pos, "cloudbase-init skips an item of users that has no `name:`").Under("users-shape")
 		return
 	}
 	checkWindowsKeys(user, windowsUserKeys, problems)
 	switch password := user.Get("passwd"); {
 	case password.IsNull():
 	case password.Kind != pyyaml.String:
-		problems.Errorf(password.Pos, "passwd must be text, not %s", password.Kind).As("wrong-type").Fix("put it in quotes")
+		problems.Errorf(password.Pos, "passwd must be text, not %s", password.Kind).Under("wrong-type").Fix("put it in quotes")
 	default:
 		checkWindowsPassword(password.Pos, password.Text, problems)
 	}
 	keys := user.Get("ssh_authorized_keys")
 	keysIn("ssh_authorized_keys", keys, problems)
 	if keys.Is(pyyaml.String) {
-		problems.Errorf(keys.Pos, "ssh_authorized_keys must be a list, not text").As("wrong-type")
+		problems.Errorf(keys.Pos, "ssh_authorized_keys must be a list, not text").Under("wrong-type")
 	}
 	if groups := user.Get("groups"); groups != nil && strings.Count(groups.Text, ",") != strings.Count(groups.Text, ", ") {
-		problems.Errorf(groups.Pos, "cloudbase-init splits groups only at a comma and a space").As("wrong-type").
+		problems.Errorf(groups.Pos, "cloudbase-init splits groups only at a comma and a space").Under("wrong-type").
 			Fix("write them as a list")
 	}
 }
@@ -160,31 +160,31 @@ func checkWindowsUser(user *pyyaml.Node, problems *diag.List) {
 func checkWindowsPassword(pos diag.Pos, password string, problems *diag.List) {
 	if secret.IsHash(password) || utf8.RuneCountInString(password) > maxWindowsPassword {
 		problems.Errorf(pos, "cloudbase-init makes no user whose password is a hash, or longer than %d characters",
-			maxWindowsPassword).As("windows-password").Fix("give the password itself, and keep it that short")
+			maxWindowsPassword).Under("windows-password").Fix("give the password itself, and keep it that short")
 	}
 }
 
 // checkWindows is Check for a Windows guest.
 func (s *Seed) checkWindows(problems *diag.List) {
 	if s.Boothook {
-		problems.Errorf(diag.Pos{}, "env and plans need Linux: cloudbase-init runs no boothook").As("other-reader").
+		problems.Errorf(diag.Pos{}, "env and plans need Linux: cloudbase-init runs no boothook").Under("other-reader").
 			Fix("remove them from this drive, or name another guest")
 	}
 	if u := s.User; u != nil {
 		checkWindowsPassword(u.Pos, cmp.Or(u.Hash, u.Password), problems)
 		if len(u.Name) > maxWindowsName {
-			problems.Errorf(u.Pos, "a Windows user's name has at most %d characters", maxWindowsName).As("user-name")
+			problems.Errorf(u.Pos, "a Windows user's name has at most %d characters", maxWindowsName).Under("user-name")
 		}
 		if u.Password != "" {
 			problems.Notef(u.Pos, "cloudbase-init takes no hash, so the drive holds this user's password as plain text").
-				As("windows-plain-password")
+				Under("windows-plain-password")
 		}
 	}
 	joined := s.User != nil || len(s.UserData) > 1
 	for _, p := range s.windowsParts() {
 		if joined && !p.labelled && (p.kind == template || p.kind == unknown) {
 			problems.Errorf(p.pos, "cloudbase-init reads this only when it is the drive's one piece of user-data").
-				As("other-reader").Fix("leave out the other user-data and the cloud user")
+				Under("other-reader").Fix("leave out the other user-data and the cloud user")
 		}
 	}
 }

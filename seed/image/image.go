@@ -120,7 +120,7 @@ func checkISO(root *tree.Entry, _ CheckOptions, problems *diag.List) {
 	for _, at := range iso.CutByLinux(root) {
 		problems.Errorf(diag.Pos{File: at}, "Linux cuts a name of more than %d bytes short when it mounts an ISO",
 			iso.LinuxNameBytes).
-			Fix("shorten it").As("name-too-long")
+			Fix("shorten it").Under("name-too-long")
 	}
 }
 

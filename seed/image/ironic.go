@@ -42,7 +42,7 @@ func checkIronic(root *tree.Entry, options CheckOptions, problems *diag.List) {
 	if sent := encoded(gzippedSize(root.Files())); sent > ironicRequestLimit {
 		problems.Warnf(options.Pos, "encoded, the drive takes about %d MiB, and Ironic's API refuses a request of over %d",
 			sent>>20, ironicRequestLimit>>20).
-			Fix("pack less, or give Ironic the drive's URL from `cfgdrive serve`").As("ironic-request-size")
+			Fix("pack less, or give Ironic the drive's URL from `cfgdrive serve`").Under("ironic-request-size")
 	}
 }
 

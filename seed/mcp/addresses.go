@@ -71,11 +71,11 @@ func (c checker) checkDeployAddress(static addresses, usesDHCP bool) (leased net
 	case len(static) == 0:
 		c.problems.Warnf(c.posOf(spec.Plan), "the drive has no static address, so the minion will look for its master at %s",
 			deploy).
-			Fix("give ip, or set %s to the address that DHCP will give", deployVariable).As("deploy-address")
+			Fix("give ip, or set %s to the address that DHCP will give", deployVariable).Under("deploy-address")
 	default:
 		c.problems.Warnf(cmp.Or(given.Pos, c.posOf(spec.Plan)), "%s is %s, and the drive gives the node %s",
 			deployVariable, deploy, static).
-			Fix("the minion looks for its master there; leave it unset to take the drive's address").As("deploy-address")
+			Fix("the minion looks for its master there; leave it unset to take the drive's address").Under("deploy-address")
 	}
 	return netip.Addr{}
 }
@@ -115,7 +115,7 @@ func (c checker) reportNewAddress(name string, settings *pyyaml.Node, nic networ
 	}
 	c.problems.Warnf(becomes.Pos, "the drive gives %s the address %s, and the linux.network state will change it to %s",
 		name, nic.Addresses[0].Addr(), becomes.Text).
-		Fix("make ip and linux:network:interface agree").As("nic-address")
+		Fix("make ip and linux:network:interface agree").Under("nic-address")
 }
 
 // checkMasterAddress looks where this minion, and the nodes that the model declares, will seek the master.
@@ -131,7 +131,7 @@ func (c checker) checkMasterAddress(own addresses) {
 		if isElsewhere(host) && !reported.reach(addressIn(host)) {
 			reported = append(reported, addressIn(host))
 			c.problems.Warnf(host.Pos, "%s puts the Salt master at %s, and the node has %s", key, host.Text, own).
-				Fix("make ip and the model agree").As("master-address")
+				Fix("make ip and the model agree").Under("master-address")
 		}
 	}
 	mayBeOwn := func(master *pyyaml.Node) bool { return !isElsewhere(master.Get("host")) }

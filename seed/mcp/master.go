@@ -20,11 +20,11 @@ func (c checker) checkMaster() {
 	case c.pillar("salt:master").IsNull() && !c.mayGetSaltFromFormula():
 		c.problems.Errorf(c.posOf(spec.Model), "the plan applies salt.master, and the pillar of %s has no salt:master",
 			c.Node.Name).
-			Fix(hint).As("not-salt-master")
+			Fix(hint).Under("not-salt-master")
 	case !enabled.IsNull() && !enabled.Truth():
 		c.problems.Warnf(enabled.Pos, "salt:master:enabled is false for %s, so the plan will leave its master unconfigured",
 			c.Node.Name).
-			Fix(hint).As("not-salt-master")
+			Fix(hint).Under("not-salt-master")
 	}
 	if c.applies("salt.minion") {
 		c.checkMinionID()
@@ -52,6 +52,6 @@ func (c checker) checkMinionID() {
 	if id != c.Node.Name && c.pillar("salt:minion:enabled").Truth() {
 		c.problems.Warnf(cmp.Or(given, domain).Pos, "the salt.minion state will rename the minion from %s to %s",
 			c.Node.Name, id).
-			Fix("make linux:system:name and linux:system:domain spell the node's name").As("minion-renamed")
+			Fix("make linux:system:name and linux:system:domain spell the node's name").Under("minion-renamed")
 	}
 }

@@ -42,7 +42,7 @@ func (c checker) checkModelSource() {
 	}
 	if err != nil {
 		c.problems.Errorf(at, "the reclass state will pull the model with git, and fail: %v", err).
-			Fix("%s, or give a whole clone or a git address as the model", stayPut).As("model-not-pullable")
+			Fix("%s, or give a whole clone or a git address as the model", stayPut).Under("model-not-pullable")
 		return
 	}
 	wanted := cmp.Or(source.Get("revision").TextOrEmpty(), source.Get("branch").TextOrEmpty())
@@ -55,10 +55,10 @@ func (c checker) checkModelSource() {
 	case branch != wanted || c.Locked:
 		c.problems.Warnf(at, "the drive holds the model at %.12s, and the reclass state will move it to origin's %s",
 			commit, wanted).
-			Fix("%s, or its revision to a tag of that commit", stayPut).As("model-moves")
+			Fix("%s, or its revision to a tag of that commit", stayPut).Under("model-moves")
 	default:
 		c.problems.Notef(at, "the reclass state will pull the model's branch %s, so the node must reach its git server",
-			wanted).As("model-pulled")
+			wanted).Under("model-pulled")
 	}
 }
 
@@ -89,7 +89,7 @@ func (c checker) checkServiceLinks() {
 			c.problems.Warnf(c.posOf(spec.Model), "the model's %s/%s links to %s, which the node will not have",
 				folder, name, link.Target).
 				Fix("copy those classes into the model, or remove the link if the node installs that formula").
-				As("service-link")
+				Under("service-link")
 		}
 	}
 }

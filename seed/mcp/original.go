@@ -42,7 +42,7 @@ func (s script) check() {
 	if s.Has(spec.Plan) {
 		s.problems.Errorf(at, "this is the original bootstrap script, and the plan (%s) would run beside it",
 			s.Get(spec.Plan).Pos).
-			Fix("remove one of them: the plan cfg01 does all that the script does").As("script-beside-plan")
+			Fix("remove one of them: the plan cfg01 does all that the script does").Under("script-beside-plan")
 		return
 	}
 	for _, variable := range s.Env.Vars() {
@@ -91,7 +91,7 @@ func (s script) checkDrive() {
 	}
 	if s.Choice(spec.Format) == "vfat" && (s.holds("TYPE=iso9660") || s.holds("/dev/cdrom")) {
 		s.problems.Errorf(s.posOf(spec.Format), "the bootstrap script (%s) mounts a CD, and will not find a FAT drive", at).
-			Fix("use the format iso, or `plan: cfg01` in place of that script").As("script-format")
+			Fix("use the format iso, or `plan: cfg01` in place of that script").Under("script-format")
 	}
 	if s.lacks(model) {
 		s.reportMissingModel(model, at)
@@ -102,7 +102,7 @@ func (s script) checkDrive() {
 		fromDrive := s.variable("PIPELINES_FROM_ISO")
 		if name != "" && s.lacks(name) && (fromDrive == "" || fromDrive == "true") {
 			s.problems.Warnf(at, "the bootstrap script copies %s, which is not on the drive", name).
-				Fix("give %s, or set PIPELINES_FROM_ISO=false", key).As("script-pipelines")
+				Fix("give %s, or set PIPELINES_FROM_ISO=false", key).Under("script-pipelines")
 		}
 	}
 }
@@ -112,12 +112,12 @@ func (s script) reportMissingModel(model string, at diag.Pos) {
 	problem := s.problems.Errorf(at, "the bootstrap script reads the model from %s, which is not on the drive", model)
 	switch {
 	case wantsShellLayout && !s.lacks(manifest.ModelPath):
-		problem.Fix("it is made for another layout, which `cfgdrive create-config-drive` writes").As("script-layout")
+		problem.Fix("it is made for another layout, which `cfgdrive create-config-drive` writes").Under("script-layout")
 	case wantsShellLayout && !s.lacks("model"):
-		problem.Fix("name the model's folder %s", path.Base(model)).As("script-layout")
+		problem.Fix("name the model's folder %s", path.Base(model)).Under("script-layout")
 	case !s.lacks("model"):
-		problem.Fix("it is made for another layout, which `cfgdrive build` writes").As("script-layout")
+		problem.Fix("it is made for another layout, which `cfgdrive build` writes").Under("script-layout")
 	default:
-		problem.Fix("give --model").As("script-model")
+		problem.Fix("give --model").Under("script-model")
 	}
 }

@@ -105,7 +105,7 @@ func (c checker) checkPipelines() {
 		if _, err := openRepository(top, c.Guest.Git); err != nil {
 			c.problems.Errorf(c.posOf(pipeline.key), "git cannot clone %s on the node: %v", pipeline.key, err).
 				Fix("give the repository's address, or a copy made by `git clone --mirror --no-local`").
-				As("pipeline-not-clonable")
+				Under("pipeline-not-clonable")
 		}
 	}
 }

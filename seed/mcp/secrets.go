@@ -60,19 +60,19 @@ func (c checker) reportMissingKey(secrets []encrypted) {
 	if wouldImport && c.Keys == nil {
 		c.problems.Errorf(secrets[0].value.Pos, "the pillar holds a PGP message at %s, and the drive has no key for it",
 			nameKeys(secrets)).
-			Fix("give the private key as gpg-key").As("gpg-key-missing")
+			Fix("give the private key as gpg-key").Under("gpg-key-missing")
 		return
 	}
 	c.problems.Warnf(secrets[0].value.Pos, "the pillar holds a PGP message at %s, and the plan imports no key",
 		nameKeys(secrets)).
-		Fix("add a `gpg` step, unless the image has the key").As("gpg-key-missing")
+		Fix("add a `gpg` step, unless the image has the key").Under("gpg-key-missing")
 }
 
 func (c checker) checkSecrets(secrets []encrypted) {
 	at := c.posOf(spec.GPGKey)
 	ring, err := c.Keys()
 	if err != nil {
-		c.problems.Errorf(at, "the node cannot import the GPG key: it %v", err).Fix(keyHint).As("gpg-key-unusable")
+		c.problems.Errorf(at, "the node cannot import the GPG key: it %v", err).Fix(keyHint).Under("gpg-key-unusable")
 		return
 	}
 	var causes []string
@@ -92,11 +92,11 @@ func (c checker) checkSecrets(secrets []encrypted) {
 		c.problems.Errorf(failed[cause][0].value.Pos, "the node cannot decrypt %s: the PGP message %s",
 			nameKeys(failed[cause]), cause).
 			Fix("gpg-key must be an RSA key without a passphrase, and the value a `|` block " +
-				"made for it by `gpg --rfc4880 --armor --encrypt`").As("pillar-undecryptable")
+				"made for it by `gpg --rfc4880 --armor --encrypt`").Under("pillar-undecryptable")
 	}
 	// The master decrypts the other nodes' pillars too.
 	if err := ring.Usable(c.Guest.GnuPG); err != nil && len(secrets) == 0 {
-		c.problems.Warnf(at, "the node cannot decrypt with the GPG key: it %v", err).Fix(keyHint).As("gpg-key-unusable")
+		c.problems.Warnf(at, "the node cannot decrypt with the GPG key: it %v", err).Fix(keyHint).Under("gpg-key-unusable")
 	}
 }
 

@@ -26,7 +26,7 @@ func underRule(rule string, problems *diag.List, check func()) {
 	before := len(*problems)
 	check()
 	for _, problem := range (*problems)[before:] {
-		problem.As(cmp.Or(problem.Rule, rule))
+		problem.Under(cmp.Or(problem.Rule, rule))
 	}
 }
 

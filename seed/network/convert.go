@@ -36,7 +36,7 @@ func (w *writer) convert() *pyyaml.Node {
 	}
 	for _, hint := range w.dropped {
 		w.problems.Warnf(hint.Pos, "%s cannot express %s, so boot will wait for that interface", w.target, hint.Text).
-			As("network-optional")
+			Under("network-optional")
 	}
 	for _, r := range w.routes {
 		if w.deviceFor(r.via) == nil {
@@ -89,7 +89,7 @@ func (w *writer) name(devices []*device) {
 		if d.name != "" && name != d.name && w.format != networkData {
 			w.problems.Warnf(d.id.Pos, "%s cannot name a %s, so the node will call %s %s",
 				w.target, d.kind, d.name, cmp.Or(name, fmt.Sprint("after its NIC, with .", d.vlanID))).
-				As("network-renamed")
+				Under("network-renamed")
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (w *writer) subnets(d *device) (subnets []*pyyaml.Node) {
 	}
 	if len(d.addresses) == 0 && len(d.dns.servers)+len(d.dns.search) > 0 && w.format != networkData {
 		w.problems.Warnf(d.id.Pos, "%s has no static address, so a guest with netplan may not get its name servers from %s",
-			d.id.Text, w.target).As("network-dns-without-address")
+			d.id.Text, w.target).Under("network-dns-without-address")
 	}
 	return subnets
 }
@@ -161,7 +161,7 @@ func (w *writer) addRoute(d *device, subnet *pyyaml.Node, r route) {
 		w.cannot(Value{"on-link for a route other than a plain default one", r.pos})
 	case needsOnLink:
 		w.problems.Warnf(r.pos, "%s has no on-link; a guest with netplan infers it only from cloud-init 23.1", w.target).
-			As("network-gateway")
+			Under("network-gateway")
 	case !isGateway || r.metric != 0 || w.toJSON && d.reaches(r.via): // cloudbase-init reads only routes.
 		entry := pyyaml.NewMap().Set("network", text(r.to.Addr())).Set("netmask", text(netmaskOf(r.to))).
 			Set("gateway", text(cmp.Or(r.via, everywhere(r.to.Addr()).Addr())))

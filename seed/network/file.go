@@ -112,7 +112,7 @@ func repeatedKeys(doc *pyyaml.Document) (problems diag.List) {
 	doc.RefuseRepeats(&problems)
 	for i, repeat := range doc.Repeats {
 		if key := repeat.Again.Text; strings.HasPrefix(key, "bridge_") && key != "bridge_interfaces" {
-			problems[i].As("network-setting").Severity = diag.Warning
+			problems[i].Under("network-setting").Severity = diag.Warning
 		}
 	}
 	return problems

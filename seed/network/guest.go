@@ -36,21 +36,21 @@ func (c *Config) checkGuest(laidOut layout.Layout, problems *diag.List) {
 	if renderer := c.guest.Renderer; renderer != "" && renderer != guest.Netplan && laidOut == layout.NoCloud {
 		for _, setting := range c.netplanOnly {
 			problems.Warnf(setting.Pos, "%s needs netplan, and %s configures its network with %s", setting.Text, c.guest.Name, renderer).
-				Fix("remove it, or set it up in user-data").As("network-needs-netplan")
+				Fix("remove it, or set it up in user-data").Under("network-needs-netplan")
 		}
 	}
 	for _, d := range c.devices {
 		if laidOut != layout.NoCloud && d.kind == physical && d.mac.Text == "" && c.hasCloudInit(checksConverted) {
 			problems.Warnf(d.id.Pos, "%s has no MAC, so cloud-init %s will configure it but report a degraded boot",
-				d.name, c.guest.CloudInit).Fix("give its MAC, or use layout nocloud").As("network-link-without-mac")
+				d.name, c.guest.CloudInit).Fix("give its MAC, or use layout nocloud").Under("network-link-without-mac")
 		}
 		if laidOut != layout.NoCloud && c.format == networkData && d.givenName != "" && !c.hasCloudInit(namesBonds) {
 			problems.Warnf(d.id.Pos, "cloud-init before %s calls this bond %s, not %s", namesBonds, d.name, d.givenName).
-				Fix("remove its name, or use layout nocloud").As("network-renamed")
+				Fix("remove its name, or use layout nocloud").Under("network-renamed")
 		}
 		if strings.HasPrefix(d.auto6, "ipv6_") && c.format != version2 && c.guest.CloudInit.Before(knowsSLAAC) {
 			problems.Errorf(d.id.Pos, "cloud-init %s fails at the type %s, which came with %s", c.guest.CloudInit, d.auto6, knowsSLAAC).
-				Fix("remove that network: the kernel takes router advertisements by itself").As("network-too-new")
+				Fix("remove that network: the kernel takes router advertisements by itself").Under("network-too-new")
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (w *writer) autoSubnet(d *device) string {
 	hasStatic6 := slices.ContainsFunc(d.addresses, func(a address) bool { return a.Addr().Is6() })
 	if hasStatic6 || len(d.addresses) == 0 && !d.dhcp4 {
 		w.problems.Warnf(d.id.Pos, "accept-ra becomes ipv6_slaac in %s, at which cloud-init before %s fails", w.target, knowsSLAAC).
-			Fix("use layout nocloud, or name a newer guest").As("network-too-new")
+			Fix("use layout nocloud, or name a newer guest").Under("network-too-new")
 		return d.auto6
 	}
 	w.problems.Notef(d.id.Pos, "accept-ra of %s is left to the guest, which takes router advertisements unless it forwards IPv6", d.id.Text).

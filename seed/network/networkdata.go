@@ -107,7 +107,7 @@ func (r *reader) readLink(n *pyyaml.Node) *device {
 	if d.kind == bond && d.mac.Text != "" {
 		r.problems.Warnf(d.mac.Pos,
 			"cloud-init before 24.2 copies a bond's MAC to its members, which netplan then cannot tell apart").
-			Fix("leave it out for such guests").As("network-bond-mac")
+			Fix("leave it out for such guests").Under("network-bond-mac")
 	}
 	return d
 }

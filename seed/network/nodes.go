@@ -183,12 +183,12 @@ func (r *reader) otherKey(where string, key *pyyaml.Node, known string) {
 		r.native = append(r.native, Value{key.Text + " of " + where, key.Pos})
 	case meant != "":
 		r.problems.Errorf(key.Pos, "unknown key %q in %s", key.Text, where).Fix("did you mean %q?", meant).
-			As("network-unknown-key")
+			Under("network-unknown-key")
 	case r.format == networkData: // Clouds add keys of their own, and cloud-init passes over them.
 	default:
 		r.problems.Warnf(key.Pos, "unknown key %.60q in %s", key.Text, where).
 			Fix("check its spelling and indentation; netplan stops at a key that it does not know").
-			As("network-unknown-key")
+			Under("network-unknown-key")
 		r.native = append(r.native, Value{key.Text + " of " + where, key.Pos})
 	}
 }

@@ -223,7 +223,7 @@ func obeyLock(jobs []*job, options Options, problems *diag.List) (_ *lockFile, p
 	var found diag.List
 	// What --locked refuses cannot be allowed.
 	stale := func(pos diag.Pos, format string, args ...any) *diag.Problem {
-		return found.Warnf(pos, format, args...).As("lock-stale")
+		return found.Warnf(pos, format, args...).Under("lock-stale")
 	}
 	if options.Locked {
 		stale = found.Errorf

@@ -61,7 +61,7 @@ func (r reader) warnOfSplitItems(key Key, items []*pyyaml.Node) {
 		}
 		if before, _ := r.around(second.Pos); len(before) > 0 && before[len(before)-1] == ',' {
 			r.problems.Warnf(second.Pos, "YAML ends the item at this comma, and makes another of the rest").
-				As("split-at-comma").Fix("quote the whole item, or put a space after the comma if two are meant")
+				Under("split-at-comma").Fix("quote the whole item, or put a space after the comma if two are meant")
 		}
 	}
 }

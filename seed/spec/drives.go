@@ -42,7 +42,7 @@ func (f *File) Drives(flags Settings, problems *diag.List) []Drive {
 // checkRivals refuses two ways of saying one thing that the layers have not settled.
 func (d Drive) checkRivals(problems *diag.List) {
 	if d.Has(SkipNetwork) && d.Has(IP) {
-		problems.Warnf(d.Get(IP).Pos, "ip is not used, because of skip-network").As("unused-ip").Fix("remove one of them")
+		problems.Warnf(d.Get(IP).Pos, "ip is not used, because of skip-network").Under("unused-ip").Fix("remove one of them")
 		d.remove(rivals[0][0])
 	}
 	for _, ways := range rivals {
@@ -93,7 +93,7 @@ func (d Drive) settleNames(problems *diag.List) {
 	case !strings.Contains(hostname.Text, "."):
 		if hostname.IsSet() && hostname.Text != name.Text {
 			problems.Warnf(hostname.Pos, "the hostname has no domain, so the name %q takes its place", name.Text).
-				As("hostname-replaced").
+				Under("hostname-replaced").
 				Fix("give only one of them")
 		}
 		d.Settings[Hostname] = []Value{name}

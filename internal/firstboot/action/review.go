@@ -21,7 +21,7 @@ type Finding struct {
 	Field   string // with a dot between nested ones
 	Message string // never quotes the field, which may be a secret
 	Hint    string
-	Rule    string // see diag.Problem.As; empty for a guard
+	Rule    string // see diag.Problem.Under; empty for a guard
 	Likely  bool   // the step may still work
 	File    string // the finding holds only while no earlier step has changed this
 }

@@ -157,7 +157,7 @@ func (t *Template) Run(ctx context.Context, h *Host) error {
 		return err
 	}
 	for _, warning := range warnings {
-		h.Warn(warning.Pos.String() + ": " + warning.Message)
+		h.Warn(warning.String() + ": " + warning.Message)
 	}
 	mode := t.Mode
 	if _, err := os.Stat(h.Path(t.To)); err != nil {

@@ -247,7 +247,7 @@ func (f *forecaster) rehearse(step *Step, certain bool) Rehearsal {
 	}
 	if stopper, ok := rendered.(action.Stopper); ok && certain && !step.Warn && f.known.Ask == nil {
 		message, _ := stopper.Stop()
-		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, message).As("plan-fails")
+		f.problems.Errorf(step.Pos, "first boot would fail at step %q: %s", step.Name, message).Under("plan-fails")
 	}
 	for _, name := range step.Defines {
 		if f.known.Facts[name.Name] == nil {
@@ -270,7 +270,7 @@ func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 	}
 	if !f.drive.Takes(name) {
 		f.problems.Errorf(text.Pos, "step %q reads %s, which the agent does not copy from the drive", step.Name, name).
-			Fix("list it under `drive: {only: ...}`").As("not-on-drive")
+			Fix("list it under `drive: {only: ...}`").Under("not-on-drive")
 		return
 	}
 	if _, err := fs.Stat(f.known.Drive, name); err == nil || !certain {
@@ -285,7 +285,7 @@ func (f *forecaster) need(step *Step, text *pyyaml.Node, certain bool) {
 		guard := step.Guards[len(step.Guards)-1]
 		hint += fmt.Sprintf("; the step is skipped if `%s` is %t", guard.Text, !guard.Want)
 	}
-	report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint).As("not-on-drive")
+	report(text.Pos, "step %q needs %s, which is not on the drive", step.Name, name).Fix("%s", hint).Under("not-on-drive")
 }
 
 // predict tells what is known beforehand of a name that the step defines.

@@ -127,7 +127,7 @@ func (f *forecaster) checkNeeds(step *Step, needs action.Footprint) {
 		for _, name := range need.names {
 			if !holdsTemplate(name) && need.isGone(name) {
 				f.problems.Errorf(step.Pos, "step %q needs the %s %s, which the image lacks", step.Name, need.kind, name).
-					Fix("use an image that has it, or make it in an earlier step").As("image-lacks")
+					Fix("use an image that has it, or make it in an earlier step").Under("image-lacks")
 			}
 		}
 	}

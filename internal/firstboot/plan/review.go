@@ -42,7 +42,7 @@ func (f *forecaster) review(r Rehearsal) {
 			report = f.problems.Warnf
 		}
 		pos, origin := f.blame(field)
-		report(pos, "step %q: %s%s", r.Name, finding.Message, origin).Fix("%s", finding.Hint).As(finding.Rule)
+		report(pos, "step %q: %s%s", r.Name, finding.Message, origin).Fix("%s", finding.Hint).Under(finding.Rule)
 	}
 }
 
@@ -137,7 +137,7 @@ func (f *forecaster) checkForms() {
 			report = f.problems.Errorf
 		}
 		if fault := faultOf(given.Value); fault != "" {
-			report(given.Pos, "%s %s", given.Name, fault).As("bad-variable")
+			report(given.Pos, "%s %s", given.Name, fault).Under("bad-variable")
 		}
 	}
 }

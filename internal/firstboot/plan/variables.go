@@ -128,7 +128,7 @@ func (p *Plan) SetFromMaster(env *envfile.Env, valueOf func(name string) string,
 		value := valueOf(v.Name)
 		if value == "" {
 			problems.Errorf(pos, "the plan %s needs %s", p.Name, v.Name).
-				Fix("set it with `env` or `env-file`, or put the site's one cfg01 drive in the same spec").As("no-master")
+				Fix("set it with `env` or `env-file`, or put the site's one cfg01 drive in the same spec").Under("no-master")
 			continue
 		}
 		env.Set(v.Name, value, v.pos, problems)
@@ -155,10 +155,10 @@ func (p *Plan) warnOfMisspellings(env *envfile.Env, problems *diag.List) {
 		case p.declares(given.Name), isProxySetting(given.Name):
 		case bytes.Contains(original, []byte("\n  "+given.Name+": ")) && given.Name == strings.ToUpper(given.Name):
 			problems.Warnf(given.Pos, "this copy of the plan %s has no variable %s", p.Name, given.Name).
-				Fix("compare it with what `cfgdrive init --plan %s` writes", p.Name).As("unknown-variable")
+				Fix("compare it with what `cfgdrive init --plan %s` writes", p.Name).Under("unknown-variable")
 		case diag.Nearest(given.Name, names) != "":
 			problems.Warnf(given.Pos, "the plan %s has no variable %s", p.Name, given.Name).
-				Suggest(given.Name, names).As("unknown-variable")
+				Suggest(given.Name, names).Under("unknown-variable")
 		}
 	}
 }

@@ -130,7 +130,7 @@ func (t *Template) CheckFiles(load Loader) error {
 	for queue := []*Template{t}; len(queue) > 0; queue = queue[1:] {
 		for _, f := range queue[0].unsupported {
 			own := *f.Problem
-			problems = append(problems, own.As("template-unsupported"))
+			problems = append(problems, own.Under("template-unsupported"))
 		}
 		for _, reference := range queue[0].files {
 			if path.IsAbs(reference.name) {

@@ -307,7 +307,7 @@ func (r *run) tolerate(v value) value {
 		r.warned[r.pos] = true
 		r.ctx.Warnings.Warnf(r.pos, "%s is undefined, and %s would stop here; it counts as false, and equal to nothing",
 			repr(u.key), capitalize(r.dialect.String())).
-			As("template-undefined-test").Fix("set it, or use `is defined` or `| default(...)`")
+			Under("template-undefined-test").Fix("set it, or use `is defined` or `| default(...)`")
 	}
 	return v
 }

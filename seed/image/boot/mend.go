@@ -97,7 +97,7 @@ func readAll(entry *volume.Entry, image io.ReaderAt) ([]byte, error) {
 }
 
 func (m *mender) refuse(format string, args ...any) {
-	m.problems.Errorf(m.base.pos(), format, args...).As("base-not-mended").Fix(secondMedia)
+	m.problems.Errorf(m.base.pos(), format, args...).Under("base-not-mended").Fix(secondMedia)
 }
 
 // mediaCheck matches the argument that makes Fedora and its kin check the whole image's sum. A changed image would halt.

@@ -19,17 +19,17 @@ func (b *Base) checkSystem(m *mender, problems *diag.List) {
 	if sign := b.installerSign(m); sign != "" {
 		problems.Errorf(b.pos(),
 			"the base is an installer (%s): cloud-init would run the plan in the installer, not in the installed system", sign).
-			As("base-is-installer").Fix("%s, or leave out the plan", secondMedia)
+			Under("base-is-installer").Fix("%s, or leave out the plan", secondMedia)
 		return
 	}
 	if !b.mayHoldLinux() {
 		problems.Errorf(b.pos(), "the base holds no Linux system, so no cloud-init would start the plan").
-			As("base-no-linux").Fix(fix)
+			Under("base-no-linux").Fix(fix)
 		return
 	}
 	if witness := b.withoutCloudInit(); witness != "" {
 		problems.Errorf(b.pos(), "the base's system has no cloud-init, which starts the plan: %s shows none", witness).
-			As("base-no-cloud-init").Fix(fix)
+			Under("base-no-cloud-init").Fix(fix)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package allow reads the rules that a user asks to pass over, and knows which rules there are.
 //
-// A check names its rule where it reports a finding, with diag.Problem.As. rules.txt lists those names, and a test
+// A check names its rule where it reports a finding, with diag.Problem.Under. rules.txt lists those names, and a test
 // keeps it in step with the code: `go test ./seed/spec/allow -update` rewrites it.
 package allow
 
@@ -26,7 +26,7 @@ func Split(text string) []string {
 // CheckName warns of a name that is no rule's. A rule that merely found nothing is not reported.
 func CheckName(name string, pos diag.Pos, problems *diag.List) {
 	if known := strings.Fields(rules); !slices.Contains(known, name) {
-		problems.Warnf(pos, "allow names %q, which is no rule", name).As("unknown-rule").
+		problems.Warnf(pos, "allow names %q, which is no rule", name).Under("unknown-rule").
 			Fix("give the id that ends a message, in brackets; what has none cannot be allowed").Suggest(name, known)
 	}
 }

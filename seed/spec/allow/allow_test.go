@@ -36,9 +36,9 @@ func TestCheckName(t *testing.T) {
 	}
 }
 
-// TestRulesAreListed finds the texts that are given to As, or to a constant, field or parameter named for a rule.
+// TestRulesAreListed finds the texts that are given to Under, or to a constant, field or parameter named for a rule.
 func TestRulesAreListed(t *testing.T) {
-	c := collector{rules: map[string]bool{}, places: map[string][]int{"As": {0}}}
+	c := collector{rules: map[string]bool{}, places: map[string][]int{"Under": {0}}}
 	files := parseProduct(t)
 	for _, visit := range []func(ast.Node) bool{c.findPlaces, c.findRules} {
 		for _, file := range files {
