@@ -67,7 +67,12 @@ func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, 
 	if err != nil {
 		return result, err
 	}
-	content.FillLate = func() error { return d.fillLateFiles(content.Root) }
+	content.FillLate = func() error {
+		if err := j.verdict(); err != nil {
+			return err
+		}
+		return d.fillLateFiles(content.Root)
+	}
 	if d.sealing != nil {
 		content.Plain = d.root
 	}
@@ -79,13 +84,16 @@ func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, 
 	default:
 		result.Size, err = format.Write(ctx, metered{nowhere{}, j.Progress}, content)
 	}
+	if err != nil {
+		return result, err
+	}
 	d.root, d.sealing = nil, nil // Its manifest may be large.
 	result.Hostname = d.Seed.Hostname
 	result.Path = d.Output
 	result.Format = d.format().Name
 	result.InstanceID = d.instanceID
 	result.Sources = append([]manifest.Source{}, d.sources...)
-	return result, err
+	return result, nil
 }
 
 func packFolder(ctx context.Context, d *Drive, content image.Content, keep bool) (size int64, err error) {

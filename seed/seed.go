@@ -3,7 +3,7 @@
 //	spec and flags -> fetched sources -> checks -> a tree of entries -> an image
 //
 // Prepare does all but the last step, and reports every problem that it finds.
-// Build then writes the images; Check goes through the same motions and keeps nothing.
+// Build takes that step too; Check goes through the same motions and keeps nothing.
 package seed
 
 import (
@@ -50,6 +50,8 @@ type Job struct {
 	all      []*Drive                // of the spec, picked or not
 	hosts    func() []inventory.Host // of all, listed once their names and networks are read
 	epoch    time.Time
+	problems diag.List    // but for those of one drive
+	verdict  func() error // waits for the checks, if packing began before they ended
 	inputs   inputs
 	formulas formulaInputs
 	guests   shared[*guest.Guest] // by the path of their image
@@ -80,49 +82,63 @@ type Drive struct {
 
 // Prepare reads and checks all that the request names. The job is nil if the problems hold an error.
 func Prepare(ctx context.Context, request Request) (*Job, diag.List) {
-	var problems diag.List
-	job := &Job{Request: request, epoch: tree.SourceDateEpoch(&problems)}
-	defer job.formulas.release()
-	job.readSpec(&problems)
-	if len(job.Drives) > 0 {
-		job.placeOutputs(&problems)
-		eachDrive(job.all, func(d *Drive) { // The inventory lists the drives that were not picked too.
-			job.readNetwork(d)
-			job.readIdentity(d)
-		})
-		job.hosts = sync.OnceValue(job.listHosts)
-		job.refuseClashes(&problems)
-		job.fetch(ctx, &problems)
-		eachDrive(job.Drives, func(d *Drive) {
-			job.readFirstBoot(d)
-			job.findMaster(d)
-			job.readGuest(d)
-			job.readCloudInit(d)
-			job.readFormulas(ctx, d)
-			job.assemble(ctx, d)
-			node := job.checkModel(ctx, d)
-			job.forecast(d, node)
-			d.checkStates(node)
-			d.checkContacts()
-			d.checkSealing()
-		})
-		job.refuseOverwrites(&problems)
-	}
-	problems = job.withDrives(problems).Unique()
-	if request.Strict {
-		problems = problems.Strict()
-	}
-	if ctx.Err() != nil {
-		problems = diag.List{diag.Errorf(diag.Pos{}, "interrupted")}
-	}
+	job := gather(ctx, request)
+	problems := job.judge(ctx)
 	if problems.Failed() {
 		return nil, problems
 	}
 	return job, problems
 }
 
-// Build writes the drives.
-func (j *Job) Build(ctx context.Context) ([]Result, error) { return j.pack(ctx, true) }
+// gather reads each input, and makes the drives' trees.
+func gather(ctx context.Context, request Request) *Job {
+	j := &Job{Request: request, verdict: func() error { return nil }}
+	j.epoch = tree.SourceDateEpoch(&j.problems)
+	j.readSpec(&j.problems)
+	if len(j.Drives) == 0 {
+		return j
+	}
+	j.placeOutputs(&j.problems)
+	eachDrive(j.all, func(d *Drive) { // The inventory lists the drives that were not picked too.
+		j.readNetwork(d)
+		j.readIdentity(d)
+	})
+	j.hosts = sync.OnceValue(j.listHosts)
+	j.refuseClashes(&j.problems)
+	j.fetch(ctx, &j.problems)
+	eachDrive(j.Drives, func(d *Drive) {
+		j.readFirstBoot(d)
+		j.findMaster(d)
+		j.readGuest(d)
+		j.readCloudInit(d)
+		j.readFormulas(ctx, d)
+		j.assemble(ctx, d)
+	})
+	return j
+}
 
-// Check packs the drives into nothing, which finds what only reading every file can.
-func (j *Job) Check(ctx context.Context) ([]Result, error) { return j.pack(ctx, false) }
+// judge checks each drive as a whole, and gives all the job's problems. It changes nothing that is packed.
+func (j *Job) judge(ctx context.Context) diag.List {
+	defer j.formulas.release()
+	eachDrive(j.Drives, func(d *Drive) {
+		node := j.checkModel(ctx, d)
+		j.forecast(d, node)
+		d.checkStates(node)
+		d.checkContacts()
+		d.checkSealing()
+	})
+	if len(j.Drives) > 0 {
+		j.refuseOverwrites(&j.problems)
+	}
+	if ctx.Err() != nil {
+		return diag.List{diag.Errorf(diag.Pos{}, "interrupted")}
+	}
+	problems := j.withDrives(j.problems).Unique()
+	if j.Strict {
+		return problems.Strict()
+	}
+	return problems
+}
+
+// Build writes the drives of a prepared job.
+func (j *Job) Build(ctx context.Context) ([]Result, error) { return j.pack(ctx, true) }

@@ -25,7 +25,7 @@ func buildCommand() *cli.Command {
 			"cfgdrive build --hostname vm01 --user-data user-data.yaml --ssh-keys ~/.ssh/id_ed25519.pub",
 		Flags: packFlags(),
 		Action: func(c *cli.Context) error {
-			results, err := pack(c, (*seed.Job).Build)
+			results, err := pack(c, seed.Build)
 			for _, result := range results {
 				fmt.Printf("%s: %s, instance id %s\n", result.Path, progress.Size(result.Size), result.InstanceID)
 			}
@@ -41,22 +41,17 @@ func packFlags(more ...cli.Flag) []cli.Flag {
 	)...)
 }
 
-// pack prepares the drives and hands them to finish. It returns the results that are still to be printed.
-func pack(c *cli.Context, finish func(*seed.Job, context.Context) ([]seed.Result, error)) ([]seed.Result, error) {
+// pack runs seed.Build or seed.Check. It returns the results that are still to be printed.
+func pack(c *cli.Context, run func(context.Context, seed.Request) ([]seed.Result, diag.List)) ([]seed.Result, error) {
 	request, err := readRequest(c)
 	if err != nil {
 		return nil, err
 	}
-	var results []seed.Result
-	job, problems := seed.Prepare(c.Context, request)
-	if job != nil {
-		results, err = finish(job, c.Context)
-	}
+	results, problems := run(c.Context, request)
 	request.Progress.Stop()
-	if c.Err() != nil && (job == nil || err != nil) {
+	if c.Err() != nil && problems.Failed() {
 		return nil, c.Err()
 	}
-	problems.Add(diag.Pos{}, err)
 	err = reportUnlessQuiet(c, problems)
 	if c.Bool("json") {
 		writeErr := textfile.WriteJSON(os.Stdout, struct {

@@ -23,7 +23,7 @@ func checkCommand() *cli.Command {
 			if c.Bool("merged") {
 				return printMerged(c)
 			}
-			results, err := pack(c, (*seed.Job).Check)
+			results, err := pack(c, seed.Check)
 			for _, result := range results {
 				fmt.Printf("%s: ok\n", cmp.Or(result.Hostname, result.Path))
 			}

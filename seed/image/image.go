@@ -25,6 +25,7 @@ type Format struct {
 	Name      string // as `format` takes it
 	Extension string // of an output that the user did not name
 	TakesBase bool   // the drive can be added to a bootable ISO
+	OnePass   bool   // it writes all but the late files before it calls FillLate, and changes no entry but for its sum
 
 	// CheckLabel refuses a volume label that the format's readers do not take.
 	CheckLabel func(label string) error
@@ -39,7 +40,7 @@ type Format struct {
 
 // formats has the default first.
 var formats = []Format{
-	{Name: "iso", Extension: ".iso", TakesBase: true, CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO},
+	{Name: "iso", Extension: ".iso", TakesBase: true, OnePass: true, CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO},
 	{Name: "vfat", Extension: ".img", CheckLabel: anyLabel, CheckTree: checkFAT, Write: writeFAT},
 	{Name: "dir", CheckLabel: anyLabel, CheckTree: anyTree, WriteFolder: writeFolder},
 	{Name: "ironic", Extension: ".iso.gz.b64", CheckLabel: checkIronicLabel, CheckTree: checkIronic, Write: writeIronic},

@@ -104,9 +104,10 @@ func (e *Entry) WriteTo(w io.Writer) (written int64, err error) {
 	return written, err
 }
 
-// Bytes returns a file's content.
+// Bytes returns a file's content. It leaves the sum alone, so it may run beside a Copy.
 func (e *Entry) Bytes() ([]byte, error) {
+	source := Entry{Size: e.Size, hashed: true, data: e.data, reader: e.reader, origin: e.origin}
 	var content bytes.Buffer
-	_, err := e.WriteTo(&content)
+	_, err := source.WriteTo(&content)
 	return content.Bytes(), err
 }
