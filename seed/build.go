@@ -18,7 +18,7 @@ func Check(ctx context.Context, request Request) ([]Result, diag.List) {
 }
 
 // judgeAndPack starts on an image while the model is still being checked, where it can, since packing ends by
-// waiting for the disk. The image is finished only if the checks pass. In turn, a cfg01 build takes 20% longer.
+// waiting for the disk. The image is finished only if the checks pass. In turn, a cfg01 build takes 15% longer.
 func (j *Job) judgeAndPack(ctx context.Context, keep bool) ([]Result, diag.List) {
 	packing, callOff := context.WithCancel(ctx)
 	defer callOff()

@@ -34,10 +34,9 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 	}
 	key := fmt.Sprint(p.key, d.Has(spec.FollowLinks), dir)
 	packed := j.inputs.checkouts.get(key, &d.problems, func(problems *diag.List) (packed checkedOut) {
-		var ignored []string
-		var err error
+		var tracked map[string]bool
 		var asking sync.WaitGroup
-		asking.Go(func() { ignored, err = checkout.Ignored(ctx) })
+		asking.Go(func() { tracked = checkout.Tracked(ctx) })
 		if checkout.IsTop() { // A commit elsewhere in a larger checkout must not change the drive.
 			asking.Go(func() { packed.commit = checkout.Commit(ctx) })
 		}
@@ -46,14 +45,28 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 		}
 		root := j.scan(ctx, d, p)
 		asking.Wait()
-		if root != nil {
+		packed.root = root
+		if root != nil && hasUntracked(root, "", tracked) { // Only those can be ignored, and git takes long to say.
+			ignored, err := checkout.Ignored(ctx)
 			pruner := pruner{part: p, dir: dir, problems: problems}
 			packed.root = pruner.prune(ctx, root, pruner.trusted(root, ignored, err))
 		}
 		return packed
 	})
+	j.scan(ctx, d, p) // Another drive may have made the scan, whose problems are this one's too.
 	p.Source.Commit = packed.commit
 	return p, packed.root
+}
+
+// hasUntracked reports whether a folder holds a file that git does not track, such as a submodule's.
+func hasUntracked(folder *tree.Entry, prefix string, tracked map[string]bool) bool {
+	return slices.ContainsFunc(folder.Children, func(child *tree.Entry) bool {
+		at := prefix + child.Name
+		if child.IsDir() && at != ".git" {
+			return hasUntracked(child, at+"/", tracked)
+		}
+		return at != ".git" && !tracked[at]
+	})
 }
 
 func refuseUncommitted(ctx context.Context, checkout local.Checkout, p part, problems *diag.List) {

@@ -16,6 +16,13 @@ import (
 	"cfgdrive/seed/tree"
 )
 
+// startModelScan lists the largest tree while the small inputs are read. The assembly reports its problems.
+func (j *Job) startModelScan(ctx context.Context, d *Drive) {
+	if p := d.part(spec.Model); p.Path != "" {
+		go j.scanCheckout(ctx, &Drive{Drive: d.Drive}, p)
+	}
+}
+
 // checkModel renders the node that the plan will ask reclass for. It gives nil if that is broken or not to be checked.
 func (j *Job) checkModel(ctx context.Context, d *Drive) *model.Node {
 	lacksFormulas := d.Has(spec.Formulas) && d.part(spec.Formulas).Path == ""

@@ -107,6 +107,7 @@ func gather(ctx context.Context, request Request) *Job {
 	j.refuseClashes(&j.problems)
 	j.fetch(ctx, &j.problems)
 	eachDrive(j.Drives, func(d *Drive) {
+		j.startModelScan(ctx, d)
 		j.readFirstBoot(d)
 		j.findMaster(d)
 		j.readGuest(d)

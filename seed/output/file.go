@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/tree"
@@ -17,6 +18,7 @@ type Pending struct {
 	*os.File
 	path, temporary string
 	named           bool
+	written         atomic.Int64
 }
 
 // CheckFile refuses a path that File must not replace, such as a device.
@@ -73,15 +75,16 @@ func Failure(path string, err error) error {
 	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
 }
 
-// WriteAt sends a large write on its way to the disk, so that the final sync has little left to wait for.
+// WriteAt sends every few megabytes on their way to the disk, so that the final sync has little left to wait for.
 // Without that, a drive of 1 GiB takes 50% longer.
 func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
-	const large = 128 << 10
+	const stride = 4 << 20 // The disk takes large requests faster.
 	if _, err := p.File.WriteAt(data, offset); err != nil {
 		return 0, Failure(p.path, err)
 	}
-	if len(data) >= large {
-		startWriteback(p.File, offset, int64(len(data)))
+	total := p.written.Add(int64(len(data)))
+	if total%stride < int64(len(data)) {
+		startWriteback(p.File)
 	}
 	return len(data), nil
 }

@@ -21,8 +21,8 @@ func giveName(file *os.File, path string) error {
 	return unix.Linkat(unix.AT_FDCWD, procPath(file), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
-func startWriteback(file *os.File, offset, size int64) {
-	_ = unix.SyncFileRange(int(file.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
+func startWriteback(file *os.File) {
+	_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
 }
 
 // syncFilesystem is far quicker than syncing many small files one by one.

@@ -12,6 +12,6 @@ func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported
 
 func giveName(*os.File, string) error { return errors.ErrUnsupported }
 
-func startWriteback(*os.File, int64, int64) {}
+func startWriteback(*os.File) {}
 
 func syncFilesystem(string) error { return syscall.Sync() }

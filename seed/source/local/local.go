@@ -47,6 +47,17 @@ func (c Checkout) Commit(ctx context.Context) string {
 	return strings.TrimSpace(out)
 }
 
+// Tracked has the files below the folder that git tracks. It is empty if git cannot tell.
+func (c Checkout) Tracked(ctx context.Context) map[string]bool {
+	out, _ := c.read(ctx, "ls-files", "-z")
+	names := fields(out)
+	tracked := make(map[string]bool, len(names))
+	for _, name := range names {
+		tracked[name] = true
+	}
+	return tracked
+}
+
 // Ignored lists the files below the folder that git ignores, but none of a submodule's.
 // A nested repository that is ignored as a whole is listed as one path.
 func (c Checkout) Ignored(ctx context.Context) (paths []string, err error) {

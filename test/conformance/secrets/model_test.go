@@ -92,29 +92,28 @@ func TestDiffShowsAddressesAndNoSecret(t *testing.T) {
 			if len(secrets) < 1000 || len(plain) < 1000 || !strings.Contains(rendered, "10.201.") {
 				t.Fatal("too little was changed")
 			}
-			words := regexp.MustCompile(`[\w.]+`)
-			shown, inDiff, inOpen := map[string]string{}, map[string]bool{}, map[string]bool{}
-			for line := range strings.Lines(diff + rendered) {
-				for _, word := range words.FindAllString(line, -1) {
-					shown[word] = line
-				}
-			}
-			for _, word := range words.FindAllString(diff, -1) {
-				inDiff[word] = true
-			}
-			for _, word := range words.FindAllString(open, -1) {
-				inOpen[word] = true
-			}
+			shown, inDiff, inOpen := linesByWord(diff+rendered), linesByWord(diff), linesByWord(open)
 			for _, value := range secrets {
-				if shown[value] != "" || !inOpen[value] {
-					t.Errorf("%s: shown as %q; with --show-secrets: %t", value, shown[value], inOpen[value])
+				if shown[value] != "" || inOpen[value] == "" {
+					t.Errorf("%s: shown as %q; with --show-secrets: %q", value, shown[value], inOpen[value])
 				}
 			}
 			for _, value := range plain {
-				if !inDiff[value] {
+				if inDiff[value] == "" {
 					t.Errorf("%s is not shown", value)
 				}
 			}
 		})
 	}
+}
+
+// linesByWord gives a line that holds each word of text.
+func linesByWord(text string) map[string]string {
+	words, lines := regexp.MustCompile(`[\w.]+`), map[string]string{}
+	for line := range strings.Lines(text) {
+		for _, word := range words.FindAllString(line, -1) {
+			lines[word] = line
+		}
+	}
+	return lines
 }
