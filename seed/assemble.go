@@ -15,6 +15,7 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/ondrive/sealed"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/image"
 	"cfgdrive/seed/image/boot"
@@ -104,7 +105,7 @@ func (a *assembly) addPart(p part, entry *tree.Entry) {
 	switch {
 	case entry == nil:
 	case p.key != spec.Add && !entry.IsDir():
-		a.problems.Errorf(p.Pos, "%s must be a folder, and %s is a file", p.key, source.Redact(p.Address))
+		a.problems.Errorf(p.Pos, "%s must be a folder, and %s is a file", p.key, secret.PublicURL(p.Address))
 		entry = nil
 	case p.Dest == "" || strings.HasSuffix(p.Dest, "/") && !entry.IsDir():
 		name, _ := filepath.Abs(p.Path)

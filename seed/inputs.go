@@ -8,6 +8,7 @@ import (
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/envfile"
 	"cfgdrive/internal/parallel"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
 	"cfgdrive/seed/cloudinit"
@@ -96,7 +97,7 @@ func (in *inputs) readFile(setting spec.Value, problems *diag.List) (raw []byte,
 	// What was given for a path may be a secret, so these two are not echoed.
 	switch {
 	case err != nil && source.IsRemote(setting.Text):
-		problems.Errorf(setting.Pos, "this takes a local file, not the address %s", source.Redact(setting.Text)).
+		problems.Errorf(setting.Pos, "this takes a local file, not the address %s", secret.PublicURL(setting.Text)).
 			Fix("download it first")
 	case err != nil && strings.Contains(setting.Text, "\n"):
 		problems.Errorf(setting.Pos, "this takes the path of a file, not its content").
