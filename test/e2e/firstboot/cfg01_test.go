@@ -15,9 +15,6 @@ import (
 	"cfgdrive/test/testkit"
 )
 
-func TestConfig2ISO(t *testing.T) { bootstrap(t, "", "config-2", "iso") }
-func TestNoCloudFAT(t *testing.T) { bootstrap(t, "", "nocloud", "vfat") }
-
 // unlessFailed spares a test the wait for a reboot that will not come.
 const unlessFailed = "cfgdrive-agent status --wait >/dev/null && "
 

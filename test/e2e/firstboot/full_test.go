@@ -15,6 +15,9 @@ import (
 	"cfgdrive/test/testkit"
 )
 
+func TestConfig2ISO(t *testing.T) { bootstrap(t, "", "config-2", "iso") }
+func TestNoCloudFAT(t *testing.T) { bootstrap(t, "", "nocloud", "vfat") }
+
 func TestOldestAndNewestCloudInit(t *testing.T) {
 	t.Parallel()
 	for suite, layout := range map[string]string{"bullseye": "config-2", "trixie": "nocloud"} {
