@@ -68,10 +68,14 @@ func relaunchDrive(t *testing.T, name, address string, flags ...string) (path, a
 
 // outsideDebian gives the guest the order of units that other distributions have before cloud-init 24.4.
 func outsideDebian(t *testing.T, suite string) map[string]string {
-	final := testkit.ReadFile(t, guest.Dir(t, suite), "packages/usr/lib/systemd/system/cloud-final.service")
+	unit := "/usr/lib/systemd/system/cloud-final.service"
+	if suite == "bullseye" { // Its /lib is not yet a link into /usr.
+		unit = strings.TrimPrefix(unit, "/usr")
+	}
+	final := testkit.ReadFile(t, guest.Dir(t, suite), "packages", unit)
 	return map[string]string{
-		"/usr/lib/systemd/system/cloud-final.service":        strings.ReplaceAll(final, "After=multi-user.target\n", ""),
-		"/etc/systemd/system/late.service":                   afterCloudInit,
+		unit:                               strings.ReplaceAll(final, "After=multi-user.target\n", ""),
+		"/etc/systemd/system/late.service": afterCloudInit,
 		"/etc/systemd/system/multi-user.target.d/wants.conf": "[Unit]\nWants=late.service\n",
 	}
 }
