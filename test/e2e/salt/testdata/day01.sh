@@ -70,6 +70,9 @@ put model/classes/lab.yml <<<'classes: [service.linux.system]'
 put model/nodes/cfg01.lab.test.yml <<END
 classes: [lab]
 parameters:
+  salt:
+    master:
+      enabled: true
   _param:
     password: |
 $(printf 'pillar-s3cret' | gpg -q --armor --encrypt -r pillar@lab.test | sed 's/^/      /')
