@@ -17,9 +17,6 @@ import (
 )
 
 func createConfigDriveCommand() *cli.Command {
-	text := func(long, short, usage string) cli.Flag {
-		return &cli.StringFlag{Name: long, Aliases: []string{short}, Usage: usage}
-	}
 	return &cli.Command{
 		Name:      "create-config-drive",
 		Usage:     "make a NoCloud drive from the arguments of Mirantis' create_config_drive.sh",
@@ -27,14 +24,14 @@ func createConfigDriveCommand() *cli.Command {
 		Description: "It writes the layout that master_config.yaml reads on MCP's release branches.\n" +
 			"Linked under the name create-config-drive or create_config_drive.sh, cfgdrive runs this command.",
 		Flags: []cli.Flag{
-			text("ssh-key", "k", "a `FILE` of public keys, packed as root_auth_keys"),
-			text("gpg-key", "g", "the `FILE` of the private key that decrypts the pillar"),
-			text("user-data", "u", "user-data `FILE`"),
-			text("vendor-data", "v", "vendor-data `FILE`"),
-			text("hostname", "h", "the node's `NAME`"),
-			text("model", "m", "the reclass model's `FOLDER`, packed below model/ under its own name"),
-			text("mk-pipelines", "mp", "the mk-pipelines repository's `FOLDER`"),
-			text("pipeline-library", "p", "the pipeline-library repository's `FOLDER`"),
+			textFlag("ssh-key", "k", "a `FILE` of public keys, packed as root_auth_keys"),
+			textFlag("gpg-key", "g", "the `FILE` of the private key that decrypts the pillar"),
+			textFlag("user-data", "u", "user-data `FILE`"),
+			textFlag("vendor-data", "v", "vendor-data `FILE`"),
+			textFlag("hostname", "h", "the node's `NAME`"),
+			textFlag("model", "m", "the reclass model's `FOLDER`, packed below model/ under its own name"),
+			textFlag("mk-pipelines", "mp", "the mk-pipelines repository's `FOLDER`"),
+			textFlag("pipeline-library", "p", "the pipeline-library repository's `FOLDER`"),
 		},
 		HideHelp:        true, // -h is the hostname.
 		SkipFlagParsing: true,

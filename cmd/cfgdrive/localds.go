@@ -15,9 +15,6 @@ import (
 )
 
 func localdsCommand() *cli.Command {
-	text := func(long, short, usage string) cli.Flag {
-		return &cli.StringFlag{Name: long, Aliases: []string{short}, Usage: usage}
-	}
 	return &cli.Command{
 		Name:      "localds",
 		Usage:     "make a NoCloud seed from the arguments of cloud-localds",
@@ -25,15 +22,15 @@ func localdsCommand() *cli.Command {
 		Description: "OUTPUT may be - for standard output, and USER-DATA - for standard input.\n" +
 			"Linked under the name cloud-localds, cfgdrive runs this command.",
 		Flags: []cli.Flag{
-			text("disk-format", "d",
+			textFlag("disk-format", "d",
 				"`FORMAT`: raw (the default), tar, tar-seed-local, tar-seed-net, or one of qemu-img's"),
-			text("filesystem", "f", "`TYPE`: iso9660 (the default) or vfat"),
-			text("hostname", "H", "the node's `NAME`; not with META-DATA"),
-			text("interfaces", "i", "an /etc/network/interfaces `FILE`; not with META-DATA"),
-			text("dsmode", "m", "`MODE`: local or net; not with META-DATA"),
-			text("network-config", "N", "network configuration `FILE`"),
-			text("vendor-data", "V", "vendor-data `FILE`"),
-			text("output", "o", "`FILE` is ignored, as in cloud-localds"),
+			textFlag("filesystem", "f", "`TYPE`: iso9660 (the default) or vfat"),
+			textFlag("hostname", "H", "the node's `NAME`; not with META-DATA"),
+			textFlag("interfaces", "i", "an /etc/network/interfaces `FILE`; not with META-DATA"),
+			textFlag("dsmode", "m", "`MODE`: local or net; not with META-DATA"),
+			textFlag("network-config", "N", "network configuration `FILE`"),
+			textFlag("vendor-data", "V", "vendor-data `FILE`"),
+			textFlag("output", "o", "`FILE` is ignored, as in cloud-localds"),
 			&cli.StringFlag{Name: "guest", Usage: "judge the seed for this `SYSTEM`, such as ubuntu-24.04"},
 			&cli.StringFlag{Name: "allow", Usage: "pass over the findings of these `RULES`, comma-separated"},
 			&cli.BoolFlag{Name: "verbose", Aliases: []string{"v"}, Usage: "say what was written", DisableDefaultText: true},
@@ -134,4 +131,9 @@ func longName(c *cli.Context, written string) (string, error) {
 		return "", usagef(c, "unknown or ambiguous flag %s", written)
 	}
 	return matches[0], nil
+}
+
+// textFlag is a string flag with a long and a short name.
+func textFlag(long, short, usage string) cli.Flag {
+	return &cli.StringFlag{Name: long, Aliases: []string{short}, Usage: usage}
 }
