@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,9 +18,6 @@ import (
 func runCommand() *cli.Command {
 	const hardware, watching = "Virtual machine", "Watching first boot"
 	flags := requestFlags(strictFlag(), jsonFlag(), identityFlag(),
-		&cli.StringFlag{Name: "memory", Category: hardware, Usage: "the memory's `SIZE`", Value: "2G"},
-		&cli.IntFlag{Name: "cpus", Category: hardware, Usage: "the `NUMBER` of CPUs", Value: 2},
-		&cli.StringFlag{Name: "disk-size", Category: hardware, Usage: "grow the disk to this `SIZE`"},
 		&cli.StringFlag{Name: "keep-disk", Category: hardware, Usage: "keep the disk's changes in this new qcow2 `FILE`"},
 		&cli.BoolFlag{Name: "uefi", Category: hardware, Usage: "boot by UEFI, not BIOS", DisableDefaultText: true},
 		&cli.StringFlag{Name: "accel", Category: hardware, Usage: "the `ACCELERATOR`: kvm, hvf or tcg", DefaultText: "the best that works"},
@@ -86,11 +84,12 @@ func runVM(c *cli.Context) error {
 
 func readVM(c *cli.Context) (machine vm.Options, err error) {
 	machine = vm.Options{
-		Image: c.String("image"), KeepDisk: c.String("keep-disk"), CPUs: c.Int("cpus"),
+		Image: c.String("image"), KeepDisk: c.String("keep-disk"),
 		Arch: c.String("arch"), Accel: c.String("accel"), UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"),
 		Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
 		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"), Identities: c.StringSlice("identity"),
 	}
+	machine.CPUs, _ = strconv.Atoi(cmp.Or(c.String("cpus"), "2"))
 	switch {
 	case machine.Image == "" && (!c.Args().Present() || vm.IsDrive(c.Args().First())):
 		return machine, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
@@ -105,7 +104,7 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 	case !slices.Contains([]string{"", "amd64", "arm64"}, machine.Arch):
 		return machine, usagef(c, "--arch must be amd64 or arm64")
 	}
-	machine.Memory, err = vm.ParseSize(c.String("memory"))
+	machine.Memory, err = vm.ParseSize(cmp.Or(c.String("memory"), "2G"))
 	if err != nil || machine.Memory < 64<<20 {
 		return machine, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
 	}
@@ -126,7 +125,7 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 func chooseDrive(c *cli.Context, machine *vm.Options) error {
 	if path := c.Args().First(); vm.IsDrive(path) {
 		for _, name := range c.LocalFlagNames() {
-			if _, isKey := spec.Define(spec.Key(name)); isKey && name != "arch" && name != "image" {
+			if _, isKey := spec.Define(spec.Key(name)); isKey && !slices.Contains([]string{"arch", "image", "memory", "cpus", "disk-size"}, name) {
 				return usagef(c, "--%s is for building a drive, and %s is built already", name, path)
 			}
 		}

@@ -66,6 +66,21 @@ const (
 	Format    Key = "format"
 	Boot      Key = "boot"
 	KernelArg Key = "kernel-arg"
+
+	Disk            Key = "disk"
+	Wipe            Key = "wipe"
+	InstallerKernel Key = "installer-kernel"
+
+	Memory   Key = "memory"
+	CPUs     Key = "cpus"
+	DiskSize Key = "disk-size"
+
+	Target         Key = "target"
+	BMCUser        Key = "bmc-user"
+	BMCPassFile    Key = "bmc-pass-file"
+	BMCPassEnv     Key = "bmc-pass-env"
+	BMCCA          Key = "bmc-ca"
+	BMCFingerprint Key = "bmc-fingerprint"
 )
 
 // Shape is the kind of value that a key takes.
@@ -104,7 +119,7 @@ var Sections = []Section{
 	}},
 	{"Checks", []Definition{
 		{Guest, Text, "judge the drive for this `SYSTEM`, such as ubuntu-24.04", nil},
-		{Image, Text, "judge the drive for the qcow2 or raw disk at this `SOURCE`, which run boots; not packed", nil},
+		{Image, Text, "judge the drive for the qcow2 or raw disk at this `SOURCE`, which is also booted or installed", nil},
 		{Allow, List, "pass over the findings of these `RULES`, comma-separated", nil},
 	}},
 	{"Cloud-init", []Definition{
@@ -158,6 +173,24 @@ var Sections = []Section{
 		{Boot, Text, "add the drive to this bootable `ISO`", nil},
 		{KernelArg, List, "add an `ARGUMENT` to that ISO's kernel command lines", nil},
 	}},
+	{"Installer", []Definition{
+		{Disk, Text, "the `RULE` that picks the disk: serial=, wwn=, model=, path=, size>= or only, joined by commas", nil},
+		{Wipe, Switch, "let the installer overwrite a disk that holds data", nil},
+		{InstallerKernel, Text, "run the installer on the kernel of this `SOURCE` (default: the image's)", nil},
+	}},
+	{"Virtual machine", []Definition{
+		{Memory, Text, "the memory's `SIZE` (default: 2G)", nil},
+		{CPUs, Text, "the `NUMBER` of CPUs (default: 2)", nil},
+		{DiskSize, Text, "grow the disk to this `SIZE`", nil},
+	}},
+	{"Deployment", []Definition{
+		{Target, Text, "where deploy puts the drive: a libvirt `URI`, or redfish://BMC", nil},
+		{BMCUser, Text, "log in to the BMC as this `USER`", nil},
+		{BMCPassFile, Text, "read that user's password from `FILE`", nil},
+		{BMCPassEnv, Text, "read it from this environment `VARIABLE`", nil},
+		{BMCCA, Text, "trust the BMC's certificate if the authority in this `FILE` signed it", nil},
+		{BMCFingerprint, Text, "trust the BMC's certificate if it has this SHA-256 `FINGERPRINT`", nil},
+	}},
 }
 
 // oneOf lists choices as "a, b or c".
@@ -166,11 +199,13 @@ func oneOf(choices []string) string {
 	return strings.Join(choices[:last], ", ") + " or " + choices[last]
 }
 
-// rivals lists, for the network and for the password, the groups of keys that can set it.
+// rivals lists, for each thing that can be set in several ways, the groups of keys that set it.
 // A layer that uses one group removes the keys of the others.
 var rivals = [][][]Key{
 	{{IP, Netmask, Gateway, DNSNameservers, MAC, Interface, MTU}, {NetworkConfig}, {NetworkData}, {SkipNetwork}},
 	{{CloudUserPass}, {CloudUserPassFile}, {CloudUserPassEnv}},
+	{{BMCPassFile}, {BMCPassEnv}},
+	{{BMCCA}, {BMCFingerprint}},
 }
 
 // planBound keys hold what one plan needs, and must not stray onto a drive with another.

@@ -76,7 +76,7 @@ func ParseRecipients(at diag.Pos, raw []byte, problems *diag.List) (recipients [
 
 func parseRecipient(line string) (age.Recipient, error) {
 	if lower := strings.ToLower(line); strings.HasPrefix(lower, "age1") {
-		recipients, err := age.ParseRecipients(strings.NewReader(lower)) //nolint:staticcheck // Classic keys are wanted too.
+		recipients, err := age.ParseRecipients(strings.NewReader(lower))
 		if err != nil {
 			return nil, errors.New("this age recipient is mistyped, cut short, or needs a plugin")
 		}
