@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/cmd/cfgdrive/internal/vm"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/textfile"
@@ -104,11 +105,11 @@ func readVM(c *cli.Context) (machine vm.Options, err error) {
 	case !slices.Contains([]string{"", "amd64", "arm64"}, machine.Arch):
 		return machine, usagef(c, "--arch must be amd64 or arm64")
 	}
-	machine.Memory, err = vm.ParseSize(cmp.Or(c.String("memory"), "2G"))
+	machine.Memory, err = node.ParseSize(cmp.Or(c.String("memory"), "2G"))
 	if err != nil || machine.Memory < 64<<20 {
 		return machine, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
 	}
-	machine.DiskSize, err = vm.ParseSize(c.String("disk-size"))
+	machine.DiskSize, err = node.ParseSize(c.String("disk-size"))
 	if err != nil && c.IsSet("disk-size") {
 		return machine, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
 	}

@@ -1,35 +1,27 @@
 package vm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"debug/elf"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/firstboot/console"
-	"cfgdrive/internal/ondrive/manifest"
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/seed"
 	"cfgdrive/seed/drive"
-	"cfgdrive/seed/network"
 	"cfgdrive/seed/spec"
 )
 
 // driveFacts is what a machine must know of its drive.
 type driveFacts struct {
-	path       string // of an image that can be attached
-	name       string // the hostname, if it can be part of a file's name
-	instanceID string
-	hasPlan    bool
-	keyMedium  string // the image that unseals it, if any
-	arch       string // the agent's
-	logins     []string
-	network    *network.Config // nil if the drive leaves it to DHCP
+	node.Facts
+	path      string // of an image that can be attached
+	keyMedium string // the image that unseals it, if any
 }
 
 // IsDrive tells an image, even a damaged one, from a spec.
@@ -94,7 +86,7 @@ func (m *machine) build(ctx context.Context) error {
 }
 
 func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) {
-	facts = &driveFacts{path: m.Drive, name: "cfgdrive"}
+	facts = &driveFacts{path: m.Drive}
 	if info, err := os.Stat(facts.path); err == nil && info.IsDir() {
 		return nil, diag.Errorf(diag.Pos{File: facts.path}, "a folder cannot be attached to a machine").
 			Fix("run an image, or a spec with --format iso")
@@ -115,26 +107,15 @@ func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) 
 			return nil, err
 		}
 	}
-	facts.keyMedium, err = m.makeKeyMedium(ctx, d)
+	identities, err := sealed.ReadIdentities(m.Identities)
+	if identities != nil && d.IsSealed() {
+		facts.keyMedium = filepath.Join(m.scratch, "keys.iso")
+		err = node.WriteKeyMedium(ctx, facts.keyMedium, d, identities)
+	}
 	if err != nil {
 		return nil, err
 	}
-	// Problems are ignored: the boot will show whether another tool's drive works.
-	content, config := d.Seed(new(diag.List))
-	facts.hasPlan = d.HasPlan()
-	facts.logins = content.Logins()
-	facts.network = config
-	if meta := content.MetaData; meta != nil {
-		facts.instanceID = meta.InstanceID
-		if name := cmp.Or(meta.Hostname, "."); name == filepath.Base(console.OneLine(name)) && name[0] != '.' {
-			facts.name = name
-		}
-	}
-	if agent, err := d.ReadFile(manifest.AgentPath); err == nil {
-		if program, err := elf.NewFile(bytes.NewReader(agent)); err == nil {
-			facts.arch = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[program.Machine]
-		}
-	}
+	facts.Facts = node.Read(d)
 	return facts, nil
 }
 

@@ -2,7 +2,6 @@ package vm
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -62,13 +61,12 @@ type card struct {
 
 // arrangeCards gives the machine each NIC that the drive names, and any more that the user does.
 func (m *machine) arrangeCards() error {
-	var expected []network.NIC
+	expected := m.drive.NICs()
 	var gateway netip.Addr
 	var nameservers []netip.Addr
-	if config := m.drive.network; config != nil {
-		expected, gateway, nameservers = config.NICs(), config.Gateway(), config.Nameservers()
+	if config := m.drive.Network; config != nil {
+		gateway, nameservers = config.Gateway(), config.Nameservers()
 	}
-	slices.SortStableFunc(expected, func(a, b network.NIC) int { return rank(b, gateway) - rank(a, gateway) })
 	if max(len(expected), len(m.NICs)) > lastSlot-firstSlot+1 {
 		return fmt.Errorf("a guest can have at most %d NICs", lastSlot-firstSlot+1)
 	}
@@ -82,9 +80,7 @@ func (m *machine) arrangeCards() error {
 		if i < len(expected) {
 			c.expected = expected[i]
 		}
-		// A MAC made from the instance id is stable, and differs between the guests on one bridge.
-		sum := sha256.Sum256(fmt.Append(nil, m.drive.instanceID, i))
-		c.MAC = cmp.Or(c.MAC, c.expected.MAC, "52:54:00:"+net.HardwareAddr(sum[:3]).String())
+		c.MAC = cmp.Or(c.MAC, m.drive.MAC(i))
 		c.options = userIPv4(c.expected, gateway, nameservers, i) + userIPv6(c.expected, gateway)
 		if c.Mode != None {
 			m.cards = append(m.cards, c)
@@ -92,17 +88,6 @@ func (m *machine) arrangeCards() error {
 	}
 	m.assignSlots()
 	return m.forwardSSH()
-}
-
-// rank puts first the NIC that has the default route.
-func rank(nic network.NIC, gateway netip.Addr) int {
-	switch {
-	case slices.ContainsFunc(nic.Addresses, func(p netip.Prefix) bool { return p.Contains(gateway) }):
-		return 3
-	case nic.DHCP:
-		return 2
-	}
-	return min(1, len(nic.Addresses))
 }
 
 // assignSlots puts a NIC that the drive calls ens4 in slot 4, so that the guest does too.
@@ -141,7 +126,7 @@ func (m *machine) forwardSSH() error {
 	}
 	first := &m.cards[0]
 	_, static := firstOf(first.expected.Addresses, netip.Addr.Is4)
-	if m.drive.network != nil && !static && !first.expected.DHCP {
+	if m.drive.Network != nil && !static && !first.expected.DHCP {
 		m.Progress("warning: no SSH port is forwarded, since QEMU's own network needs the guest to have an IPv4 address outside any VLAN")
 		m.SSHPort = 0
 		return nil
@@ -157,9 +142,9 @@ func (m *machine) forwardSSH() error {
 }
 
 func (m *machine) sshCommand() string {
-	user := "USER" // the image's default one, which the drive does not name
-	if logins := m.drive.logins; len(logins) > 0 && isPlainWord(logins[0]) {
-		user = logins[0]
+	user := m.drive.Login
+	if user == "" {
+		return ""
 	}
 	if m.SSHPort != 0 { // Each instance has new host keys.
 		return fmt.Sprintf("ssh -p %d -o NoHostAuthenticationForLocalhost=yes %s@127.0.0.1", m.SSHPort, user)
@@ -168,11 +153,6 @@ func (m *machine) sshCommand() string {
 		return fmt.Sprintf("ssh %s@%s", user, m.cards[0].expected.Addresses[0].Addr())
 	}
 	return ""
-}
-
-// isPlainWord reports whether a shell and ssh would both take the text as it is.
-func isPlainWord(text string) bool {
-	return text != "" && text[0] != '-' && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
 }
 
 func (c card) qemuArgs() []string {

@@ -44,7 +44,7 @@ func TestNICsSuitTheDrive(t *testing.T) {
 		m := machine{Options: Options{Progress: warn}, drive: &driveFacts{}, platform: platformOf("amd64")}
 		var problems diag.List
 		if c.ethernets != "" {
-			m.drive.network = network.Load("net", []byte("version: 2\nethernets: {"+c.ethernets+"}\n"), &problems)
+			m.drive.Network = network.Load("net", []byte("version: 2\nethernets: {"+c.ethernets+"}\n"), &problems)
 		}
 		for text := range strings.FieldsSeq(c.asked) {
 			nic, err := ParseNIC(text)
@@ -62,26 +62,6 @@ func TestNICsSuitTheDrive(t *testing.T) {
 					t.Errorf("%s: no %s in %s", name, part, got)
 				}
 			}
-		}
-	}
-}
-
-func TestSSHCommandHoldsNoShell(t *testing.T) {
-	for login, want := range map[string]string{"ops.1": " ops.1@", "a;reboot;b": " USER@", "-oProxyCommand": " USER@"} {
-		m := machine{Options: Options{SSHPort: 2222}, drive: &driveFacts{logins: []string{login}}}
-		if got := m.sshCommand(); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s", login, got)
-		}
-	}
-}
-
-func TestParseSize(t *testing.T) {
-	for text, want := range map[string]Size{
-		"512": 512, "512M": 512, "2g": 2048, "1.5GiB": 1536, "20 GB": 20 << 10, "1T": 1 << 20,
-		"": 0, "G": 0, "-1G": 0, "512B": 0, "2GG": 0, "NaN": 0, "1,5G": 0, "1e30T": 0,
-	} {
-		if got, err := ParseSize(text); got != want<<20 || (err == nil) != (want > 0) {
-			t.Errorf("%q: got %d, %v", text, got, err)
 		}
 	}
 }

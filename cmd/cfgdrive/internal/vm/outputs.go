@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed/output"
@@ -70,9 +71,9 @@ func (m *machine) writeJUnit(steps []console.Line, verdict console.Line) error {
 		return nil
 	}
 	if verdict.State == console.Done {
-		steps = append(steps, console.Line{Number: -1, Step: cloudInitStep, State: console.OK})
+		steps = append(steps, console.Line{Number: -1, Step: watch.CloudInitStep, State: console.OK})
 	}
 	return output.File(m.JUnit, func(file *output.Pending) error {
-		return console.WriteJUnit(file, m.drive.name, append(steps, verdict))
+		return console.WriteJUnit(file, m.drive.Name, append(steps, verdict))
 	})
 }

@@ -15,14 +15,15 @@ import (
 	"syscall"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 )
 
 // process is a running QEMU.
 type process struct {
-	lines  chan string // of the console; closed once QEMU has ended
-	paused chan struct{}
+	lines chan string // of the console; closed once QEMU has ended
+	pause func()
 
 	cmd      *exec.Cmd
 	monitor  *os.File
@@ -36,7 +37,7 @@ type process struct {
 const watchdogScript = `read -r _; kill -9 "$1"; PATH=$PATH:/usr/bin:/bin rm -rf -- "$2"`
 
 // startProcess returns once QEMU has accepted its arguments. If we are killed, QEMU ends and scratch goes.
-func startProcess(ctx context.Context, program string, args []string, scratch string, log io.Writer) (*process, error) {
+func startProcess(ctx context.Context, program string, args []string, scratch string, log io.Writer, pause func()) (*process, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func startProcess(ctx context.Context, program string, args []string, scratch st
 	syscall.CloseOnExec(pair[1])
 	theirs := os.NewFile(uintptr(pair[1]), "monitor")
 	defer theirs.Close()
-	p := &process{lines: make(chan string), paused: make(chan struct{}, 1), monitor: os.NewFile(uintptr(pair[0]), "monitor")}
+	p := &process{lines: make(chan string), pause: pause, monitor: os.NewFile(uintptr(pair[0]), "monitor")}
 
 	// QEMU and the watchdog get process groups of their own, so that Ctrl-C leaves us time to shut the guest down.
 	apart := &syscall.SysProcAttr{Setpgid: true}
@@ -99,32 +100,9 @@ func (p *process) refusal() error {
 }
 
 func (p *process) readConsole(serial io.Reader, log io.Writer) {
-	const longestLine = 16 << 10
-	var line []byte
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := serial.Read(buffer)
-		if p.logErr == nil {
-			_, p.logErr = log.Write(buffer[:n])
-		}
-		for _, c := range buffer[:n] {
-			line = append(line, c)
-			if c == '\n' || len(line) == longestLine || isLoginPrompt(line) {
-				p.lines <- string(line)
-				line = line[:0]
-			}
-		}
-		if err != nil {
-			break
-		}
-	}
+	p.logErr = watch.Split(serial, log, func(line string) { p.lines <- line })
 	_ = p.cmd.Wait() // whyEnded reads the status.
 	close(p.lines)
-}
-
-// isLoginPrompt recognises the one line that comes without a line end.
-func isLoginPrompt(line []byte) bool {
-	return bytes.HasSuffix(line, []byte(" login: ")) && !bytes.Contains(line, []byte(console.Prefix))
 }
 
 // readMonitor reports on ready whether QEMU answered, which it does only once the machine is made.
@@ -144,8 +122,8 @@ func (p *process) readMonitor(ready chan<- bool) {
 		case message.Return != nil && !answered:
 			answered = true
 			ready <- true
-		case message.Event == "STOP" && len(p.paused) == 0:
-			p.paused <- struct{}{}
+		case message.Event == "STOP":
+			p.pause()
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/internal/progress"
@@ -72,7 +73,7 @@ func (m *machine) makeOverlay(ctx context.Context, path string) error {
 	}
 	var image struct {
 		Format string
-		Size   Size `json:"virtual-size"`
+		Size   node.Size `json:"virtual-size"`
 	}
 	info, err := qemuImg(ctx, "info", "--output=json", absolute(m.Image))
 	if err != nil {

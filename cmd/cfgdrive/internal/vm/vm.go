@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
+	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed"
@@ -25,10 +27,10 @@ import (
 
 // Options are what the user asks of a virtual machine.
 type Options struct {
-	Image    string // the cloud image, which is never written; the Request's, if that names one
-	KeepDisk string // a new file for the overlay; "" throws it away
-	DiskSize Size   // 0 keeps the image's
-	Memory   Size
+	Image    string    // the cloud image, which is never written; the Request's, if that names one
+	KeepDisk string    // a new file for the overlay; "" throws it away
+	DiskSize node.Size // 0 keeps the image's
+	Memory   node.Size
 	CPUs     int
 	Arch     string // amd64 or arm64; "" for that of the drive's agent, or else of this machine
 	Accel    string // kvm, hvf or tcg; "" for the best that works
@@ -96,7 +98,11 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := m.prepare(ctx); err != nil {
 		return nil, err
 	}
-	qemu, log, err := m.start(ctx)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	qemu, log, err := m.start(ctx, func() {
+		end(watch.Stop("QEMU paused the guest, as it does when the disk is full or the accelerator fails"))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -107,15 +113,17 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	}
 	options.Started(*result)
 
-	boot := firstBoot{hasPlan: m.drive.hasPlan, say: options.Progress}
+	boot := watch.Boot{HasPlan: m.drive.HasPlan, Say: func(e watch.Event) { options.Progress(e.Text) }}
+	ctx, cancel := watch.WithTimeout(ctx, m.Timeout)
+	defer cancel()
 	verdict := m.follow(ctx, qemu, &boot)
-	if m.KeepDisk != "" && boot.isAlive() {
+	if m.KeepDisk != "" && boot.IsAlive() {
 		qemu.powerDown(options.Progress)
 	}
 	err = qemu.stop()
 	result.State, result.Step, result.Detail = verdict.State, verdict.Step, verdict.Detail
-	result.Steps = boot.steps()
-	junitErr := m.writeJUnit(boot.steps(), verdict) // The report is wanted even if the log failed.
+	result.Steps = boot.Steps()
+	junitErr := m.writeJUnit(boot.Steps(), verdict) // The report is wanted even if the log failed.
 	return result, errors.Join(err, junitErr)
 }
 
@@ -142,27 +150,24 @@ func (m *machine) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	m.platform, err = findPlatform(cmp.Or(m.Arch, m.drive.arch))
+	m.platform, err = findPlatform(cmp.Or(m.Arch, m.drive.Arch))
 	if err != nil {
 		return err
 	}
-	if m.drive.arch != "" && m.drive.arch != m.platform.arch {
-		return diag.Errorf(diag.Pos{File: "--arch"}, "the drive's agent is for %s", m.drive.arch)
+	if m.drive.Arch != "" && m.drive.Arch != m.platform.arch {
+		return diag.Errorf(diag.Pos{File: "--arch"}, "the drive's agent is for %s", m.drive.Arch)
 	}
-	m.ConsoleLog = cmp.Or(m.ConsoleLog, m.drive.name+"-console.log")
+	m.ConsoleLog = cmp.Or(m.ConsoleLog, m.drive.Name+"-console.log")
 	if err := m.checkOutputs(); err != nil {
 		return err
 	}
 	if m.Timeout == 0 && m.Wait {
-		m.Timeout = 30 * time.Minute
-		if m.drive.hasPlan {
-			m.Timeout = 4 * time.Hour // One Salt state can take an hour.
-		}
+		m.Timeout = watch.Patience(m.drive.HasPlan)
 	}
 	return m.arrangeCards()
 }
 
-func (m *machine) start(ctx context.Context) (qemu *process, log *os.File, err error) {
+func (m *machine) start(ctx context.Context, pause func()) (qemu *process, log *os.File, err error) {
 	disk := cmp.Or(m.KeepDisk, filepath.Join(m.scratch, "disk.qcow2"))
 	if err := m.makeOverlay(ctx, disk); err != nil {
 		return nil, nil, err
@@ -185,47 +190,22 @@ func (m *machine) start(ctx context.Context) (qemu *process, log *os.File, err e
 		return nil, nil, err
 	}
 	serial := io.MultiWriter(log, cmp.Or(m.Console, io.Discard))
-	qemu, err = startProcess(ctx, m.platform.program, args, m.scratch, serial)
+	qemu, err = startProcess(ctx, m.platform.program, args, m.scratch, serial, pause)
 	return qemu, log, err
 }
 
 // follow feeds the console to boot, and returns the verdict when the machine is to stop.
-func (m *machine) follow(ctx context.Context, qemu *process, boot *firstBoot) console.Line {
-	var timeUp, settled <-chan time.Time
-	if m.Timeout > 0 {
-		timeUp = time.After(m.Timeout)
-	}
-	var last outlook
-	final := false
+func (m *machine) follow(ctx context.Context, qemu *process, boot *watch.Boot) console.Line {
 	for {
-		select {
-		case line, open := <-qemu.lines:
-			if !open {
-				return boot.cutShort(last, qemu.whyEnded())
-			}
-			if final {
-				continue
-			}
-			boot.read(line)
-			if now := boot.outlook(); now != last {
-				last = now
-				settled = nil
-				if now.State != console.Running {
-					settled = time.After(now.doubt)
-				}
-			}
-		case <-settled:
-			final = true
-			if m.Wait {
-				return last.Line
-			}
-			m.Progress(unprefixed(last.Line) + "; the guest runs on until Ctrl-C")
-		case <-qemu.paused:
-			return boot.cutShort(last, "QEMU paused the guest, as it does when the disk is full or the accelerator fails")
-		case <-timeUp:
-			return boot.cutShort(last, fmt.Sprintf("timed out after %s", m.Timeout))
-		case <-ctx.Done():
-			return boot.cutShort(last, "interrupted")
+		verdict, settled := boot.Await(ctx, qemu.lines)
+		switch {
+		case !settled && ctx.Err() != nil:
+			return boot.CutShort(watch.Reason(ctx))
+		case !settled:
+			return boot.CutShort(qemu.whyEnded())
+		case m.Wait:
+			return verdict
 		}
+		m.Progress(watch.Text(verdict) + "; the guest runs on until Ctrl-C")
 	}
 }

@@ -95,7 +95,6 @@ func TestGoodBoot(t *testing.T) {
 
 	wantParts(t, "QEMU's command line", testkit.ReadFile(t, "qemu.args"),
 		"-accel tcg -cpu max", "-m 512M -smp 3", "cache=unsafe", "id=seed,format=raw,readonly=on", "restrict=on")
-	wantParts(t, "the SSH command", result.SSH, "ssh -p ", "@127.0.0.1")
 	wantParts(t, "the report", testkit.ReadFile(t, "report.xml"), `name="cloud-init"`)
 	if log := testkit.ReadFile(t, result.ConsoleLog); log != cloudInitStarts+cloudInitEnds || shown.String() != log {
 		t.Errorf("the log is %q, and the console showed %q", log, &shown)

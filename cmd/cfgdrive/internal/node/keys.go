@@ -1,11 +1,12 @@
-package vm
+package node
 
 import (
 	"context"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"time"
+
+	"filippo.io/age"
 
 	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/seed/drive"
@@ -13,33 +14,28 @@ import (
 	"cfgdrive/seed/tree"
 )
 
-// makeKeyMedium gives the image of a medium that unseals d, or "" if there is to be none.
+// WriteKeyMedium makes at path the image of a medium that unseals d.
 // It holds the keys of that one drive, so the identity reaches neither a disk nor the guest.
-func (m *machine) makeKeyMedium(ctx context.Context, d *drive.Drive) (path string, err error) {
-	identities, err := sealed.ReadIdentities(m.Identities)
-	if err != nil || identities == nil || !d.IsSealed() {
-		return "", err
-	}
+func WriteKeyMedium(ctx context.Context, path string, d *drive.Drive, identities []age.Identity) error {
 	keys, err := d.Keys(identities)
 	if err != nil {
-		return "", err
+		return err
 	}
 	text, err := json.Marshal(keys)
 	if err != nil {
-		return "", err
+		return err
 	}
 	root, err := tree.NewDir(0o700).With(sealed.MediumKeys, tree.NewFile(0o600, text))
 	if err != nil {
-		return "", err
+		return err
 	}
-	path = filepath.Join(m.scratch, "keys.iso")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer file.Close()
 	if _, err := iso.Write(ctx, file, root, iso.Options{Label: sealed.MediumLabel, Epoch: time.Now()}); err != nil {
-		return "", err
+		return err
 	}
-	return path, file.Close()
+	return file.Close()
 }

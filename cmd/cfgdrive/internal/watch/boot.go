@@ -1,0 +1,248 @@
+// Package watch works out from a node's console how its first boot goes.
+//
+// It needs nothing in the guest but cloud-init. The agent reports each step on the
+// console, and cloud-init its stages and failures:
+//
+//	console -> Split -> lines -> Boot -> events, and a verdict -> Result -> JUnit
+package watch
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cfgdrive/internal/firstboot/console"
+)
+
+// A Boot is one node's first boot. It succeeds when the plan, if there is one,
+// is done and cloud-init has ended without a failure. It is for one goroutine.
+type Boot struct {
+	HasPlan bool
+	Say     func(Event)
+
+	lines  []console.Line // the agent's
+	fatal  *console.Line  // ends first boot at once
+	halt   *console.Line  // why the agent stopped; a later run of it lifts this
+	fault  string         // the first that cloud-init reported; it carries on after a fault
+	echo   string         // a fault that only says that the agent stopped
+	agreed console.Line   // the verdict that Await last gave
+
+	sawLogin, sawCloudInit bool
+	sawHostKeys, sawEnd    bool
+	dead                   bool
+}
+
+// An Event is news of a first boot.
+type Event struct {
+	Text string
+	Step *console.Line // if the news is that a step has begun or ended
+}
+
+// An outlook is a provisional verdict. It becomes final if the console does not change it within doubt.
+type outlook struct {
+	console.Line
+	doubt time.Duration
+}
+
+// CloudInitStep names cloud-init's own work in verdicts and reports.
+const CloudInitStep = "cloud-init"
+
+type consolePatterns struct{ escape, stage, end, fault, launcher, dead *regexp.Regexp }
+
+// patterns hold for cloud-init 20.4 to 25.1, and for systemd's status lines about it.
+var patterns = sync.OnceValue(func() consolePatterns {
+	return consolePatterns{
+		escape: regexp.MustCompile(`\x1b(\[[0-9;?=]*[A-Za-z]|c)`),
+		stage:  regexp.MustCompile(`Cloud-init v\. \S+ running '([\w:-]+)'`),
+		end:    regexp.MustCompile(`Cloud-init v\. \S+ finished at .*Datasource (\w+)|Reached target .*Cloud-init target`),
+		fault: regexp.MustCompile(`\.py\[(?:ERROR|CRITICAL)\]: (.*)` +
+			`|\.py\[WARNING\]: (Running module \S+ .*failed|Failed to run module .*|Failed running .*|failed stage .*|Failed loading yaml.*` +
+			`|Failed at merging .*|Unhandled non-multipart .*|Boothooks script .*|Used fallback datasource.*)` +
+			`|FAILED *\] (Failed to start .*(?i:cloud-(?:init|config|final)|cloud user).*)`),
+		launcher: regexp.MustCompile(`scripts.(?:user|per.boot)|zzzz-cfgdrive|(?i:cloud-final|cloud user)`),
+		dead:     regexp.MustCompile(`Kernel panic - not syncing.*|^No bootable device|No bootable option or device was found|^UEFI Interactive Shell`),
+	}
+})
+
+func (b *Boot) read(text string) {
+	text = console.OneLine(patterns().escape.ReplaceAllString(text, ""))
+	if line, ok := console.Parse(text); ok {
+		b.readAgent(line)
+		return
+	}
+	if match := patterns().stage.FindStringSubmatch(text); match != nil {
+		b.sawCloudInit = true
+		if match[1] == "init-local" { // A new boot has begun.
+			b.sawEnd, b.sawHostKeys = false, false
+		}
+		b.Say(Event{Text: "cloud-init " + match[1] + " ..."})
+	}
+	if match := patterns().fault.FindStringSubmatch(text); match != nil && !b.isGivenUp(text) {
+		b.readFault(cmp.Or(match[1:]...))
+	}
+	if match := patterns().end.FindStringSubmatch(text); match != nil {
+		b.sawEnd = true
+		source := match[1]
+		usedDrive := strings.HasPrefix(source, "DataSourceNoCloud") || source == "DataSourceConfigDrive"
+		if source != "" && !usedDrive {
+			b.fail(CloudInitStep, "it did not use the drive, but "+source)
+		}
+	}
+	if death := patterns().dead.FindString(text); death != "" {
+		b.dead = true
+		if !strings.HasPrefix(death, "Kernel") {
+			death = "the firmware found nothing to boot; an image that is only for UEFI needs --uefi, and one for BIOS must not have it"
+		}
+		b.fail("", death)
+	}
+	b.sawHostKeys = b.sawHostKeys || strings.Contains(text, "-----END SSH HOST KEY")
+	if !b.sawLogin && strings.HasSuffix(text, " login:") {
+		b.sawLogin = true
+		if !b.sawCloudInit {
+			b.Say(Event{Text: "the guest asks for a login, and cloud-init has said nothing so far"})
+		}
+	}
+}
+
+// isGivenUp recognises systemd stopping cloud-init while that only waits for the agent, as it does
+// once a step has purged cloud-init. The agent carries on.
+func (b *Boot) isGivenUp(text string) bool {
+	underWay := !b.lastLine().IsVerdict()
+	return underWay && (strings.Contains(text, "Failed to start") || strings.Contains(text, "received SIGTERM"))
+}
+
+// readFault sets apart cloud-init's report that its script failed, when that script is the agent's launcher.
+func (b *Boot) readFault(fault string) {
+	if (b.halt != nil || b.runningStep() != "") && patterns().launcher.MatchString(fault) {
+		b.echo = cmp.Or(b.echo, fault)
+		return
+	}
+	b.fault = cmp.Or(b.fault, fault)
+}
+
+func (b *Boot) readAgent(line console.Line) {
+	last := b.lastLine()
+	// A line comes twice where the serial port is the kernel's console too.
+	if !b.HasPlan || line == last && b.echo == "" {
+		return
+	}
+	if !line.IsVerdict() {
+		b.resume(line)
+	}
+	notApplied := line.State == console.Done && line.Detail != ""  // The image had finished before.
+	if notApplied && last.State == console.Done && b.halt == nil { // Somebody ran the agent once more.
+		return
+	}
+	b.lines = append(b.lines, line)
+	switch {
+	case !line.IsVerdict():
+		b.Say(Event{Text: Text(line), Step: &line})
+	case line.State == console.Failed || notApplied:
+		b.halt = &console.Line{State: console.Failed, Step: line.Step, Detail: line.Detail}
+	case line.State != console.Done:
+		b.Say(Event{Text: Text(line)})
+	}
+}
+
+// resume takes note that the agent is at a step, which it may be again after it had stopped.
+func (b *Boot) resume(step console.Line) {
+	last := b.lastLine()
+	hadStopped := last.IsVerdict() && (last.State == console.Failed || last.State == console.Done) || b.echo != ""
+	if !hadStopped { // cloud-init waits for the agent, so any end was an earlier boot's.
+		b.sawEnd, b.sawHostKeys = false, false
+		return
+	}
+	b.halt, b.echo, b.agreed = nil, "", console.Line{}
+	b.lines = slices.DeleteFunc(b.lines, func(old console.Line) bool { // The plan may have started over, or be another.
+		return step.Number == 1 || old.Total != step.Total
+	})
+}
+
+func (b *Boot) lastLine() console.Line {
+	if len(b.lines) == 0 {
+		return console.Line{}
+	}
+	return b.lines[len(b.lines)-1]
+}
+
+func (b *Boot) fail(step, detail string) {
+	b.fatal = cmp.Or(b.fatal, &console.Line{State: console.Failed, Step: step, Detail: detail})
+}
+
+func (b *Boot) outlook() outlook {
+	failed := func(detail string) console.Line {
+		return console.Line{State: console.Failed, Step: CloudInitStep, Detail: detail}
+	}
+	verdict := console.Line{State: console.Done}
+	if b.fault != "" {
+		verdict = failed(b.fault)
+	}
+	ended := b.sawEnd || b.sawHostKeys
+	planDone := b.lastLine().State == console.Done
+	switch {
+	case b.fatal != nil:
+		return outlook{*b.fatal, 0}
+	case b.halt != nil:
+		return outlook{*b.halt, 0}
+	case b.HasPlan && len(b.lines) == 0 && ended:
+		return outlook{failed(cmp.Or(b.fault, "it ended without starting the agent")), 2 * time.Minute}
+	case b.HasPlan && ended && cmp.Or(b.echo, b.fault) != "" && b.runningStep() != "":
+		line := console.Line{State: console.Failed, Step: b.runningStep(), Detail: "the agent ended without a verdict"}
+		return outlook{line, time.Minute}
+	case b.HasPlan && !planDone:
+	case b.sawEnd: // systemd reports a failed unit just after.
+		return outlook{verdict, 3 * time.Second}
+	case ended || planDone: // User-data can change cloud-init's last line, or send it elsewhere.
+		return outlook{verdict, time.Minute}
+	case b.sawLogin && !b.sawCloudInit:
+		return outlook{failed("it did not run, or does not write to the serial console"), 3 * time.Minute}
+	}
+	return outlook{Line: console.Line{State: console.Running}}
+}
+
+// CutShort gives the verdict when no more lines will be read: the outlook, or a failure if that is still open.
+func (b *Boot) CutShort(reason string) console.Line {
+	last := b.outlook()
+	if last.State == console.Done || last.State == console.Failed {
+		return last.Line
+	}
+	verdict := console.Line{State: console.Failed, Step: b.runningStep(), Detail: reason}
+	if len(b.lines) == 0 && !b.sawCloudInit {
+		verdict.Detail += ", with no sign of cloud-init on the serial console"
+	}
+	if b.fault != "" {
+		verdict.Detail += "; cloud-init had said: " + b.fault
+	}
+	return verdict
+}
+
+func (b *Boot) runningStep() string {
+	if b.lastLine().State != console.Running {
+		return ""
+	}
+	return b.lastLine().Step
+}
+
+// IsAlive reports whether there is a system to heed the power button.
+func (b *Boot) IsAlive() bool {
+	return !b.dead && (b.sawLogin || b.sawCloudInit || len(b.lines) > 0)
+}
+
+// Steps gives the last line of each step that was reached.
+func (b *Boot) Steps() []console.Line {
+	steps := []console.Line{}
+	for _, line := range b.lines {
+		if i := slices.IndexFunc(steps, func(l console.Line) bool { return l.Number == line.Number }); i >= 0 {
+			steps[i] = line
+		} else if !line.IsVerdict() {
+			steps = append(steps, line)
+		}
+	}
+	return steps
+}
+
+// Text is a line of the agent's without its prefix.
+func Text(line console.Line) string { return strings.TrimPrefix(line.String(), console.Prefix) }
