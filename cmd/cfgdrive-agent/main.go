@@ -1,4 +1,5 @@
 // Command cfgdrive-agent runs a first-boot plan on the node that a config drive boots.
+// Started by the kernel as the /init of an installer, it installs that node instead.
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/agent"
+	"cfgdrive/internal/firstboot/install"
 	"cfgdrive/internal/version"
 )
 
@@ -32,6 +34,7 @@ type usageError struct{ *diag.Problem }
 func (e usageError) Unwrap() error { return e.Problem }
 
 func main() {
+	install.RunIfInit()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	// The run goes on if a step cuts the SSH session that it was started from.

@@ -180,7 +180,7 @@ func Unpack(ctx context.Context, packed io.Reader, image Image, put func(cell Ex
 	if _, err := io.Copy(io.Discard, packed); err != nil {
 		return damaged(ImagePath, err)
 	}
-	return image.checkSum(ImagePath, sum.Sum(nil))
+	return image.CheckSum(ImagePath, sum.Sum(nil))
 }
 
 // decoderSlack is room past a cell, which lets the decoder copy in whole words.
@@ -248,10 +248,11 @@ func (f File) Check(name string, content io.Reader) error {
 	if _, err := io.CopyBuffer(sum, struct{ io.Reader }{content}, make([]byte, 1<<20)); err != nil {
 		return damaged(name, err)
 	}
-	return f.checkSum(name, sum.Sum(nil))
+	return f.CheckSum(name, sum.Sum(nil))
 }
 
-func (f File) checkSum(name string, sum []byte) error {
+// CheckSum is Check for one who has hashed the content.
+func (f File) CheckSum(name string, sum []byte) error {
 	if hex.EncodeToString(sum) != f.SHA256 {
 		return damaged(name, errors.New("its SHA-256 is wrong"))
 	}

@@ -4,7 +4,7 @@
 //	the initramfs  InitPath, JobPath again, and ModulesPath
 //
 // A Job says what to write, and its Rule where. The image is packed by Pack and streamed by Unpack.
-// A Table gives it a partition for the drive on a disk of any size.
+// Plan gives it a partition for the drive on a disk of any size.
 package payload
 
 import (

@@ -126,6 +126,25 @@ func (t term) holds(disk Disk) bool {
 	})
 }
 
+// Example gives a disk of at least this size that the rule holds for. It has only the names that the rule asks about.
+func (r Rule) Example(size int64) Disk {
+	disk := Disk{Size: max(size, r.atLeast)}
+	for _, t := range r.terms {
+		name := strings.NewReplacer("*", "0", "?", "0").Replace(t.pattern)
+		switch t.key {
+		case "serial":
+			disk.Serial = name
+		case "wwn":
+			disk.WWN = name
+		case "model":
+			disk.Model = name
+		case "path":
+			disk.Paths = []string{name}
+		}
+	}
+	return disk
+}
+
 // RuleFor gives a rule that picks disks[i] alone, by the most lasting name that it has.
 func RuleFor(disks []Disk, i int) string {
 	rules := []string{"serial=" + disks[i].Serial, "wwn=" + disks[i].WWN}

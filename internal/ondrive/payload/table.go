@@ -45,8 +45,8 @@ const (
 
 var le = binary.LittleEndian
 
-// Table is the MBR or GPT in the head of a disk.
-type Table struct {
+// A table is the MBR or GPT in the head of a disk.
+type table struct {
 	head  []byte
 	isGPT bool
 	slots [][]byte // parts of head, like the two below
@@ -54,12 +54,11 @@ type Table struct {
 	header, entries []byte // of a GPT
 }
 
-// ReadTable takes the first HeadSize bytes of a disk.
-func ReadTable(head []byte) (*Table, error) {
+func readTable(head []byte) (*table, error) {
 	if len(head) != HeadSize || string(head[mbrMark:SectorSize]) != "\x55\xaa" {
 		return nil, errors.New("it has no partition table")
 	}
-	t := &Table{head: bytes.Clone(head)}
+	t := &table{head: bytes.Clone(head)}
 	t.slots = t.mbrSlots()
 	t.isGPT = slices.ContainsFunc(t.slots, func(slot []byte) bool { return slot[mbrType] == mbrProtective })
 	if t.isGPT {
@@ -71,11 +70,11 @@ func ReadTable(head []byte) (*Table, error) {
 	return t, nil
 }
 
-func (t *Table) mbrSlots() [][]byte {
+func (t *table) mbrSlots() [][]byte {
 	return slices.Collect(slices.Chunk(t.head[mbrEntries:mbrMark], mbrEntrySize))
 }
 
-func (t *Table) readGPT() error {
+func (t *table) readGPT() error {
 	const shortestHeader, shortestEntry = 92, 128
 	sector := t.head[SectorSize : 2*SectorSize]
 	size := le.Uint32(sector[gptHeaderSize:])
@@ -106,7 +105,7 @@ func sealed(header, entries []byte) []byte {
 }
 
 // extent has no size for a free slot.
-func (t *Table) extent(slot []byte) Extent {
+func (t *table) extent(slot []byte) Extent {
 	const mostSectors = 1 << 52
 	if !t.isGPT {
 		return Extent{int64(le.Uint32(slot[mbrStart:])) * SectorSize, int64(le.Uint32(slot[mbrSectors:])) * SectorSize}
@@ -118,8 +117,16 @@ func (t *Table) extent(slot []byte) Extent {
 	return Extent{int64(first) * SectorSize, int64(max(last, first)-first+1) * SectorSize}
 }
 
-// Partitions lists all but the logical ones.
-func (t *Table) Partitions() (partitions []Extent) {
+// Partitions lists all but the logical ones, from the first HeadSize bytes of a disk. A broken table has none.
+func Partitions(head []byte) []Extent {
+	t, err := readTable(head)
+	if err != nil {
+		return nil
+	}
+	return t.partitions()
+}
+
+func (t *table) partitions() (partitions []Extent) {
 	for _, slot := range t.slots {
 		if extent := t.extent(slot); extent.Size > 0 {
 			partitions = append(partitions, extent)
@@ -150,11 +157,11 @@ func SmallestDisk(imageSize, driveSize int64) int64 {
 // The builder calls it with SmallestDisk: an image that passes then, passes for every larger disk.
 // Its errors complete the sentence "the image cannot be installed: ".
 func Plan(head []byte, imageSize, driveSize, diskSize int64) (Layout, error) {
-	t, err := ReadTable(head)
+	t, err := readTable(head)
 	if err != nil {
 		return Layout{}, err
 	}
-	partitions := t.Partitions()
+	partitions := t.partitions()
 	free := slices.IndexFunc(t.slots, func(slot []byte) bool { return t.extent(slot).Size == 0 })
 	end := diskSize - TailSize
 	if !t.isGPT {
@@ -188,23 +195,23 @@ func Plan(head []byte, imageSize, driveSize, diskSize int64) (Layout, error) {
 	return layout, nil
 }
 
-func (t *Table) backupSize() int64 { return roundUp(int64(len(t.entries)), SectorSize) + SectorSize }
+func (t *table) backupSize() int64 { return roundUp(int64(len(t.entries)), SectorSize) + SectorSize }
 
 // backup gives the place of the backup GPT, unless the header puts it where it cannot be.
-func (t *Table) backup(imageSize int64) Extent {
+func (t *table) backup(imageSize int64) Extent {
 	last := le.Uint64(t.header[gptOther:])
 	if last >= uint64(imageSize/SectorSize) {
 		return Extent{}
 	}
 	backup := Extent{int64(last+1)*SectorSize - t.backupSize(), t.backupSize()}
 	overlaps := func(p Extent) bool { return p.Offset < backup.End() && backup.Offset < p.End() }
-	if backup.Offset < HeadSize || slices.ContainsFunc(t.Partitions(), overlaps) {
+	if backup.Offset < HeadSize || slices.ContainsFunc(t.partitions(), overlaps) {
 		return Extent{}
 	}
 	return backup
 }
 
-func (t *Table) addToGPT(slot []byte, drive Extent) {
+func (t *table) addToGPT(slot []byte, drive Extent) {
 	clear(slot)
 	copy(slot, gptLinuxData)
 	sum := sha256.Sum256(append([]byte("cfgdrive"), t.header[gptID:gptEntries]...))
@@ -219,7 +226,7 @@ func (t *Table) addToGPT(slot []byte, drive Extent) {
 }
 
 // moveBackup fits the GPT to a disk of so many sectors, and returns the last of them.
-func (t *Table) moveBackup(sectors int64) []byte {
+func (t *table) moveBackup(sectors int64) []byte {
 	for _, slot := range t.mbrSlots() {
 		// In a hybrid MBR, this entry guards only the GPT itself and must stay short.
 		if slot[mbrType] == mbrProtective && !t.isHybrid() {
@@ -242,7 +249,7 @@ func (t *Table) moveBackup(sectors int64) []byte {
 	return tail
 }
 
-func (t *Table) isHybrid() bool {
+func (t *table) isHybrid() bool {
 	return slices.ContainsFunc(t.mbrSlots(), func(slot []byte) bool {
 		return slot[mbrType] != 0 && slot[mbrType] != mbrProtective
 	})

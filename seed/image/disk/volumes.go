@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"cfgdrive/internal/ondrive/magic"
 	"cfgdrive/seed/image/ext4"
 	"cfgdrive/seed/image/partition"
 	"cfgdrive/seed/image/volume"
@@ -22,26 +23,15 @@ type Volume struct {
 
 // The kinds that code asks for. Ext4 stands for ext2 and ext3 too.
 const (
-	Ext4 = "ext4"
-	FAT  = "FAT"
-	Swap = "swap"
+	Ext4 = magic.Ext4
+	FAT  = magic.FAT
+	Swap = magic.Swap
 )
 
 type signature struct {
 	name   string
 	offset int64
 	mark   string
-}
-
-// Containers come first, since a filesystem inside may show through, and ext4 late, since its mark is short.
-var kinds = []signature{
-	{"LUKS", 0, "LUKS\xba\xbe"}, {"LVM", 512, "LABELONE"},
-	{"software RAID", 0, "\xfc\x4e\x2b\xa9"}, {"software RAID", 4096, "\xfc\x4e\x2b\xa9"},
-	{"XFS", 0, "XFSB"}, {"btrfs", 0x10040, "_BHRfS_M"}, {"ZFS", 0x20000, "\x0c\xb1\xba\x00\x00\x00\x00\x00"},
-	{"NTFS", 3, "NTFS    "}, {"BitLocker", 3, "-FVE-FS-"}, {"squashfs", 0, "hsqs"},
-	{"EROFS", 1024, "\xe2\xe1\xf5\xe0"}, {"F2FS", 1024, "\x10\x20\xf5\xf2"}, {"UFS", 0x1055c, "\x19\x01\x54\x19"},
-	{FAT, 54, "FAT1"}, {FAT, 82, "FAT32"}, {Swap, 4086, "SWAPSPACE2"},
-	{Ext4, ext4.MagicOffset, ext4.Magic}, {"ISO 9660", 0x8001, "CD001"},
 }
 
 func firstMatch(data io.ReaderAt, signatures []signature) string {
@@ -57,7 +47,7 @@ func firstMatch(data io.ReaderAt, signatures []signature) string {
 // Volumes lists the disk's partitions, logical ones included, and what each holds.
 func (d *Disk) Volumes() ([]Volume, error) {
 	partitions, err := d.partitions()
-	if err != nil && firstMatch(d, kinds) == "" { // Some filesystems start with what looks like a broken MBR.
+	if err != nil && magic.Content(d) == "" { // Some filesystems start with what looks like a broken MBR.
 		return nil, err
 	}
 	if len(partitions) == 0 {
@@ -90,7 +80,7 @@ func (d *Disk) identify(p partition.Partition) (v Volume, err error) {
 	if err := volume.ReadFull(v.data, make([]byte, min(p.Size, 4096)), 0); err != nil {
 		return v, err
 	}
-	v.Kind = firstMatch(v.data, kinds)
+	v.Kind = magic.Content(v.data)
 	if v.Kind != Ext4 {
 		return v, nil
 	}

@@ -1,0 +1,100 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cfgdrive/internal/ondrive/payload"
+)
+
+// RunIfInit never returns if the kernel has started this program from an installer's initramfs. Otherwise it does nothing.
+func RunIfInit() {
+	if os.Args[0] != "/"+payload.InitPath || os.Getpid() != 1 || !exists("/", payload.JobPath) {
+		return
+	}
+	for _, system := range [][2]string{{"devtmpfs", "/dev"}, {"sysfs", "/sys"}, {"proc", "/proc"}} {
+		kind, folder := system[0], system[1]
+		_ = os.Mkdir(folder, 0o755) // If it is missing, the mount says so.
+		if err := unix.Mount(kind, folder, kind, 0, ""); err != nil {
+			fmt.Fprintf(os.Stderr, "cfgdrive: mounting %s: %v\n", folder, err)
+		}
+	}
+	Machine{Root: "/", Kernel: linux{}, Console: openConsoles()}.Run(context.Background())
+}
+
+type linux struct{}
+
+func (linux) LoadModule(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // It is only read.
+	err = unix.FinitModule(int(file.Fd()), "", 0)
+	if err == unix.ENOENT { //nolint:errorlint // A system call gives a bare number.
+		return fmt.Errorf("it needs another module: %v", err) //nolint:errorlint // It must not pass for a missing file.
+	}
+	return err
+}
+
+func (linux) Mount(device, folder string) error {
+	return unix.Mount(device, folder, "iso9660", unix.MS_RDONLY, "")
+}
+
+func (linux) Unmount(folder string) error { return unix.Unmount(folder, 0) }
+
+func (linux) OpenDisk(device string) (Device, error) { return OpenDisk(device) }
+
+func (linux) Restart() error {
+	time.Sleep(time.Second) // for the last line to leave a serial port
+	return unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
+}
+
+// consoles are the screen, the two ports on which BMCs offer serial-over-LAN, and whatever else the kernel prints on.
+type consoles []*os.File
+
+func openConsoles() (opened consoles) {
+	active := strings.Fields(attribute("/sys/class/tty/console/active"))
+	names := slices.Concat(active, []string{"tty0", "ttyS0", "ttyS1"})
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		file, err := os.OpenFile("/dev/"+name, os.O_WRONLY|unix.O_NOCTTY|unix.O_NONBLOCK, 0)
+		if err != nil {
+			continue
+		}
+		if strings.HasPrefix(name, "ttyS") && !slices.Contains(active, name) {
+			setSpeed("/dev/" + name)
+		}
+		opened = append(opened, file)
+	}
+	if len(opened) == 0 {
+		return consoles{os.Stdout}
+	}
+	return opened
+}
+
+// setSpeed does nothing for a port that the machine lacks.
+func setSpeed(port string) {
+	fd, err := unix.Open(port, unix.O_WRONLY|unix.O_NOCTTY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	settings := unix.Termios{Cflag: unix.B115200 | unix.CS8 | unix.CLOCAL, Oflag: unix.OPOST | unix.ONLCR}
+	_ = unix.IoctlSetTermios(fd, unix.TCSETS, &settings)
+}
+
+// Write lets no missing or stalled console stop the install.
+func (c consoles) Write(text []byte) (int, error) {
+	for _, file := range c {
+		_ = file.SetWriteDeadline(time.Now().Add(2 * time.Second))
+		_, _ = file.Write(text)
+	}
+	return len(text), nil
+}
