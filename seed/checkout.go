@@ -28,9 +28,11 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 	}
 	dir, _ := tree.RealPath(p.Path) // The scan reports a path that leads nowhere.
 	checkout, found := local.Find(dir)
-	// What `add` takes from within a project is often ignored for the very reason that it is built or secret.
-	if dir == "" || !found || p.key == spec.Add && !checkout.IsTop() {
+	if dir == "" || !found {
 		return p, j.scan(ctx, d, p)
+	}
+	if p.key == spec.Add && !checkout.IsTop() {
+		return p, j.scanWithIgnored(ctx, d, p, checkout)
 	}
 	key := fmt.Sprint(p.key, d.Has(spec.FollowLinks), dir)
 	packed := j.inputs.checkouts.get(key, &d.problems, func(problems *diag.List) (packed checkedOut) {
@@ -56,6 +58,29 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 	j.scan(ctx, d, p) // Another drive may have made the scan, whose problems are this one's too.
 	p.Source.Commit = packed.commit
 	return p, packed.root
+}
+
+// scanWithIgnored is scan, and names the files in it that git ignores. They stay, since what `add`
+// takes from within a project is often ignored for the very reason that it is built or secret.
+func (j *Job) scanWithIgnored(ctx context.Context, d *Drive, p part, checkout local.Checkout) *tree.Entry {
+	root := j.scan(ctx, d, p)
+	if root == nil || !root.IsDir() {
+		return root
+	}
+	j.inputs.checkouts.get(fmt.Sprint(p.Pos, p.Path), &d.problems, func(problems *diag.List) checkedOut {
+		ignored, _ := checkout.Ignored(ctx) // Where git cannot tell, the same files are packed.
+		ignored = packedAmong(root, ignored)
+		if len(ignored) > 0 && without(root, "", ignored) != nil {
+			problems.Notef(p.Pos, "files that git ignores are packed: %s", diag.Some(ignored)).Under("ignored-files")
+		}
+		return checkedOut{}
+	})
+	return root
+}
+
+// packedAmong drops the paths that the scan has left out, such as the build's own outputs. They must not change what is said.
+func packedAmong(root *tree.Entry, paths []string) []string {
+	return slices.DeleteFunc(paths, func(at string) bool { return root.Lookup(at) == nil })
 }
 
 // hasUntracked reports whether a folder holds a file that git does not track, such as a submodule's.
@@ -114,8 +139,7 @@ func (p pruner) prune(ctx context.Context, root *tree.Entry, ignored []string) *
 			ignored = append(ignored, path.Join(folder, name))
 		}
 	}
-	// The scan has left out the build's own outputs, which must not change what is said.
-	ignored = slices.DeleteFunc(ignored, func(at string) bool { return root.Lookup(at) == nil })
+	ignored = packedAmong(root, ignored)
 	if len(ignored) == 0 {
 		return root
 	}

@@ -171,12 +171,12 @@ var Sections = []Section{
 		{Format, Text, "the `FORMAT`: " + oneOf(image.Names()), image.Names()},
 		{SealTo, List, "encrypt what only the agent reads to this age or SSH public `KEY`, or to a file of them", nil},
 		{Boot, Text, "add the drive to this bootable `ISO`", nil},
-		{KernelArg, List, "add an `ARGUMENT` to that ISO's kernel command lines", nil},
+		{KernelArg, List, "add an `ARGUMENT` to the kernel command lines of that ISO, or of an installer", nil},
 	}},
 	{"Installer", []Definition{
 		{Disk, Text, "the `RULE` that picks the disk: serial=, wwn=, model=, path=, size>= or only, joined by commas", nil},
 		{Wipe, Switch, "let the installer overwrite a disk that holds data", nil},
-		{InstallerKernel, Text, "run the installer on the kernel of this `SOURCE` (default: the image's)", nil},
+		{InstallerKernel, Text, "run the installer on the kernel of this `SOURCE`: a disk image, a .deb or a folder (default: the image's)", nil},
 	}},
 	{"Virtual machine", []Definition{
 		{Memory, Text, "the memory's `SIZE` (default: 2G)", nil},

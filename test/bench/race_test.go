@@ -86,7 +86,7 @@ func (r race) verdict(medians []time.Duration) string {
 func (r race) peakMemory(b *testing.B, argv []string) int {
 	b.Helper()
 	file := filepath.Join(b.TempDir(), "peak")
-	r.once(b, append([]string{"time", "-f", "%M", "-o", file}, argv...))
+	r.once(b, append([]string{"time", "-q", "-f", "%M", "-o", file}, argv...))
 	peak, err := strconv.Atoi(strings.TrimSpace(testkit.ReadFile(b, file)))
 	testkit.Must(b, err)
 	return peak
