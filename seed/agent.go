@@ -18,13 +18,17 @@ import (
 // findAgent gives the path of a static agent for the drive's architecture, or "".
 func (j *Job) findAgent(d *Drive, problems *diag.List) string {
 	arch, given := d.Choice(spec.Arch), d.Get(spec.Agent)
-	return j.inputs.agents.get(arch+given.Path(), problems, func(problems *diag.List) string {
+	user := "the plan"
+	if d.format().Installs {
+		user = "the installer"
+	}
+	return j.inputs.agents.get(user+arch+given.Path(), problems, func(problems *diag.List) string {
 		var err error
 		path := given.Path()
 		if given.IsSet() {
 			err = checkAgent(path, arch)
 		} else {
-			path, err = installedAgent(arch)
+			path, err = installedAgent(arch, user)
 		}
 		if problems.Add(given.Pos, err) {
 			return ""
@@ -33,7 +37,7 @@ func (j *Job) findAgent(d *Drive, problems *diag.List) string {
 	})
 }
 
-func installedAgent(arch string) (string, error) {
+func installedAgent(arch, user string) (string, error) {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = tree.RealPath(self)
@@ -54,7 +58,7 @@ func installedAgent(arch string) (string, error) {
 			}
 		}
 	}
-	return "", diag.Errorf(diag.Pos{}, "the plan needs an agent for linux/%s: %v", arch, failure).
+	return "", diag.Errorf(diag.Pos{}, "%s needs an agent for linux/%s: %v", user, arch, failure).
 		Fix("`make install` installs one for each architecture; or name one with --agent")
 }
 
@@ -83,7 +87,7 @@ func (j *Job) agentSums() (map[string]string, error) {
 	for _, d := range j.Drives {
 		var problems diag.List
 		arch, path := d.Choice(spec.Arch), j.findAgent(d, &problems)
-		if path == "" && d.Has(spec.Plan) {
+		if path == "" && (d.Has(spec.Plan) || d.format().Installs) {
 			return nil, problems
 		}
 		if path != "" && sums[arch] == "" {

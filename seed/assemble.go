@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cfgdrive/internal/diag"
@@ -34,7 +35,7 @@ const keepOfModel = 8 << 20
 func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
 	for _, p := range d.parts {
-		if p.key != spec.Formulas && p.key != spec.FormulaPackages && p.key != spec.Image {
+		if !slices.Contains([]spec.Key{spec.Formulas, spec.FormulaPackages, spec.Image, spec.InstallerKernel}, p.key) {
 			p.Dest = cmp.Or(j.Places[p.key], p.Dest)
 			a.addPart(j.scanCheckout(ctx, d, p))
 		}
@@ -61,6 +62,9 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	a.closeTop()
 	if d.Has(spec.Boot) {
 		j.addBase(&a)
+	}
+	if d.format().Installs {
+		j.readInstaller(ctx, d)
 	}
 	if sealer != nil {
 		d.sealing = &sealing{Sealer: sealer}

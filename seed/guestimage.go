@@ -133,7 +133,8 @@ func (d *Drive) checkMachine(image *guest.Image, pos diag.Pos) {
 		d.problems.Errorf(pos, "the image has no systemd, which starts the plan's agent").
 			Under("image-no-systemd").Fix("use an image with systemd, or leave out the plan")
 	}
-	if arch := d.Choice(spec.Arch); image.Arch != "" && image.Arch != arch && (d.Plan != nil || d.Has(spec.Arch)) {
+	matters := d.Plan != nil || d.Has(spec.Arch) || d.format().Installs
+	if arch := d.Choice(spec.Arch); image.Arch != "" && image.Arch != arch && matters {
 		problem := d.problems.Errorf(pos, "the image is for %s, and the drive for %s", image.Arch, arch).
 			Under("image-arch").Fix("use an image for %s", arch)
 		if definition, _ := spec.Define(spec.Arch); slices.Contains(definition.Choices, image.Arch) {

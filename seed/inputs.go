@@ -13,6 +13,7 @@ import (
 	"cfgdrive/model"
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/image/boot"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/network"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
@@ -36,6 +37,8 @@ type inputs struct {
 	checkouts  shared[checkedOut]
 	keyrings   shared[keyReader]
 	bases      shared[*boot.Base]
+	images     shared[*installer.Image]
+	kits       shared[*installer.Kit]
 
 	outputs []string       // resolved, to be left out of packed trees
 	uses    map[string]int // by source path, the number of parts that pack it

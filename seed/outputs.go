@@ -53,6 +53,9 @@ func (j *Job) placeOutputs(problems *diag.List) {
 
 func (d *Drive) defaultName() string {
 	name := "config" + d.format().Extension
+	if d.format().Installs { // It erases disks, so it must not pass for a drive.
+		name = "installer" + d.format().Extension
+	}
 	if d.Has(spec.Hostname) {
 		return d.Get(spec.Hostname).Text + "-" + name
 	}
@@ -85,10 +88,16 @@ func (j *Job) checkFormat(d *Drive, problems *diag.List) {
 			Fix("`cfgdrive verify` checks such a folder")
 	}
 	problems.Add(at, format.CheckLabel(d.layout().Label()))
-	if d.Has(spec.Boot) && !format.TakesBase {
+	d.checkInstallerKeys(problems)
+	switch {
+	case d.Has(spec.Boot) && format.Installs:
+		problems.Errorf(d.Get(spec.Boot).Pos, "boot adds the drive to another ISO, and an installer is an ISO of its own").
+			Fix("remove boot, or format")
+	case d.Has(spec.Boot) && !format.TakesBase:
 		problems.Errorf(d.Get(spec.Boot).Pos, "boot makes an ISO, so the format cannot be %s", format.Name)
 	}
-	if d.Has(spec.KernelArg) && !d.Has(spec.Boot) {
-		problems.Errorf(d.Get(spec.KernelArg).Pos, "kernel-arg needs boot, the ISO whose kernel it is for")
+	if d.Has(spec.KernelArg) && !d.Has(spec.Boot) && !format.Installs {
+		problems.Errorf(d.Get(spec.KernelArg).Pos, "kernel-arg needs boot, the ISO whose kernel it is for").
+			Fix("set boot, or `format: installer`")
 	}
 }

@@ -37,6 +37,9 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 		total += size
 		folders[filepath.Dir(d.Output)] = true
 	}
+	if slices.ContainsFunc(j.Drives, func(d *Drive) bool { return d.installer != nil }) {
+		total = 0 // An image's size is known only once it is packed.
+	}
 	j.Progress.Stage("packing", total)
 	results = make([]Result, len(j.Drives))
 	packAll := func() error {
@@ -62,7 +65,7 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, err error) {
 	ctx, stopSealing := context.WithCancel(ctx)
 	defer stopSealing()
-	content := image.Content{Label: d.layout().Label(), Epoch: j.epoch, Base: d.base}
+	content := image.Content{Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, Installer: d.installer}
 	content.Root, err = d.packedTree(ctx, d.root)
 	if err != nil {
 		return result, err
@@ -110,6 +113,7 @@ func packFolder(ctx context.Context, d *Drive, content image.Content, keep bool)
 // packFile gives a checksum only if the request asks for one.
 func (j *Job) packFile(ctx context.Context, d *Drive, content image.Content) (size int64, checksum string, err error) {
 	err = output.FileInBatch(d.Output, func(file *output.Pending) (err error) {
+		content.File = file.File
 		size, err = d.format().Write(ctx, metered{file, j.Progress}, content)
 		if err != nil || !j.Checksums {
 			return err

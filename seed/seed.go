@@ -22,6 +22,7 @@ import (
 	"cfgdrive/seed/cloudinit"
 	"cfgdrive/seed/guest"
 	"cfgdrive/seed/image/boot"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/network"
 	"cfgdrive/seed/source"
 	"cfgdrive/seed/spec"
@@ -76,6 +77,7 @@ type Drive struct {
 	root       *tree.Entry
 	sealing    *sealing // nil without seal-to
 	base       *boot.Base
+	installer  *installer.Installer
 	sources    []manifest.Source
 	problems   diag.List
 }

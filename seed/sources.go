@@ -92,6 +92,7 @@ func (j *Job) listSources(problems *diag.List) (requests []source.Request) {
 			{spec.Formulas, source.Files, ""},
 			{spec.FormulaPackages, source.Files, manifest.FormulasPath},
 			{spec.Image, source.Files, ""},
+			{spec.InstallerKernel, source.Files, ""},
 			{spec.MkPipelines, source.Mirror, manifest.MkPipelinesPath},
 			{spec.PipelineLibrary, source.Mirror, manifest.PipelineLibraryPath},
 			{spec.Add, source.Files, ""},

@@ -84,6 +84,14 @@ func summaryText(s drive.Summary) string {
 	}
 	row("format", strings.Join(slices.DeleteFunc(format, func(word string) bool { return word == "" }), ", "))
 	row("built by", s.Builder)
+	if n := s.Installer; n != nil {
+		row("installs", fmt.Sprintf("an image of %s, packed to %s", progress.Size(n.ImageSize), progress.Size(n.PackedSize)),
+			"that boots by "+n.ImageFirmware())
+		row("disk", n.Disk, fmt.Sprintf("of at least %d MiB", n.SmallestDisk>>20))
+		row("wipe", map[bool]string{true: "yes, data on that disk is overwritten", false: "no, a disk with data is refused"}[n.Wipe])
+		row("kernel", fmt.Sprintf("%s for %s, with %s", n.Kernel, n.Arch, count(n.Drivers, "module")), strings.Join(n.KernelArgs, " "))
+		row("loaders", n.Loaders()...)
+	}
 	row("label", s.Label)
 	row("layout", string(s.Layout))
 	row("instance id", s.InstanceID)

@@ -42,6 +42,9 @@ func verifyDrives(c *cli.Context) (failure error) {
 			if err != nil {
 				return err
 			}
+		case verdict.OK && verdict.Installer:
+			fmt.Printf("%s: ok, the image, kernel and loaders as built, and the drive's %s as in the manifest\n",
+				path, countFiles(verdict.Files))
 		case verdict.OK && verdict.Hashed:
 			fmt.Printf("%s: ok, %s as in the manifest\n", path, countFiles(verdict.Files))
 		case verdict.OK:

@@ -18,7 +18,7 @@ import (
 // Difference is what changed from one drive to another.
 type Difference struct {
 	Same    bool          `json:"same"`
-	Drive   []ValueChange `json:"drive"`   // label, layout, plan
+	Drive   []ValueChange `json:"drive"`   // label, layout, plan, an installer's settings
 	Sources []ValueChange `json:"sources"` // addresses, commits and checksums
 	Files   []FileChange  `json:"files"`
 
@@ -115,6 +115,9 @@ func (d *Drive) facts(withLabel bool) map[string]string {
 	}
 	if d.Manifest != nil {
 		facts["plan"] = d.Manifest.Plan
+	}
+	if d.Installer != nil {
+		maps.Copy(facts, d.Installer.Facts())
 	}
 	return facts
 }

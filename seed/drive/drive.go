@@ -1,7 +1,7 @@
 // Package drive reads a finished drive, ours or another tool's, without
 // mounting it.
 //
-// Open takes an ISO, a FAT image, Ironic's encoding of either, or a folder, and
+// Open takes an ISO, a FAT image, Ironic's encoding of either, an installer or a folder, and
 // lists it whole, refusing one whose structure is damaged. Inspect, Verify,
 // Extract and Diff then work on that list alike for every format. On our drives
 // the manifest supplies the hashes, and the links and modes that FAT cannot hold.
@@ -20,6 +20,7 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/progress"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/image/volume"
 )
 
@@ -35,6 +36,8 @@ const (
 	VFAT   Format = "vfat"
 	Ironic Format = "ironic"
 	Dir    Format = "dir"
+
+	Installer Format = "installer"
 )
 
 // maxText is the most that ReadFile returns.
@@ -50,10 +53,13 @@ type Drive struct {
 	Manifest *manifest.Manifest // nil on another tool's drive
 	Progress *progress.Meter    // set it to have the reading of files shown
 
+	// Installer is nil unless the file is one. Raw is then the whole ISO, and all else is of the drive inside it.
+	Installer *installer.Info
+
 	volume     *volume.Volume
 	file       *os.File
 	raw        *io.SectionReader // the image, decoded
-	filesystem *io.SectionReader // raw, or one of its partitions
+	filesystem *io.SectionReader // raw, one of its partitions, or an installer's drive
 	root       *os.Root          // of a folder
 	parts      []*os.File        // a folder's sealed parts
 	unsealed   *unsealed

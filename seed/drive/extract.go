@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/tree/rawfile"
@@ -41,6 +42,9 @@ func (d *Drive) Extract(ctx context.Context, dir string) Extracted {
 	}
 	if note := d.SealedNote(); note != "" {
 		result.Problems.Notef(d.pos(), "%s", note)
+	}
+	if d.Installer != nil {
+		result.Problems.Notef(d.pos(), "only the installer's drive is extracted; its image is %s in the ISO", payload.ImagePath)
 	}
 	x.children = map[string][]int{}
 	for i := range d.volume.Entries {

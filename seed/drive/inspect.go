@@ -16,6 +16,7 @@ import (
 	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/cloudinit"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/image/volume"
 	"cfgdrive/seed/network"
 )
@@ -26,6 +27,7 @@ type Summary struct {
 	Format     Format            `json:"format"`
 	Names      volume.Names      `json:"names,omitempty"`
 	Bootable   bool              `json:"bootable"`
+	Installer  *installer.Info   `json:"installer,omitempty"`
 	Label      string            `json:"label"`
 	Layout     layout.Layout     `json:"layout"`
 	InstanceID string            `json:"instance_id"`
@@ -62,7 +64,7 @@ func (d *Drive) Inspect(showSecrets bool) Summary {
 	s := Summary{
 		Path: d.Path, Format: d.Format, Names: d.volume.Names, Bootable: d.Bootable, Label: d.Label, Layout: d.Layout,
 		Network: []string{}, UserData: []Part{}, VendorData: []Part{}, Env: map[string]string{},
-		Sources: []manifest.Source{}, Contents: d.usage(), Problems: diag.List{},
+		Sources: []manifest.Source{}, Contents: d.usage(), Problems: diag.List{}, Installer: d.Installer,
 	}
 	_, s.Size = d.count()
 	if d.raw != nil {

@@ -15,6 +15,7 @@ import (
 
 	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/image/fat"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/image/partition"
 	"cfgdrive/seed/image/volume"
@@ -68,7 +69,24 @@ func (d *Drive) openImage(image *io.SectionReader) (err error) {
 	if d.Format == "" {
 		d.Format = format
 	}
+	if err == nil && installer.Is(d.volume) {
+		return d.openInstaller()
+	}
 	return err
+}
+
+// openInstaller goes on to the drive inside.
+func (d *Drive) openInstaller() (err error) {
+	d.Installer, err = installer.Read(d.filesystem, d.volume)
+	if err != nil {
+		return err
+	}
+	if _, err := d.openFilesystem(d.Installer.Drive()); err != nil {
+		return fmt.Errorf("the drive in the installer: %v", err) //nolint:errorlint // The file is ours, whatever that is.
+	}
+	d.Format = Installer
+	d.Bootable = true
+	return nil
 }
 
 func decodeIronic(file io.Reader) (*io.SectionReader, error) {

@@ -18,12 +18,14 @@ type Verdict struct {
 	Bytes    int64     `json:"bytes"`
 	Hashed   bool      `json:"hashed"` // there was a manifest to hold the files against
 	Problems diag.List `json:"problems"`
+
+	Installer bool `json:"installer,omitempty"` // its image, kernel and loaders were checked too
 }
 
 // Verify checks that cloud-init would take the drive, by its label and layout,
 // and that every entry is as the manifest lists it. Open has checked the structure.
 func (d *Drive) Verify(ctx context.Context) Verdict {
-	v := Verdict{Hashed: d.Manifest != nil, Problems: diag.List{}}
+	v := Verdict{Hashed: d.Manifest != nil, Installer: d.Installer != nil, Problems: diag.List{}}
 	v.Files, v.Bytes = d.count()
 	d.Progress.Stage("verifying", v.Bytes)
 	var joliet sync.WaitGroup
@@ -33,6 +35,9 @@ func (d *Drive) Verify(ctx context.Context) Verdict {
 	d.checkContent(ctx, &v.Problems)
 	joliet.Wait()
 	v.Problems.Add(d.pos(), jolietErr)
+	if d.Installer != nil {
+		v.Problems.Add(d.pos(), d.Installer.Verify(ctx, d.Progress).Err())
+	}
 	v.OK = !v.Problems.Failed()
 	return v
 }

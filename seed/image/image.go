@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/image/boot"
 	"cfgdrive/seed/image/fat"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/output"
 	"cfgdrive/seed/tree"
@@ -25,6 +27,7 @@ type Format struct {
 	Name      string // as `format` takes it
 	Extension string // of an output that the user did not name
 	TakesBase bool   // the drive can be added to a bootable ISO
+	Installs  bool   // it holds a disk image too, and writes both to a disk
 	OnePass   bool   // it writes all but the late files before it calls FillLate, and changes no entry but for its sum
 
 	// CheckLabel refuses a volume label that the format's readers do not take.
@@ -44,6 +47,7 @@ var formats = []Format{
 	{Name: "vfat", Extension: ".img", CheckLabel: anyLabel, CheckTree: checkFAT, Write: writeFAT},
 	{Name: "dir", CheckLabel: anyLabel, CheckTree: anyTree, WriteFolder: writeFolder},
 	{Name: "ironic", Extension: ".iso.gz.b64", CheckLabel: checkIronicLabel, CheckTree: checkIronic, Write: writeIronic},
+	{Name: "installer", Extension: ".iso", Installs: true, CheckLabel: anyLabel, CheckTree: checkISO, Write: writeInstaller},
 }
 
 // Names lists the formats, the default first.
@@ -93,6 +97,9 @@ type Content struct {
 	Epoch time.Time  // the newest time of any entry
 	Base  *boot.Base // the bootable ISO whose files Root includes, or nil
 
+	Installer *installer.Installer // for a format that installs
+	File      *os.File             // under the image, for a format that reads back; nil if nothing is kept
+
 	// FillLate gives the late files their data, once all others have their sums. It is nil if there are none.
 	FillLate func() error
 
@@ -131,6 +138,11 @@ func writeISO(ctx context.Context, image io.WriterAt, content Content) (int64, e
 		return content.Base.Write(ctx, image, content.Root, options)
 	}
 	return iso.Write(ctx, image, content.Root, options)
+}
+
+func writeInstaller(ctx context.Context, image io.WriterAt, content Content) (int64, error) {
+	options := iso.Options{Label: content.Label, Epoch: content.Epoch, FillLate: content.FillLate}
+	return content.Installer.Write(ctx, installer.Output{WriterAt: image, File: content.File}, content.Root, options)
 }
 
 func checkFAT(root *tree.Entry, options CheckOptions, problems *diag.List) {

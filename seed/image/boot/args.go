@@ -15,8 +15,8 @@ import (
 // maxArgs leaves half of what x86 Linux takes for the base's own arguments.
 const maxArgs = 1024
 
-// parseKernelArgs splits at spaces outside double quotes, as the kernel does.
-func parseKernelArgs(given []string, problems *diag.List) (args []string) {
+// ParseKernelArgs splits at spaces outside double quotes, as the kernel does.
+func ParseKernelArgs(given []string, problems *diag.List) (args []string) {
 	pos := diag.Pos{File: "--kernel-arg"}
 	for _, text := range given {
 		words := regexp.MustCompile(`(?:"[^"]*"|[^ ])+`).FindAllString(text, -1)
@@ -132,7 +132,8 @@ var grubToken = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`#.*|[;\n{}]|\\\r?\n|(?:\$\{[^}]*\}|\\[^\r\n]|'[^']*'|"(?:\\(?s:.)|[^"\\])*"|[^\s;{}\\'"])+`)
 })
 
-func grubInsertions(text string, args []string) (edits []insertion) {
+// QuoteForGRUB writes arguments from ParseKernelArgs so that the kernel gets them as they are.
+func QuoteForGRUB(args []string) []string {
 	quoted := make([]string, len(args))
 	for i, arg := range args {
 		// GRUB puts double quotes back around an argument with spaces.
@@ -141,6 +142,11 @@ func grubInsertions(text string, args []string) (edits []insertion) {
 			quoted[i] = "'" + quoted[i] + "'"
 		}
 	}
+	return quoted
+}
+
+func grubInsertions(text string, args []string) (edits []insertion) {
+	quoted := QuoteForGRUB(args)
 	var command []word
 	text += "\n"
 	for _, span := range grubToken().FindAllStringIndex(text, -1) {

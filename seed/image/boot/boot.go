@@ -57,7 +57,7 @@ type Base struct {
 func Open(path string, options Options, problems *diag.List) *Base {
 	b := &Base{path: path}
 	var found diag.List
-	args := parseKernelArgs(options.KernelArgs, &found)
+	args := ParseKernelArgs(options.KernelArgs, &found)
 	if !found.Add(b.pos(), b.read()) {
 		found.Add(b.pos(), b.prepare(options, args, &found))
 	}

@@ -55,13 +55,13 @@ func TestEntriesWithoutArguments(t *testing.T) {
 
 func TestArgumentsStayText(t *testing.T) {
 	var problems diag.List
-	args := parseKernelArgs([]string{"a  ds=nocloud;s=/x/", `b="c d" $e #f`}, &problems)
+	args := ParseKernelArgs([]string{"a  ds=nocloud;s=/x/", `b="c d" $e #f`}, &problems)
 	got, _ := grub.addArgs("linux /v", args)
 	if got != `linux /v a 'ds=nocloud;s=/x/' 'b=c d' '$e' '#f'` || len(problems) > 0 {
 		t.Error(got, problems)
 	}
 	for _, bad := range []string{"a\nlinux /evil", `a\;b`, "it's", `a="b`, " ", strings.Repeat("a", 2000)} {
-		parseKernelArgs([]string{bad}, &problems)
+		ParseKernelArgs([]string{bad}, &problems)
 		if !problems.Failed() {
 			t.Errorf("%q passed", bad)
 		}

@@ -17,6 +17,8 @@ import (
 // fs.ErrNotExist means that a file is absent: a path under a mount that cannot be read gives errors.ErrUnsupported.
 // An open file is an io.ReaderAt too. Root is safe for concurrent use.
 type Root struct {
+	Partition int // the number of the one that holds it; 0 for a whole disk
+
 	top    *ext4.Inode
 	mounts map[string]mount // by path, without the leading slash
 }

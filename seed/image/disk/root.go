@@ -54,7 +54,7 @@ func (v Volume) system(all []Volume) (*Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	root := &Root{top: top, mounts: map[string]mount{}}
+	root := &Root{Partition: v.Number, top: top, mounts: map[string]mount{}}
 	for _, made := range []string{"dev", "proc", "run", "sys"} {
 		root.mounts[made] = mount{err: volume.Unsupportedf("/%s is filled at boot", made)}
 	}

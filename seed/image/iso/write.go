@@ -1,11 +1,13 @@
 package iso
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +21,10 @@ type Options struct {
 	// FillLate is called once all other files have their sums, to give the late files their data.
 	FillLate func() error
 	Boot     *Boot // nil for an image that does not boot
+	// UUID, if set, is asked after FillLate.
+	UUID func() UUID
+	// Written has the files whose data is in the image already, with their offsets. All else must fit before them.
+	Written map[*tree.Entry]int64
 }
 
 // A node is an entry with its place in the image. Entries may be shared between images; nodes are not.
@@ -32,6 +38,7 @@ type node struct {
 func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Options) (int64, error) {
 	top := node{Entry: root}
 	early, late := top.grow(nil, nil)
+	early, written := placeWritten(early, options.Written)
 
 	views, end := options.Boot.views()
 	for i := range views {
@@ -57,6 +64,12 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	end, err = copyFiles(ctx, image, late, end)
 	if err != nil {
 		return 0, err
+	}
+	for _, file := range written {
+		if file.sector < end {
+			return 0, fmt.Errorf("too little room was left before %s", file.Name)
+		}
+		end = file.sector + sectorsFor(file.Size)
 	}
 
 	// A spare sector keeps empty files' places inside the volume; 4 KiB suits disks with large sectors.
@@ -127,6 +140,23 @@ func (n *node) grow(early, late []*node) (_, _ []*node) {
 		}
 	}
 	return early, late
+}
+
+// placeWritten takes out the files that have their places, and gives those in the image's order.
+func placeWritten(files []*node, offsets map[*tree.Entry]int64) (others, written []*node) {
+	if len(offsets) == 0 {
+		return files, nil
+	}
+	for _, file := range files {
+		if offset, found := offsets[file.Entry]; found {
+			file.sector = offset / SectorSize
+			written = append(written, file)
+		} else {
+			others = append(others, file)
+		}
+	}
+	slices.SortFunc(written, func(a, b *node) int { return cmp.Compare(a.sector, b.sector) })
+	return others, written
 }
 
 // copyFiles places files from sector on, writes them, and returns the next free sector.

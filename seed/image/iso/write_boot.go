@@ -23,7 +23,7 @@ type Boot struct {
 	// FullSize gives the size that the caller will extend a hybrid image to.
 	// The volume claims all of it, so that a copy of the volume is the whole image.
 	FullSize func(size int64) int64
-	// Base gives the volume its publisher and its dates, which boot loaders search for as its UUID.
+	// Base gives the volume its publisher and its dates, which boot loaders search for as its UUID. It may be nil.
 	Base *Header
 }
 

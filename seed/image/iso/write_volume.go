@@ -47,7 +47,7 @@ func (v *view) descriptors(sectors, filesStart int64, options Options) []byte {
 		binary.LittleEndian.PutUint32(bootRecord[71:], uint32(filesStart))
 	}
 	primary, joliet := v.primary.descriptor(sectors, options), v.joliet.descriptor(sectors, options)
-	if options.Boot != nil {
+	if options.Boot != nil && options.Boot.Base != nil {
 		options.Boot.keepIdentity(primary, joliet)
 	}
 	return slices.Concat(primary, bootRecord, joliet, newDescriptor(lastDescriptor))
@@ -90,7 +90,11 @@ func (h *hierarchy) descriptor(sectors int64, options Options) []byte {
 		putText(file, file+37, "")
 	}
 	made, unset := options.Epoch.UTC().Format("20060102150405")+"00\x00", "0000000000000000\x00"
-	copy(d[813:], made+made+unset+made) // created, modified, expires, effective
-	d[881] = 1                          // version of the file structure
+	modified := made
+	if options.UUID != nil {
+		modified = options.UUID().format("20060102150405") + "\x00"
+	}
+	copy(d[813:], made+modified+unset+made) // created, modified, expires, effective
+	d[881] = 1                              // version of the file structure
 	return d
 }
