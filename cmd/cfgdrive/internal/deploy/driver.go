@@ -2,9 +2,14 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"filippo.io/age"
+
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed/spec"
 )
 
@@ -31,8 +36,26 @@ type Target interface {
 	// Hold returns when the node no longer needs this process, and has been rid of the medium that it served.
 	// The node is then Released. An error fails the node.
 	Hold(ctx context.Context, signs Signs) error
-	// Close ends what Look began, whatever has happened since. Its context outlives an interruption by some seconds.
+	// Close ends what Look began, whatever has happened since. Its context outlives an interruption by CloseTime.
 	Close(ctx context.Context) error
+}
+
+// ErrStillNeeded is Hold's word that this process may leave, but the medium must stay in.
+// It is no failure. The node remains Started, so that a later run holds it again.
+var ErrStillNeeded = errors.New("the node may still need its medium")
+
+// A Machine is a target that can itself say what is on it, and may show its console. It needs no state file.
+type Machine interface {
+	Target
+	// Recall reads what Keep has written. It is called after Look, and fails for a machine that is not ours.
+	Recall(ctx context.Context) (Record, error)
+	Keep(ctx context.Context, record Record) error
+	// HasConsole reports whether Follow can be used. If not, first boot is followed over ssh.
+	HasConsole() bool
+	// Follow gives first boot's verdict, and unseals the drive if there are identities.
+	Follow(ctx context.Context, identities []age.Identity) console.Line
+	// Address is the one that DHCP has given the machine, or "".
+	Address(ctx context.Context) string
 }
 
 // Signs tell Hold what is seen of first boot. Both are nil if nobody is watching.
@@ -50,29 +73,35 @@ const (
 	Begun    Stage = "begun"    // something was put there, and the node has not been started
 	Started  Stage = "started"  // it may have booted, and may still need the medium
 	Released Stage = "released" // it needs no more of us
+	Failed   Stage = "failed"   // first boot was seen to fail, and may since have been resumed by hand
 	Done     Stage = "done"     // first boot was seen to succeed
 )
 
 // Record is what one run tells the next about a node. It must hold no credentials.
 type Record struct {
 	Hostname string            `json:"hostname"`
-	Drive    string            `json:"drive"` // see Node.Fingerprint
+	Drive    string            `json:"drive"`            // see Node.Fingerprint
+	Builds   []string          `json:"builds,omitempty"` // the full ids that it may run. Each build of a sealed drive has its own
 	Stage    Stage             `json:"stage"`
 	Notes    map[string]string `json:"notes,omitempty"` // the driver's own
 }
 
 // Node is one drive of the spec, on its way to its target.
 type Node struct {
-	Name string     // the hostname
-	Keys spec.Drive // as the spec and the flags have them
+	Name  string     // the hostname
+	Keys  spec.Drive // as the spec and the flags have them
+	Arch  string     // amd64 or arm64
+	Image string     // where the spec's image lies, or ""
 
 	Installer bool // the medium is booted, and writes a disk. Otherwise it is only attached
 	Restart   bool // the user lets a powered-on server be restarted
 
 	// These are set before Look.
+	Facts       node.Facts
+	ImageSHA256 string
 	Medium      string   // the built image, which is there until Close has returned
 	MACs        []string // of the NICs that the drive names, as net.HardwareAddr prints them
-	Fingerprint string   // changes when the drive's content does, even if that is sealed
+	Fingerprint string   // changes with the drive's content, sealed or not, and with an image that the node gets
 
 	// These are set before Plan.
 	Before    Record // what an earlier run left. Unless Replacing, it is Absent, Begun or has this Fingerprint
