@@ -39,7 +39,7 @@ func startLibvirtd(t *testing.T) *libvirtd {
 	v := &libvirtd{t: t, home: home, pool: filepath.Join(home, "pool")}
 	testkit.Must(t, os.Chown(home, plainUser, plainUser))
 
-	const script = `ip link set lo up && echo && exec "$@" >&2`
+	const script = `ip link set lo up && mount -t sysfs -o ro sysfs /sys && echo && exec "$@" >&2`
 	args := []string{"--net", "--pid", "--mount-proc", "--fork", "--kill-child", "sh", "-c", script, "sh"}
 	// The shell stays as the first process, to reap orphans.
 	args = append(append(args, asPlainUser("--pdeathsig=keep")...), "sh", "-c", "/usr/sbin/libvirtd; exit")

@@ -46,7 +46,9 @@ func newSite(t *testing.T, specText string) *site {
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) write(name, text string) { testkit.WriteFiles(s.t, s.dir, map[string]string{name: text}) }
+func (s *site) write(name, text string) {
+	testkit.WriteFiles(s.t, s.dir, map[string]string{name: text})
+}
 
 func (s *site) edit(old, replacement string) {
 	s.write("drive.yaml", strings.Replace(testkit.ReadFile(s.t, s.path("drive.yaml")), old, replacement, 1))

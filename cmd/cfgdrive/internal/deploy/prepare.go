@@ -3,8 +3,10 @@ package deploy
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -62,6 +64,7 @@ func prepare(ctx context.Context, options *Options, scratch string) ([]*task, er
 func openTargets(drives []*seed.Drive, options *Options, problems *diag.List) (tasks []*task) {
 	for _, d := range drives {
 		t := newTask(d, options)
+		t.hasCompany = len(drives) > 1
 		checkMedium(d.Drive, problems)
 		if t.Name == "" {
 			problems.Errorf(d.Pos, "deploy needs the drive's hostname").Fix("add `hostname`")
@@ -164,7 +167,7 @@ func (t *task) readDrive(sealedDigest []byte, identities []identity) error {
 	t.Fingerprint = fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
 
 	userData, err := d.ReadFile(d.Layout.Paths().UserData)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	t.userDataSHA256 = fmt.Sprintf("%x", sha256.Sum256(userData))

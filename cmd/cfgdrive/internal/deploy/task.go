@@ -17,9 +17,10 @@ import (
 // A task is all that a run does for one node.
 type task struct {
 	*Node
-	options *Options
-	target  Target
-	machine Machine // the target, if it is one
+	options    *Options
+	target     Target
+	machine    Machine // the target, if it is one
+	hasCompany bool    // the run has other nodes
 
 	build          string // the full id of the drive that this run has built
 	userDataSHA256 string
@@ -37,7 +38,9 @@ func (t *task) fail(err error) {
 	}
 	if t.result.Problems.Add(diag.Pos{}, err) {
 		t.result.Outcome = HasFailed
-		t.Say("failed")
+	}
+	if err != nil && t.hasCompany { // The summary may be hours away.
+		t.Say("failed: %s", t.result.Problems[len(t.result.Problems)-1].Message)
 	}
 }
 
