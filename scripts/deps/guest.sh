@@ -10,7 +10,7 @@ for suite in ${GUEST_SUITES:-bookworm day01}; do
 	(
 		flock 9
 		packages=guest-packages-$release-$(guest_digest test/guest/install-packages)
-		disk=guest-$suite-$(guest_digest test/guest/{install-packages,make-disk,initrd,root})
+		disk=guest-$suite-$(guest_digest test/guest/{install-packages,common.sh,make-disk,initrd,root})
 		cached "$packages" test/guest/install-packages "$release"
 		if [ "$suite" = day01 ]; then
 			# shellcheck source=/dev/null

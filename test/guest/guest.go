@@ -12,20 +12,18 @@
 //	})
 //	got.Want(t, "hostname", "node1")
 //
+// RunServer leaves the booting to firmware, on disks and media such as a real server has.
+//
 // Guests are emulated, since KVM is often absent or broken where tests run. They
 // reach no network, and know only the NoCloud and ConfigDrive datasources. The
 // scripts beside this file build them, on first use, in the test cache.
 package guest
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -92,65 +90,11 @@ type NIC struct {
 func Run(t testing.TB, boot Boot) Result {
 	t.Helper()
 	scratch := t.TempDir()
-	args := boot.qemuArgs(t, scratch)
-	defer Slot(t)()
-
-	ctx, cutPower := context.WithTimeout(t.Context(), cmp.Or(boot.Timeout, 15*time.Minute))
-	defer cutPower()
-	console := &watcher{text: boot.CutPowerAt, stop: cutPower}
-	var complaints bytes.Buffer
-	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", args...)
-	live, err := os.Create(filepath.Join(scratch, "console.log")) // for whoever wonders why a test is slow
-	testkit.Must(t, err)
-	defer live.Close()
-	qemu.Dir = scratch
-	qemu.Stdout = io.MultiWriter(console, live)
-	qemu.Stderr = &complaints
-	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	err = qemu.Run()
-
-	result := newResult(console.output.String(), testkit.ReadFile(t, scratch, checkLog))
-	switch {
-	case console.panicked:
-		t.Fatalf("the guest's kernel panicked\n%s", result)
-	case console.seen:
-	case err != nil:
-		t.Fatalf("QEMU: %v\n%s%s", cmp.Or(ctx.Err(), err), &complaints, result)
-	case boot.CutPowerAt != "":
-		t.Fatalf("the console never showed %q\n%s", boot.CutPowerAt, result)
-	case boot.Check != "" && !strings.Contains(result.Output, "\nCHECK-EXIT=0\n"):
-		t.Fatalf("the check failed or never ran\n%s", result)
-	}
-	t.Logf("the guest took %s of CPU", (qemu.ProcessState.UserTime() + qemu.ProcessState.SystemTime()).Round(time.Second))
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(result)
-		}
-	})
-	return result
+	return emulation{
+		dir: scratch, args: boot.qemuArgs(t, scratch),
+		checks: boot.Check != "", cutPowerAt: boot.CutPowerAt, timeout: boot.Timeout,
+	}.run(t)
 }
-
-// watcher keeps the console, and calls stop when it shows text or a kernel panic.
-type watcher struct {
-	output         bytes.Buffer
-	text           string
-	stop           func()
-	seen, panicked bool
-}
-
-func (w *watcher) Write(data []byte) (int, error) {
-	from := max(0, w.output.Len()-1024)
-	w.output.Write(data)
-	recent := string(w.output.Bytes()[from:])
-	w.seen = w.seen || w.text != "" && strings.Contains(recent, w.text)
-	w.panicked = w.panicked || strings.Contains(recent, "end Kernel panic")
-	if w.seen || w.panicked {
-		w.stop()
-	}
-	return len(data), nil
-}
-
-var built sync.Map // suite to func() (string, error)
 
 // Dir builds a guest if need be, and returns its folder. It holds disk.raw, which
 // boots by BIOS and UEFI, and copies of that disk's vmlinuz, initrd.img and cmdline.
@@ -159,16 +103,24 @@ var built sync.Map // suite to func() (string, error)
 func Dir(t testing.TB, suite string) string {
 	t.Helper()
 	suite = cmp.Or(suite, "bookworm")
-	build, _ := built.LoadOrStore(suite, sync.OnceValues(func() (string, error) {
-		deps := exec.Command(filepath.Join(testkit.Root(), "scripts", "e2e-deps"), "guest")
-		deps.Env = append(os.Environ(), "GUEST_SUITES="+suite)
+	return build(t, "guest-"+suite, "guest", "GUEST_SUITES="+suite)
+}
+
+var built sync.Map // a link in the cache to func() (string, error)
+
+// build runs a script of scripts/deps once, and returns the folder that its link in the cache leads to.
+func build(t testing.TB, link, script, setting string) string {
+	t.Helper()
+	once, _ := built.LoadOrStore(link, sync.OnceValues(func() (string, error) {
+		deps := exec.Command(filepath.Join(testkit.Root(), "scripts", "e2e-deps"), script)
+		deps.Env = append(os.Environ(), setting)
 		deps.Stdout, deps.Stderr = os.Stderr, os.Stderr
 		if err := deps.Run(); err != nil {
 			return "", err
 		}
-		return filepath.EvalSymlinks(testkit.Cache("guest-" + suite))
+		return filepath.EvalSymlinks(testkit.Cache(link))
 	}))
-	dir, err := build.(func() (string, error))()
+	dir, err := once.(func() (string, error))()
 	testkit.Must(t, err)
 	return dir
 }

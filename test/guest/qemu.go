@@ -20,7 +20,7 @@ import (
 //go:embed check.sh
 var checkFunctions string
 
-const checkLog = "check.log"
+const checkPath = "/var/lib/guest/check"
 
 // qemuArgs makes the files that a boot needs in scratch, where QEMU is to run.
 func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
@@ -29,20 +29,16 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 	if _, err := os.Stat(overlay); err != nil {
 		testkit.Run(t, "", "qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", filepath.Join(dir, "disk.raw"), overlay)
 	}
-	testkit.WriteFiles(t, scratch, map[string]string{checkLog: "", "files.tar": b.filesTar(t)})
+	testkit.WriteFiles(t, scratch, map[string]string{"files.tar": b.filesTar(t)})
 
 	// A kept disk must honour flushes, so that killing QEMU loses only what a power cut would.
 	cache := "unsafe"
 	if b.Overlay != "" {
 		cache = "writeback"
 	}
-	args := []string{
-		"-accel", "tcg", "-m", fmt.Sprint(cmp.Or(b.MemoryMiB, 768)), "-nodefaults", "-display", "none",
-		"-smp", fmt.Sprint(cmp.Or(b.CPUs, 1)), "-serial", "stdio", "-serial", "file:" + checkLog,
-		"-device", "virtio-rng-pci,addr=0xf",
+	args := append(machineArgs(b.CPUs, b.MemoryMiB, b.NICs),
 		"-drive", "if=none,id=files,format=raw,readonly=on,file=files.tar",
-		"-device", "virtio-blk-pci,drive=files,addr=0x1e,serial=files-" + rand.Text()[:10],
-	}
+		"-device", "virtio-blk-pci,drive=files,addr=0x1e,serial=files-"+rand.Text()[:10])
 	if !b.NoRootDisk {
 		args = append(args,
 			"-drive", "if=none,id=root,format=qcow2,cache="+cache+",file="+optionPath(t, overlay),
@@ -72,7 +68,17 @@ func (b Boot) qemuArgs(t testing.TB, scratch string) []string {
 			"-drive", fmt.Sprintf("if=none,id=drive%d,format=raw,%s=on,file=%s", i, access, optionPath(t, drive.Path)),
 			"-device", fmt.Sprintf("%s,drive=drive%d", device, i))
 	}
-	for i, nic := range b.NICs {
+	return args
+}
+
+// machineArgs is what every machine has.
+func machineArgs(cpus, memoryMiB int, nics []NIC) []string {
+	args := []string{
+		"-accel", "tcg", "-m", fmt.Sprint(cmp.Or(memoryMiB, 768)), "-nodefaults", "-display", "none",
+		"-smp", fmt.Sprint(cmp.Or(cpus, 1)), "-serial", "stdio", "-serial", "file:" + checkLog,
+		"-device", "virtio-rng-pci,addr=0xf",
+	}
+	for i, nic := range nics {
 		args = append(args, nic.qemuArgs(i)...)
 	}
 	return args
@@ -120,7 +126,7 @@ func (b Boot) filesTar(t testing.TB) string {
 		add(path, content)
 	}
 	if b.Check != "" {
-		add("var/lib/guest/check", checkFunctions+b.Check+"\n")
+		add(checkPath, checkFunctions+b.Check+"\n")
 	}
 	testkit.Must(t, writer.Close())
 	return archive.String()

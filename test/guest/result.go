@@ -11,14 +11,11 @@ import (
 type Result struct {
 	Console string
 	Output  string // the check's, which never reaches the console
-}
-
-func newResult(console, output string) Result {
-	return Result{strings.ReplaceAll(console, "\r", ""), output}
+	Screen  string // a Server's, when its power was cut, if ReadScreen is set
 }
 
 func (r Result) String() string {
-	return "--- console\n" + r.Console + "\n--- check\n" + r.Output
+	return "--- console\n" + r.Console + "\n--- check\n" + r.Output + "\n--- screen\n" + r.Screen
 }
 
 // Fact is what `fact NAME COMMAND...` last printed in the check, trimmed.
