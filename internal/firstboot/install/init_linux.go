@@ -21,7 +21,7 @@ func RunIfInit() {
 	for _, system := range [][2]string{{"devtmpfs", "/dev"}, {"sysfs", "/sys"}, {"proc", "/proc"}} {
 		kind, folder := system[0], system[1]
 		_ = os.Mkdir(folder, 0o755) // If it is missing, the mount says so.
-		if err := unix.Mount(kind, folder, kind, 0, ""); err != nil {
+		if err := (linux{}).Mount(kind, kind, folder); err != nil {
 			fmt.Fprintf(os.Stderr, "cfgdrive: mounting %s: %v\n", folder, err)
 		}
 	}
@@ -43,8 +43,12 @@ func (linux) LoadModule(path string) error {
 	return err
 }
 
-func (linux) Mount(device, folder string) error {
-	return unix.Mount(device, folder, "iso9660", unix.MS_RDONLY, "")
+func (linux) Mount(kind, device, folder string) error {
+	var flags uintptr
+	if kind == "iso9660" {
+		flags = unix.MS_RDONLY
+	}
+	return unix.Mount(device, folder, kind, flags, "")
 }
 
 func (linux) Unmount(folder string) error { return unix.Unmount(folder, 0) }

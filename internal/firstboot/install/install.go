@@ -25,7 +25,7 @@ import (
 // Kernel is what needs privileges. Its paths start with the Machine's Root.
 type Kernel interface {
 	LoadModule(file string) error
-	Mount(device, folder string) error // ISO 9660, read-only
+	Mount(kind, device, folder string) error
 	Unmount(folder string) error
 	OpenDisk(device string) (Device, error)
 	Restart() error
@@ -49,17 +49,22 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+type outcome struct {
+	console.InstallLine
+	restarts bool
+}
+
 // Run installs and restarts. If it cannot, it says why each minute until ctx ends, for whoever opens a console later.
 func (m Machine) Run(ctx context.Context) {
 	found, verdict := m.install(ctx)
-	if verdict.Stage == console.InstallDone {
-		m.say(verdict)
+	if verdict.restarts {
+		m.say(verdict.InstallLine)
 		verdict = m.restart()
 	}
 	for seconds := 0; ctx.Err() == nil; seconds++ {
 		if seconds%60 == 0 {
 			m.list(found.disks)
-			m.say(verdict)
+			m.say(verdict.InstallLine)
 		}
 		// While the medium is in, a restart would come back here for ever.
 		if verdict.Stage == console.InstallSkipped && m.isRemoved(found.medium) {
@@ -70,12 +75,11 @@ func (m Machine) Run(ctx context.Context) {
 }
 
 // restart gives the verdict for a machine that is still running.
-func (m Machine) restart() console.InstallLine {
-	err := m.Kernel.Restart()
-	return console.InstallLine{Stage: console.InstallFailed, Detail: fmt.Sprintf("restart the machine by hand: %v", err)}
+func (m Machine) restart() outcome {
+	return stop(fmt.Errorf("restart the machine by hand: %w", m.Kernel.Restart()))
 }
 
-func (m Machine) install(ctx context.Context) (survey, console.InstallLine) {
+func (m Machine) install(ctx context.Context) (survey, outcome) {
 	job, err := m.readJob("")
 	if err != nil {
 		return survey{}, stop(refusal{err})
@@ -83,8 +87,7 @@ func (m Machine) install(ctx context.Context) (survey, console.InstallLine) {
 	m.say(console.InstallLine{Stage: console.InstallLooking, Detail: "for the disk " + job.Disk})
 	found := m.settle(job)
 	if i := slices.IndexFunc(found.disks, func(d disk) bool { return d.isInstalled }); i >= 0 {
-		return found, console.InstallLine{Stage: console.InstallSkipped, Detail: fmt.Sprintf(
-			"%s is already installed on %s. Take the medium out, and the machine restarts", job.InstanceID, found.disks[i].Paths[0])}
+		return found, m.skip(job, found.disks[i])
 	}
 	target, err := found.choose(job)
 	if err != nil {
@@ -95,10 +98,21 @@ func (m Machine) install(ctx context.Context) (survey, console.InstallLine) {
 		// The list would now be wrong about what the target holds.
 		return survey{}, stop(fmt.Errorf("%s: %w", target.Paths[0], err))
 	}
-	return survey{}, console.InstallLine{Stage: console.InstallDone, Detail: "restarting from " + target.Paths[0]}
+	_ = m.bootNext(target) // Most firmware finds the disk without, and a BIOS has no entries.
+	return survey{}, outcome{console.InstallLine{Stage: console.InstallDone, Detail: "restarting from " + target.Paths[0]}, true}
 }
 
-func stop(err error) console.InstallLine {
+// skip is for a node whose disk the ISO's loader should have found and started.
+func (m Machine) skip(job payload.Job, installed disk) outcome {
+	next, restarts := "Take the medium out, and the machine restarts", m.bootNext(installed) == nil
+	if restarts {
+		next = "Restarting from it"
+	}
+	detail := fmt.Sprintf("%s is already installed on %s. %s", job.InstanceID, installed.Paths[0], next)
+	return outcome{console.InstallLine{Stage: console.InstallSkipped, Detail: detail}, restarts}
+}
+
+func stop(err error) outcome {
 	line := console.InstallLine{Stage: console.InstallFailed, Detail: err.Error()}
 	if errors.Is(err, payload.ErrDamaged) {
 		line.Detail += ". Copy or serve the ISO again; `cfgdrive verify` checks it"
@@ -107,7 +121,7 @@ func stop(err error) console.InstallLine {
 		line.Stage = console.InstallRefused
 		line.Detail += ". Nothing was written"
 	}
-	return line
+	return outcome{InstallLine: line}
 }
 
 func (m Machine) readJob(folder string) (payload.Job, error) {

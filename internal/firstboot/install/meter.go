@@ -8,7 +8,7 @@ import (
 	"cfgdrive/internal/firstboot/console"
 )
 
-// A meter reports each tenth of a stage, and on a slow medium each percent, but at most every two seconds.
+// A meter reports each tenth of a stage, at most every two seconds, and on a slow medium each percent.
 type meter struct {
 	say   func(console.InstallLine)
 	stage console.Stage

@@ -163,7 +163,11 @@ func (r *rig) LoadModule(file string) error {
 	return nil
 }
 
-func (r *rig) Mount(device, folder string) error {
+func (r *rig) Mount(kind, device, folder string) error {
+	if kind == "efivarfs" {
+		_, err := os.Stat(folder)
+		return err
+	}
 	files, isOther := r.onMedium[filepath.Base(device)]
 	if !isOther {
 		files = r.files()

@@ -28,8 +28,8 @@ const mediumFolder = "medium"
 // settle loads drivers until the machine's disks have stopped coming, and then looks at what they hold.
 func (m Machine) settle(job payload.Job) survey {
 	drivers := m.readDrivers()
-	// No device has an alias for the first, nor in every kernel for the others.
-	drivers.load("isofs", "sd_mod", "sr_mod")
+	// No device has an alias for the filesystems, nor in every kernel for the others.
+	drivers.load("isofs", "efivarfs", "sd_mod", "sr_mod")
 	media := media{Machine: m, job: job, tried: map[string]bool{}}
 	var found survey
 	var before []string
@@ -122,7 +122,7 @@ func (m *media) try(device string) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	if err := m.Kernel.Mount(m.path(device), folder); err != nil {
+	if err := m.Kernel.Mount("iso9660", m.path(device), folder); err != nil {
 		return err
 	}
 	job, err := m.readJob(mediumFolder)

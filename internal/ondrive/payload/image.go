@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -96,7 +96,7 @@ func Pack(ctx context.Context, w io.Writer, disk *io.SectionReader, stored []Ext
 	if err != nil {
 		return Image{}, err
 	}
-	hole := packCell(encoder, nil, make([]byte, cellSize))
+	hole := packHole()
 	buffers := make([]struct{ plain, packed []byte }, workers())
 	pack := func(worker, index int) ([]byte, error) {
 		cell, own := cellAt(index, disk.Size()), &buffers[worker]
@@ -134,16 +134,19 @@ func Pack(ctx context.Context, w io.Writer, disk *io.SectionReader, stored []Ext
 
 func packCell(encoder *zstd.Encoder, buffer, plain []byte) []byte {
 	packed := encoder.EncodeAll(plain, append(buffer[:0], headerStart+"...."...))
-	word := uint32(len(packed) - headerSize)
-	if IsZeros(plain) {
-		word |= zerosFlag
-	}
-	binary.LittleEndian.PutUint32(packed[len(headerStart):], word)
+	le.PutUint32(packed[len(headerStart):], uint32(len(packed)-headerSize))
 	return packed
 }
 
+// packHole gives a cell of zeros as blocks that each repeat one byte. That is 37 KiB for a GiB; the encoder takes 212.
+func packHole() []byte {
+	const frameStart, blockSize = "\x28\xb5\x2f\xfd\x00\x38", 128 << 10 // no checksum, and a window of one block
+	frame := frameStart + strings.Repeat("\x02\x00\x10\x00", cellSize/blockSize-1) + "\x03\x00\x10\x00"
+	return append(le.AppendUint32([]byte(headerStart), uint32(len(frame))|zerosFlag), frame...)
+}
+
 // Unpack reads a packed image from start to end, and hands each cell to put, in any order and several at once.
-// The data is nil for a cell of zeros, and valid until put returns. It has passed the cell's checksum, but only
+// The data may be nil for a cell of zeros, and valid until put returns. It has passed the cell's checksum, but only
 // a nil result says that the whole is the image that was built.
 func Unpack(ctx context.Context, packed io.Reader, image Image, put func(cell Extent, data []byte) error) error {
 	decoder, err := newDecoder()
@@ -196,7 +199,7 @@ func readFrame(packed io.Reader, buffer []byte, cell Extent) ([]byte, error) {
 	if _, err := io.ReadFull(packed, header); err != nil {
 		return nil, damagedCell(cell, err)
 	}
-	word := binary.LittleEndian.Uint32(header[len(headerStart):])
+	word := le.Uint32(header[len(headerStart):])
 	length := word &^ zerosFlag
 	if string(header[:len(headerStart)]) != headerStart || length > longestFrame {
 		return nil, damagedCell(cell, errors.New("a header is broken"))

@@ -55,7 +55,7 @@ func TestPackedImageUnpacks(t *testing.T) {
 	if !bytes.Equal(ours, disk) || !bytes.Equal(plain, disk) || !bytes.Equal(start, disk[:HeadSize]) {
 		t.Error("the disk has changed")
 	}
-	if image.Size != int64(len(packed)) || image.Size > cellSize+4000 {
+	if image.Size != int64(len(packed)) || image.Size > cellSize+2500 {
 		t.Errorf("%d bytes, said to be %d", len(packed), image.Size)
 	}
 }

@@ -114,9 +114,6 @@ func (r Rule) Match(disks []Disk) (matches []int) {
 	return matches
 }
 
-// Only reports whether the rule asks for a machine with one disk.
-func (r Rule) Only() bool { return r.only }
-
 func (t term) holds(disk Disk) bool {
 	names := map[string][]string{"serial": {disk.Serial}, "wwn": {disk.WWN}, "model": {disk.Model}, "path": disk.Paths}
 	return slices.ContainsFunc(names[t.key], func(name string) bool {

@@ -30,7 +30,7 @@ const (
 
 // The places of fields in an MBR, in one of its entries, in a GPT's header and in one of its entries.
 const (
-	mbrEntries, mbrEntrySize, mbrMark = 446, 16, 510
+	mbrID, mbrEntries, mbrEntrySize, mbrMark = 440, 446, 16, 510
 	mbrType, mbrStart, mbrSectors     = 4, 8, 12
 
 	gptHeaderSize, gptSum, gptSelf, gptOther, gptLastUsable, gptID = 12, 16, 24, 32, 48, 56
@@ -39,7 +39,9 @@ const (
 )
 
 const (
-	mbrLinux, mbrProtective = 0x83, 0xee
+	mbrLinux, mbrProtective, mbrEFI = 0x83, 0xee, 0xef
+
+	gptEFI = "\x28\x73\x2a\xc1\x1f\xf8\xd2\x11\xba\x4b\x00\xa0\xc9\x3e\xc9\x3b"
 	gptLinuxData            = "\xaf\x3d\xc6\x0f\x83\x84\x72\x47\x8e\x79\x3d\x69\xd8\x47\x7d\xe4"
 )
 
@@ -133,6 +135,29 @@ func (t *table) partitions() (partitions []Extent) {
 		}
 	}
 	return partitions
+}
+
+// EFIDevicePath gives the node by which a UEFI boot entry names the disk's EFI system partition, or nil if it has none.
+func EFIDevicePath(head []byte) []byte {
+	t, err := readTable(head)
+	if err != nil {
+		return nil
+	}
+	for i, slot := range t.slots {
+		isEFI, id, scheme := slot[mbrType] == mbrEFI, slices.Concat(head[mbrID:][:4], zeros[:12]), byte(1)
+		if t.isGPT {
+			isEFI = string(slot[:gptEntryID]) == gptEFI
+			id = slot[gptEntryID:gptFirst]
+			scheme = 2
+		}
+		if isEFI {
+			node := le.AppendUint32([]byte{4, 1, 42, 0}, uint32(i+1)) // a medium, a hard drive, the node's length
+			node = le.AppendUint64(node, uint64(t.extent(slot).Offset/SectorSize))
+			node = le.AppendUint64(node, uint64(t.extent(slot).Size/SectorSize))
+			return slices.Concat(node, id, []byte{scheme, scheme})
+		}
+	}
+	return nil
 }
 
 // Layout is how a disk differs from the image that is written to it.
