@@ -31,7 +31,7 @@ const (
 // The places of fields in an MBR, in one of its entries, in a GPT's header and in one of its entries.
 const (
 	mbrID, mbrEntries, mbrEntrySize, mbrMark = 440, 446, 16, 510
-	mbrType, mbrStart, mbrSectors     = 4, 8, 12
+	mbrType, mbrStart, mbrSectors            = 4, 8, 12
 
 	gptHeaderSize, gptSum, gptSelf, gptOther, gptLastUsable, gptID = 12, 16, 24, 32, 48, 56
 	gptEntries, gptEntryCount, gptEntrySize, gptEntriesSum         = 72, 80, 84, 88
@@ -41,8 +41,8 @@ const (
 const (
 	mbrLinux, mbrProtective, mbrEFI = 0x83, 0xee, 0xef
 
-	gptEFI = "\x28\x73\x2a\xc1\x1f\xf8\xd2\x11\xba\x4b\x00\xa0\xc9\x3e\xc9\x3b"
-	gptLinuxData            = "\xaf\x3d\xc6\x0f\x83\x84\x72\x47\x8e\x79\x3d\x69\xd8\x47\x7d\xe4"
+	gptEFI       = "\x28\x73\x2a\xc1\x1f\xf8\xd2\x11\xba\x4b\x00\xa0\xc9\x3e\xc9\x3b"
+	gptLinuxData = "\xaf\x3d\xc6\x0f\x83\x84\x72\x47\x8e\x79\x3d\x69\xd8\x47\x7d\xe4"
 )
 
 var le = binary.LittleEndian
