@@ -1,43 +1,55 @@
 package main
 
 import (
-	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/cmd/cfgdrive/internal/vm"
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/textfile"
 	"cfgdrive/seed/spec"
 )
 
 func runCommand() *cli.Command {
-	const hardware, watching = "Virtual machine", "Watching first boot"
-	flags := requestFlags(strictFlag(), jsonFlag(), identityFlag(),
-		&cli.StringFlag{Name: "keep-disk", Category: hardware, Usage: "keep the disk's changes in this new qcow2 `FILE`"},
-		&cli.BoolFlag{Name: "uefi", Category: hardware, Usage: "boot by UEFI, not BIOS", DisableDefaultText: true},
-		&cli.StringFlag{Name: "accel", Category: hardware, Usage: "the `ACCELERATOR`: kvm, hvf or tcg", DefaultText: "the best that works"},
+	const hardware, watching, again = "Virtual machine", "Watching first boot", "Trying a changed plan"
+	text := func(category, name, usage, byDefault string) cli.Flag {
+		return &cli.StringFlag{Name: name, Category: category, Usage: usage, DefaultText: byDefault}
+	}
+	toggle := func(category, name, usage string) cli.Flag {
+		return &cli.BoolFlag{Name: name, Category: category, Usage: usage, DisableDefaultText: true}
+	}
+	flags := requestFlags(strictFlag(), identityFlag(),
+		toggle("", "json", "print each event as a line of JSON, and the result last"),
+		text(hardware, "keep-disk", "keep the disk's changes in this new qcow2 `FILE`, or in a folder", ""),
+		toggle(hardware, "uefi", "boot by UEFI, not BIOS"),
+		text(hardware, "accel", "the `ACCELERATOR`: kvm, hvf or tcg", "the best that works"),
 		&cli.StringFlag{Name: "network", Category: hardware, Usage: "the first NIC's `NETWORK`: user, isolated, bridge:NAME or none", Value: "user"},
 		&cli.StringSliceFlag{Name: "nic", Category: hardware, Usage: "the next NIC's `NETWORK`, and then perhaps ,mac=MAC"},
-		&cli.IntFlag{Name: "ssh-port", Category: hardware, Usage: "forward SSH from this `PORT` on loopback", DefaultText: "a free one"},
-		&cli.BoolFlag{Name: "wait", Category: watching, Usage: "stop the guest at first boot's verdict, and exit with it", DisableDefaultText: true},
-		&cli.DurationFlag{Name: "timeout", Category: watching, Usage: "stop the guest after this `DURATION`", DefaultText: "with --wait 30m, or 4h for a plan"},
-		&cli.BoolFlag{Name: "console", Category: watching, Usage: "show the whole serial console", DisableDefaultText: true},
-		&cli.StringFlag{Name: "console-log", Category: watching, Usage: "keep the console in this `FILE`", DefaultText: "HOSTNAME-console.log"},
-		&cli.StringFlag{Name: "junit", Category: watching, Usage: "write the steps to this JUnit `FILE`"},
+		&cli.IntFlag{Name: "ssh-port", Category: hardware, Usage: "forward SSH from this `PORT` on loopback, and count up for further guests", DefaultText: "a free one"},
+		text(hardware, "ssh-user", "log in as this `USER`", "the drive's"),
+		&cli.StringSliceFlag{Name: "forward", Category: hardware, Usage: "forward a further port from loopback: `[NAME=][HOSTPORT:]PORT[/udp]`"},
+		toggle(watching, "wait", "stop the guests at first boot's verdict, and exit with it"),
+		&cli.DurationFlag{Name: "timeout", Category: watching, Usage: "stop the guests after this `DURATION`", DefaultText: "with --wait 30m, or 4h for a plan"},
+		toggle(watching, "console", "show the whole serial console"),
+		text(watching, "console-log", "keep the console in this `FILE`, or in a folder", "HOSTNAME-console.log"),
+		text(watching, "junit", "write the steps to this JUnit `FILE`", ""),
+		toggle(again, "again", "give the drives to the guests that are running, or else to those of --keep-disk"),
+		text(again, "from", "with --again, start at this `STEP` or group", ""),
 	)
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "boot a cloud image with a drive under QEMU",
+		Usage:     "boot a spec's drives under QEMU, on one network",
 		ArgsUsage: "[SPEC|IMAGE]",
-		Description: "A spec or flags are built first, as by build; that drive is thrown away unless --output is given.\n" +
-			"The image is that of --image, or else the spec's. It is left untouched.\n\n" +
+		Description: "A spec or flags are built first, as by build; the drives are thrown away unless --output is given.\n" +
+			"The image is that of --image, or else the spec's. It is left untouched. An installer gets a blank disk.\n\n" +
 			"cfgdrive run drive.yaml --image cloud.qcow2\n" +
+			"cfgdrive run drive.yaml --image cloud.qcow2 --again\n" +
 			"cfgdrive run cfg01-config.iso --image day01.qcow2 --memory 8G --nic isolated --wait --junit report.xml",
 		Flags:  flags,
 		Action: runVM,
@@ -45,35 +57,31 @@ func runCommand() *cli.Command {
 }
 
 func runVM(c *cli.Context) error {
-	machine, err := readVM(c)
+	options, err := readVM(c)
 	if err != nil {
 		return err
 	}
-	if err := chooseDrive(c, &machine); err != nil {
+	if err := chooseDrives(c, &options); err != nil {
 		return err
 	}
-	machine.Progress = func(line string) {
-		if !c.Bool("quiet") {
-			fmt.Fprintln(os.Stderr, line)
+	events := json.NewEncoder(os.Stdout)
+	events.SetEscapeHTML(false)
+	options.Report = func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
+	options.Say = func(event vm.Event) {
+		showEvent(c, event)
+		if c.Bool("json") {
+			_ = events.Encode(event) // A failure shows when the result is written.
 		}
 	}
 	if c.Bool("console") {
-		machine.Console = os.Stderr
+		options.Console = os.Stderr
 	}
-	machine.Started = func(result vm.Result) {
-		machine.Progress(fmt.Sprintf("booting %s with %s; the console is in %s", machine.Image, result.Accelerator, result.ConsoleLog))
-		if result.SSH != "" && c.Bool("json") {
-			machine.Progress(result.SSH)
-		} else if result.SSH != "" {
-			fmt.Println(result.SSH)
-		}
-	}
-	result, err := vm.Run(c.Context, machine)
+	result, err := vm.Run(c.Context, options)
 	switch {
 	case result == nil:
 		return err
 	case c.Bool("json"):
-		err = cmp.Or(textfile.WriteJSON(os.Stdout, result), err)
+		err = errors.Join(err, events.Encode(result))
 	case result.Err() == nil && !c.Bool("quiet"):
 		fmt.Println("first boot done")
 	}
@@ -83,58 +91,80 @@ func runVM(c *cli.Context) error {
 	return problems.Err()
 }
 
-func readVM(c *cli.Context) (machine vm.Options, err error) {
-	machine = vm.Options{
-		Image: c.String("image"), KeepDisk: c.String("keep-disk"),
-		Arch: c.String("arch"), Accel: c.String("accel"), UEFI: c.Bool("uefi"), SSHPort: c.Int("ssh-port"),
-		Wait: c.Bool("wait"), Timeout: c.Duration("timeout"),
-		ConsoleLog: c.String("console-log"), JUnit: c.String("junit"), Identities: c.StringSlice("identity"),
+func showEvent(c *cli.Context, event vm.Event) {
+	var label, comment string
+	if event.OneOfSeveral {
+		label, comment = event.Drive+": ", " # "+event.Drive
 	}
-	machine.CPUs, _ = strconv.Atoi(cmp.Or(c.String("cpus"), "2"))
+	if !c.Bool("quiet") && !event.IsResultToo {
+		fmt.Fprintln(os.Stderr, label+event.Text)
+	}
 	switch {
-	case machine.Image == "" && (!c.Args().Present() || vm.IsDrive(c.Args().First())):
-		return machine, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
-	case machine.CPUs < 1:
-		return machine, usagef(c, "--cpus must be 1 or more")
-	case machine.SSHPort < 0 || machine.SSHPort > 65535:
-		return machine, usagef(c, "--ssh-port must be from 1 to 65535")
-	case machine.Timeout < 0:
-		return machine, usagef(c, "--timeout must be above 0")
-	case !slices.Contains([]string{"", "kvm", "hvf", "tcg"}, machine.Accel):
-		return machine, usagef(c, "--accel must be kvm, hvf or tcg")
-	case !slices.Contains([]string{"", "amd64", "arm64"}, machine.Arch):
-		return machine, usagef(c, "--arch must be amd64 or arm64")
+	case event.Guest == nil || event.Guest.SSH == "":
+	case !c.Bool("json"):
+		fmt.Println(event.Guest.SSH + comment)
+	case !c.Bool("quiet"):
+		fmt.Fprintln(os.Stderr, event.Guest.SSH+comment)
 	}
-	machine.Memory, err = node.ParseSize(cmp.Or(c.String("memory"), "2G"))
-	if err != nil || machine.Memory < 64<<20 {
-		return machine, usagef(c, "--memory %s: write a size of 64M or more, such as 2G", c.String("memory"))
+}
+
+func readVM(c *cli.Context) (vm.Options, error) {
+	options := vm.Options{
+		Identities: c.StringSlice("identity"), Accel: c.String("accel"), UEFI: c.Bool("uefi"),
+		SSHPort: c.Int("ssh-port"), SSHUser: c.String("ssh-user"),
+		Wait: c.Bool("wait"), Timeout: c.Duration("timeout"), Again: c.Bool("again"), From: c.String("from"),
+		KeepDisk: c.String("keep-disk"), ConsoleLog: c.String("console-log"), JUnit: c.String("junit"),
 	}
-	machine.DiskSize, err = node.ParseSize(c.String("disk-size"))
-	if err != nil && c.IsSet("disk-size") {
-		return machine, usagef(c, "--disk-size %s: %v", c.String("disk-size"), err)
+	switch {
+	case c.String("image") == "" && !c.Args().Present():
+		return options, usagef(c, "%s needs --image, the cloud image to boot", c.Command.HelpName)
+	case options.SSHPort < 0 || options.SSHPort > 65535:
+		return options, usagef(c, "--ssh-port must be from 1 to 65535")
+	case strings.HasPrefix(options.SSHUser, "-"):
+		return options, usagef(c, "--ssh-user must be a user's name")
+	case options.Timeout < 0:
+		return options, usagef(c, "--timeout must be above 0")
+	case options.From != "" && !options.Again:
+		return options, usagef(c, "--from needs --again")
+	case !slices.Contains([]string{"", "kvm", "hvf", "tcg"}, options.Accel):
+		return options, usagef(c, "--accel must be kvm, hvf or tcg")
 	}
 	for _, text := range append([]string{c.String("network")}, c.StringSlice("nic")...) {
 		nic, err := vm.ParseNIC(text)
 		if err != nil {
-			return machine, usagef(c, "the network %q: %v", text, err)
+			return options, usagef(c, "the network %q: %v", text, err)
 		}
-		machine.NICs = append(machine.NICs, nic)
+		options.NICs = append(options.NICs, nic)
 	}
-	return machine, needArgs(c, 0, 1)
+	for _, text := range c.StringSlice("forward") {
+		forward, err := vm.ParseForward(text)
+		if err != nil {
+			return options, usagef(c, "--forward %s: %v", text, err)
+		}
+		options.Forwards = append(options.Forwards, forward)
+	}
+	return options, nil
 }
 
-func chooseDrive(c *cli.Context, machine *vm.Options) error {
+func chooseDrives(c *cli.Context, options *vm.Options) (err error) {
 	if path := c.Args().First(); vm.IsDrive(path) {
+		options.Drive = path
 		for _, name := range c.LocalFlagNames() {
-			if _, isKey := spec.Define(spec.Key(name)); isKey && !slices.Contains([]string{"arch", "image", "memory", "cpus", "disk-size"}, name) {
+			key, isKey := spec.Define(spec.Key(name))
+			if isKey && !slices.Contains([]spec.Key{spec.Arch, spec.Image, spec.Memory, spec.CPUs, spec.DiskSize}, key.Key) {
 				return usagef(c, "--%s is for building a drive, and %s is built already", name, path)
 			}
 		}
-		machine.Drive = path
-		return nil
 	}
-	request, err := readRequest(c)
-	machine.Request = &request
-	machine.Report = func(problems diag.List) error { return reportUnlessQuiet(c, problems) }
-	return err
+	options.Request, err = readRequest(c)
+	if err != nil {
+		return err
+	}
+	var problems diag.List
+	node.ReadHardware(options.Request.Flags, &problems)
+	if problems.Failed() {
+		options.Request.Progress.Stop()
+		return usageError{problems[0]}
+	}
+	return nil
 }

@@ -1,18 +1,18 @@
 //go:build e2e && full
 
-// Package kubernetes boots the kubernetes example with real etcd, Kubernetes and containerd, on two guests that share a wire.
+// Package kubernetes boots the kubernetes example with real etcd, Kubernetes and containerd, by one `cfgdrive run --wait`.
 package kubernetes
 
 import (
 	"cmp"
+	"encoding/json"
 	"encoding/xml"
-	"os"
+	"io"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"cfgdrive/test/guest"
 	"cfgdrive/test/testkit"
@@ -39,67 +39,100 @@ type node struct {
 const everyNode = `
 kubectl() { /usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /root/cache "$@"; }
 status() { curl -sk -o /dev/null -w '%{http_code}' --max-time 120 "$@"; }
-answers() { ping -c1 -w30 "$1" >/dev/null; }
-fact status cfgdrive-agent status
-cfgdrive-agent status >/dev/null || { journalctl -n 100 --no-pager; tail -n 60 /var/log/cfgdrive-agent.log; exit 1; }
-fact junit cfgdrive-agent status --junit
+mkdir -pm700 /var/lib/etcd /var/lib/kubelet
 fact readable find /etc/kubernetes /var/lib/etcd /var/lib/kubelet /var/lib/cfgdrive -ignore_readdir_race ! -type l \( -perm -o=r -print -o ! -perm -o=x -prune \) 2>/dev/null
 fact open-files find /etc/kubernetes -type f -perm /go=rwx ! -path '*/cache/*'
 fact ports sh -c "ss -Hltnp | grep -v -e sshd -e containerd | awk '{ print \$4 }' | sed 's/.*://' | sort -n | xargs"
 fact log cat /var/log/cfgdrive-agent.log
 `
 
-func bootPair(t *testing.T, dir string, nodes [2]node) {
-	testkit.Cfgdrive(t, dir, "build", "drive.yaml")
-	_, token, _ := strings.Cut(strings.TrimSpace(testkit.ReadFile(t, dir, "secrets/join.env")), ".")
-	sockets, err := os.MkdirTemp("", "wire") // A socket's path must be short.
-	testkit.Must(t, err)
-	defer os.RemoveAll(sockets)
-	var both sync.WaitGroup
-	for i, n := range nodes {
-		both.Go(func() {
-			t.Run(n.hostname, func(t *testing.T) {
-				got := guest.Run(t, guest.Boot{
-					Drives: []guest.Drive{{Path: filepath.Join(dir, "drives", n.hostname+"-config.iso"), Disk: true}},
-					NICs: []guest.NIC{{
-						MAC:  "52:54:00:00:00:0" + "12"[i:i+1],
-						Wire: [2]string{filepath.Join(sockets, nodes[i].hostname), filepath.Join(sockets, nodes[1-i].hostname)},
-					}},
-					Check: "mkdir -pm700 /var/lib/etcd /var/lib/kubelet" + everyNode + n.check, MemoryMiB: 2048, Timeout: 40 * time.Minute,
-				})
-				t.Log(got.Fact(t, "status"))
-				wantPassed(t, got.Fact(t, "junit"), n.steps)
-				got.Want(t, "readable", "")
-				got.Want(t, "open-files", "")
-				if strings.Contains(got.Console+got.Output, token) {
-					t.Error("the join token is on the console or in the log")
-				}
-				n.assert(t, got)
-			})
-		})
-	}
-	both.Wait()
-}
+// lastStep keeps each guest from its verdict until the test has looked at all of them.
+const lastStep = "  - {name: a visit, wait: {command: [test, -e, /home/ops/visited]}, timeout: 60m}\n"
 
-func wantPassed(t *testing.T, report string, steps []string) {
-	t.Helper()
-	var suite struct {
-		Cases []struct {
-			Name    string    `xml:"name,attr"`
-			Failure *struct{} `xml:"failure"`
-			Skipped *struct{} `xml:"skipped"`
-		} `xml:"testcase"`
-	}
-	testkit.Must(t, xml.Unmarshal([]byte(report), &suite))
-	var passed []string
-	for _, test := range suite.Cases {
-		if cmp.Or(test.Failure, test.Skipped) == nil && slices.Contains(healthChecks, test.Name) {
-			passed = append(passed, test.Name)
+// bootUntilVisit starts run, and gives each guest's ssh command once all have come to lastStep.
+func bootUntilVisit(t *testing.T, dir string, names []string) (ssh map[string]string, wait func()) {
+	run := exec.CommandContext(t.Context(), filepath.Join(testkit.Bin(t), "cfgdrive"), "run", "drive.yaml", "--wait",
+		"--drives", strings.Join(names, ","), "--image", filepath.Join(guest.Dir(t, ""), "disk.raw"),
+		"--network", "isolated", "--cpus", "1", "--timeout", "60m", "--json", "--junit", "report.xml")
+	run.Dir = dir
+	var progress strings.Builder
+	run.Stderr = &progress
+	output, err := run.StdoutPipe()
+	testkit.Must(t, err)
+	testkit.Must(t, run.Start())
+	events := json.NewDecoder(output)
+	wait = func() {
+		_, _ = io.Copy(io.Discard, output) // Wait reports what matters.
+		if err := run.Wait(); err != nil {
+			t.Fatalf("%v\n%s", err, &progress)
 		}
 	}
-	if !slices.Equal(passed, steps) {
-		t.Errorf("the report shows %q as passed, want %q", passed, steps)
+	ssh = map[string]string{}
+	for waiting := 0; waiting < len(names); {
+		var event struct {
+			Drive string
+			Guest struct{ SSH string }
+			Line  struct{ Name, State string }
+		}
+		if err := events.Decode(&event); err != nil {
+			wait()
+			t.Fatal(err)
+		}
+		ssh[event.Drive] += event.Guest.SSH
+		if event.Line.Name == "a visit" && event.Line.State == "running" {
+			waiting++
+		}
 	}
+	return ssh, wait
+}
+
+func bootPair(t *testing.T, dir string, nodes [2]node) {
+	testkit.WriteFiles(t, dir, map[string]string{"plan.yaml": testkit.ReadFile(t, dir, "plan.yaml") + lastStep})
+	_, token, _ := strings.Cut(strings.TrimSpace(testkit.ReadFile(t, dir, "secrets/join.env")), ".")
+	defer guest.Slot(t)()
+	ssh, wait := bootUntilVisit(t, dir, []string{nodes[0].hostname, nodes[1].hostname})
+	for _, n := range nodes {
+		script := testkit.ReadFile(t, testkit.Root(), "test/guest/check.sh") + everyNode + n.check
+		testkit.WriteFiles(t, dir, map[string]string{"check": script})
+		got := guest.Result{Output: testkit.Run(t, dir, "sh", "-c", ssh[n.hostname]+" -F none sudo bash <check")}
+		got.Want(t, "readable", "")
+		got.Want(t, "open-files", "")
+		if strings.Contains(testkit.ReadFile(t, dir, n.hostname+"-console.log")+got.Output, token) {
+			t.Error("the join token is on the console or in the log")
+		}
+		n.assert(t, got)
+	}
+	for _, n := range nodes {
+		testkit.Run(t, dir, "sh", "-c", ssh[n.hostname]+" -F none touch visited || true") // The guest may stop at once.
+	}
+	wait()
+	for i, passed := range passedChecks(t, testkit.ReadFile(t, dir, "report.xml")) {
+		if !slices.Equal(passed, nodes[i].steps) {
+			t.Errorf("the report shows %q as passed, want %q", passed, nodes[i].steps)
+		}
+	}
+}
+
+func passedChecks(t *testing.T, text string) (passed [2][]string) {
+	t.Helper()
+	var report struct {
+		Suites []struct {
+			Cases []struct {
+				Name    string    `xml:"name,attr"`
+				Failure *struct{} `xml:"failure"`
+				Skipped *struct{} `xml:"skipped"`
+			} `xml:"testcase"`
+		} `xml:"testsuite"`
+	}
+	testkit.Must(t, xml.Unmarshal([]byte(text), &report))
+	for i, suite := range report.Suites {
+		for _, test := range suite.Cases {
+			if cmp.Or(test.Failure, test.Skipped) == nil && slices.Contains(healthChecks, test.Name) {
+				passed[i] = append(passed[i], test.Name)
+			}
+		}
+	}
+	return passed
 }
 
 const (
@@ -122,8 +155,6 @@ fact readyz kubectl get --raw /readyz
 fact leases kubectl -n kube-system get leases kube-controller-manager kube-scheduler -o 'jsonpath={..holderIdentity}'
 fact anonymous status https://192.0.2.10:6443/readyz
 fact etcd-with-cluster-certificate status --cert /etc/kubernetes/pki/admin.crt --key /etc/kubernetes/pki/admin.key https://192.0.2.10:2379/health
-until kubectl get node worker1.k8s.example || answers 192.0.2.21; do sleep 10; done
-while answers 192.0.2.21; do sleep 5; done
 fact nodes kubectl get nodes -o 'jsonpath={..metadata.name} {..status.addresses[0].address} {..containerRuntimeVersion}'`,
 		assert: func(t *testing.T, got guest.Result) {
 			got.Want(t, "readyz", "ok")
@@ -163,14 +194,11 @@ drives:
 	bootPair(t, dir, [2]node{{
 		hostname: "a",
 		steps:    []string{etcd, manager, scheduler},
-		check:    "ip address add 192.0.2.99/24 dev ens3; while answers 192.0.2.11; do sleep 5; done",
 		assert:   func(t *testing.T, got guest.Result) { got.Want(t, "ports", "2379 2380") },
 	}, {
 		hostname: "b",
 		steps:    []string{apiServer, containerd, kubelet},
-		check: `
-fact labels kubectl get node b --show-labels
-until answers 192.0.2.99; do sleep 5; done # The other node takes that address when it no longer needs this API server.`,
+		check:    "fact labels kubectl get node b --show-labels",
 		assert: func(t *testing.T, got guest.Result) {
 			got.Want(t, "ports", "6443 10250")
 			got.WantIn(t, "labels", "group/apiserver=true")

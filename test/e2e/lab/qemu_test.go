@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,16 +42,18 @@ func TestQEMUNeverOutlivesTheCommand(t *testing.T) {
 	start(t, dir, append(args, "--wait", "--timeout", "1s", "--junit", "report.xml")...).finish(1, "timed out after 1s")
 	wantIn(t, testkit.ReadFile(t, dir, "report.xml"), `failures="1"`, "timed out")
 
+	testkit.WriteFiles(t, dir, map[string]string{"lab.yaml": "drives: [{hostname: a}, {hostname: b}]"})
+	args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--hostname" || arg == "bare" }), "lab.yaml")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		run := start(t, dir, args...)
-		run.await("ssh -p")
+		run.await("b: booting")
 		testkit.Must(t, run.Process.Signal(signal))
 		run.finish(1, "interrupted")
 	}
 
 	run := start(t, dir, args...)
-	run.await("ssh -p")
-	if len(run.leftovers()) < 2 {
+	run.await("b: booting")
+	if len(run.leftovers()) < 3 {
 		t.Fatal("the test cannot see QEMU and its files")
 	}
 	testkit.Must(t, run.Process.Kill())
@@ -96,7 +99,7 @@ func TestAccelerator(t *testing.T) {
 			argv := append([]string{filepath.Join(testkit.Bin(t), "cfgdrive")}, bareArgs("blank.raw", "--wait", "--json")...)
 			output := startProgram(t, dir, env, argv...).finish(1)
 			var result struct{ State, Detail, Accelerator string }
-			testkit.Must(t, json.NewDecoder(strings.NewReader(output[strings.Index(output, "{"):])).Decode(&result))
+			testkit.Must(t, json.NewDecoder(strings.NewReader(output[strings.Index(output, `{"event":"result"`):])).Decode(&result))
 			if result.Accelerator != c.want || result.State != "failed" || !strings.Contains(result.Detail, "nothing to boot") {
 				t.Errorf("want %s and nothing to boot, got %+v", c.want, result)
 			}
@@ -107,9 +110,9 @@ func TestAccelerator(t *testing.T) {
 func TestRefusalsKeepTheUsersFiles(t *testing.T) {
 	dir := bareDisks(t)
 	testkit.WriteFiles(t, dir, map[string]string{
-		"old.qcow2":  "precious",
-		"fleet.yaml": "drives: [{hostname: a}, {hostname: b}]\n",
-		"user-data":  "#cloud-config\n{}\n",
+		"old.qcow2":        "precious",
+		"bare-console.log": "an earlier run",
+		"user-data":        "#cloud-config\n{}\n",
 	})
 	testkit.Run(t, dir, "sh", "-ec", "gzip -k blank.raw; truncate -s 5M large.raw; ln -s blank.raw link")
 	list := func() string { return testkit.Run(t, dir, "sh", "-c", "sha256sum *") }
@@ -128,7 +131,6 @@ func TestRefusalsKeepTheUsersFiles(t *testing.T) {
 	} {
 		start(t, dir, bareArgs("blank.raw", append(strings.Fields(flags), "--accel", "tcg", "--wait")...)...).finish(1, message)
 	}
-	start(t, dir, "run", "fleet.yaml", "--image", "blank.raw", "--network", "none").finish(1, "--drive HOSTNAME")
 	if after := list(); after != before {
 		t.Errorf("files changed from\n%s\nto\n%s", before, after)
 	}

@@ -1,13 +1,16 @@
 package vm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+
+	"filippo.io/age"
 
 	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
@@ -16,13 +19,6 @@ import (
 	"cfgdrive/seed/drive"
 	"cfgdrive/seed/spec"
 )
-
-// driveFacts is what a machine must know of its drive.
-type driveFacts struct {
-	node.Facts
-	path      string // of an image that can be attached
-	keyMedium string // the image that unseals it, if any
-}
 
 // IsDrive tells an image, even a damaged one, from a spec.
 func IsDrive(path string) bool {
@@ -36,87 +32,124 @@ func IsDrive(path string) bool {
 	return !errors.Is(err, drive.ErrNotADrive)
 }
 
-// build writes the drive in scratch, unless a flag names its output: a trial must not replace a spec's release image.
-func (m *machine) build(ctx context.Context) error {
-	request := *m.Request
+// gather makes a machine for each drive.
+func (l *lab) gather(ctx context.Context) error {
+	l.inputs = slices.Clone(l.Identities)
+	if l.Drive == "" {
+		if err := l.build(ctx); err != nil {
+			return err
+		}
+	} else {
+		l.Request.Progress.Stop()
+		var problems diag.List
+		m := l.newMachine(l.Drive, l.Request.Flags, &problems)
+		m.image = l.Request.Flags.Get(spec.Image).Text
+		if problems.Failed() {
+			return problems
+		}
+	}
+	identities, err := sealed.ReadIdentities(l.Identities) // once, since a file may be a pipe
+	if err != nil {
+		return err
+	}
+	for _, m := range l.machines {
+		if err := m.readDrive(ctx, identities); err != nil {
+			return m.named(err)
+		}
+	}
+	return nil
+}
+
+func (l *lab) newMachine(drive string, settings spec.Settings, problems *diag.List) *machine {
+	m := &machine{
+		lab: l, drive: drive, settings: settings, Hardware: node.ReadHardware(settings, problems),
+		folder: filepath.Join(l.scratch, strconv.Itoa(len(l.machines))), arch: settings.Get(spec.Arch).Text,
+	}
+	l.machines = append(l.machines, m)
+	return m
+}
+
+// build writes the drives in scratch, unless a flag names the output: a trial must not replace a spec's release image.
+func (l *lab) build(ctx context.Context) error {
+	request := l.Request
 	defer request.Progress.Stop()
 	if !request.Flags.Has(spec.Output) {
-		request.Flags.SetFlag(spec.Output, []string{m.scratch + "/"}, new(diag.List))
+		request.Flags = maps.Clone(request.Flags)
+		request.Flags.SetFlag(spec.Output, []string{l.scratch + "/"}, new(diag.List))
 	}
 	job, problems := seed.Prepare(ctx, request)
-	switch {
-	case job == nil:
-	case len(job.Drives) > 1:
-		problems.Errorf(diag.Pos{File: request.Spec}, "this spec has %d drives, and a guest takes one", len(job.Drives)).
-			Fix("choose it with --drive HOSTNAME")
-	case cmp.Or(job.Drives[0].ImagePath(), m.Image) == "":
-		problems.Errorf(diag.Pos{File: request.Spec}, "run needs --image, the cloud image to boot").
-			Fix("give that flag, or `image` in the spec")
-	case sameFile(job.Drives[0].Output, m.Image):
-		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", job.Drives[0].Output).
-			Fix("name another file")
-	}
-	if job != nil && slices.ContainsFunc(m.Identities, func(path string) bool { return sameFile(job.Drives[0].Output, path) }) {
-		problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the identity", job.Drives[0].Output).
-			Fix("name another file")
-	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err := m.Report(problems); err != nil {
+	if job != nil {
+		l.takeDrives(job.Drives, &problems)
+	}
+	if err := l.Report(problems); err != nil {
 		return err
-	}
-	m.Drive = job.Drives[0].Output
-	m.Image = cmp.Or(job.Drives[0].ImagePath(), m.Image)
-	m.imageWasFetched = job.Drives[0].ImageWasFetched()
-	m.inputs = []string{request.Spec}
-	if g := job.Drives[0].Guest; g != nil && g.Image != nil && g.Image.Arch == "arm64" {
-		m.Arch = g.Image.Arch // A drive without a plan need not name it.
-	}
-	if job.Drives[0].Has(spec.Arch) {
-		m.Arch = job.Drives[0].Choice(spec.Arch)
-	}
-	for _, values := range job.Drives[0].Settings {
-		for _, value := range values {
-			m.inputs = append(m.inputs, value.Path())
-		}
 	}
 	_, err := job.Build(ctx)
 	return err
 }
 
-func (m *machine) readDrive(ctx context.Context) (facts *driveFacts, err error) {
-	facts = &driveFacts{path: m.Drive}
-	if info, err := os.Stat(facts.path); err == nil && info.IsDir() {
-		return nil, diag.Errorf(diag.Pos{File: facts.path}, "a folder cannot be attached to a machine").
+func (l *lab) takeDrives(drives []*seed.Drive, problems *diag.List) {
+	if len(drives) > mostGuests {
+		problems.Errorf(diag.Pos{File: l.Request.Spec}, "this spec has %d drives, and run boots at most %d", len(drives), mostGuests).
+			Fix("choose some with --drives, or use `cfgdrive deploy`")
+		return
+	}
+	l.inputs = append(l.inputs, l.Request.Spec)
+	for _, d := range drives {
+		m := l.newMachine(d.Output, d.Settings, problems)
+		m.image = d.ImagePath()
+		m.imageWasFetched = d.ImageWasFetched()
+		if g := d.Guest; m.arch == "" && g != nil && g.Image != nil && g.Image.Arch == "arm64" {
+			m.arch = g.Image.Arch // A drive without a plan need not name it.
+		}
+		for _, values := range d.Settings {
+			for _, value := range values {
+				l.inputs = append(l.inputs, value.Path())
+			}
+		}
+		if m.image == "" {
+			problems.Errorf(d.Pos, "run needs --image, the cloud image to boot").Fix("give that flag, or `image` in the spec")
+		} else if sameFile(d.Output, m.image) {
+			problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the image to boot", d.Output).Fix("name another file")
+		}
+		if slices.ContainsFunc(l.Identities, func(path string) bool { return sameFile(d.Output, path) }) {
+			problems.Errorf(diag.Pos{File: "--output"}, "%s is also an input, the identity", d.Output).Fix("name another file")
+		}
+	}
+}
+
+// readDrive learns the drive's facts, and makes the media that QEMU can attach.
+func (m *machine) readDrive(ctx context.Context, identities []age.Identity) error {
+	if info, err := os.Stat(m.drive); err == nil && info.IsDir() {
+		return diag.Errorf(diag.Pos{File: m.drive}, "a folder cannot be attached to a machine").
 			Fix("run an image, or a spec with --format iso")
 	}
-	d, err := drive.Open(facts.path)
+	if err := os.Mkdir(m.folder, 0o700); err != nil {
+		return err
+	}
+	d, err := drive.Open(m.drive)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer d.Close()
-	if m.Request == nil {
+	if m.lab.Drive != "" {
 		if verdict := d.Verify(ctx); !verdict.OK {
-			return nil, verdict.Problems
+			return verdict.Problems
 		}
 	}
+	m.Facts = node.Read(d)
+	m.medium = m.drive
 	if d.Format == drive.Ironic {
-		facts.path, err = unpack(d, m.scratch)
-		if err != nil {
-			return nil, err
-		}
+		m.medium, err = unpack(d, m.folder)
 	}
-	identities, err := sealed.ReadIdentities(m.Identities)
-	if identities != nil && d.IsSealed() {
-		facts.keyMedium = filepath.Join(m.scratch, "keys.iso")
-		err = node.WriteKeyMedium(ctx, facts.keyMedium, d, identities)
+	if err != nil || identities == nil || !m.Sealed {
+		return err
 	}
-	if err != nil {
-		return nil, err
-	}
-	facts.Facts = node.Read(d)
-	return facts, nil
+	m.keyMedium = filepath.Join(m.folder, "keys.iso")
+	return node.WriteKeyMedium(ctx, m.keyMedium, d, identities)
 }
 
 // unpack writes out the image inside an Ironic drive, which is compressed and encoded.

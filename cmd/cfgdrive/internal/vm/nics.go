@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"cfgdrive/cmd/cfgdrive/internal/vm/wire"
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/network"
 )
@@ -17,7 +18,7 @@ import (
 // Mode is what a NIC is plugged into.
 type Mode string
 
-// User reaches what this machine reaches, Isolated only its own gateway. None leaves the NIC out.
+// User reaches what this machine reaches, Isolated only its gateway and the other guests. None leaves the NIC out.
 const (
 	User     Mode = "user"
 	Isolated Mode = "isolated"
@@ -54,40 +55,82 @@ func ParseNIC(text string) (NIC, error) {
 // card is a NIC joined with what the drive expects of it.
 type card struct {
 	NIC
+	userNet
 	expected network.NIC
 	slot     int
-	options  string // of QEMU's user network
+}
+
+// arrangeNetwork gives each machine its cards and forwarded ports.
+func (l *lab) arrangeNetwork() error {
+	var addresses []netip.Addr
+	for _, m := range l.machines {
+		for _, nic := range m.NICs() {
+			addresses = append(addresses, addressesOf(nic)...)
+		}
+	}
+	for _, m := range l.machines {
+		if err := m.arrangeCards(addresses); err != nil {
+			return err
+		}
+		for _, c := range m.cards {
+			addresses = append(addresses, c.own)
+		}
+	}
+	if err := l.refuseMACClashes(); err != nil {
+		return err
+	}
+	return l.forwardPorts()
+}
+
+func addressesOf(nic network.NIC) (addresses []netip.Addr) {
+	for _, prefix := range nic.Addresses {
+		addresses = append(addresses, prefix.Addr())
+	}
+	return addresses
 }
 
 // arrangeCards gives the machine each NIC that the drive names, and any more that the user does.
-func (m *machine) arrangeCards() error {
-	expected := m.drive.NICs()
-	var gateway netip.Addr
-	var nameservers []netip.Addr
-	if config := m.drive.Network; config != nil {
-		gateway, nameservers = config.Gateway(), config.Nameservers()
+func (m *machine) arrangeCards(guests []netip.Addr) error {
+	expected, asked := m.NICs(), m.lab.NICs
+	var routes routing
+	if m.Network != nil {
+		routes = routing{m.Network.Gateway(), m.Network.Nameservers()}
 	}
-	if max(len(expected), len(m.NICs)) > lastSlot-firstSlot+1 {
+	if max(len(expected), len(asked)) > lastSlot-firstSlot+1 {
 		return fmt.Errorf("a guest can have at most %d NICs", lastSlot-firstSlot+1)
 	}
-	for i := range max(len(expected), len(m.NICs)) {
+	for i := range max(len(expected), len(asked)) {
 		c := card{NIC: NIC{Mode: Isolated}}
-		if i < len(m.NICs) {
-			c.NIC = m.NICs[i]
-		} else if m.NICs[0].Mode == None {
+		if i < len(asked) {
+			c.NIC = asked[i]
+		} else if asked[0].Mode == None {
 			continue
 		}
 		if i < len(expected) {
 			c.expected = expected[i]
 		}
-		c.MAC = cmp.Or(c.MAC, m.drive.MAC(i))
-		c.options = userIPv4(c.expected, gateway, nameservers, i) + userIPv6(c.expected, gateway)
+		c.MAC = cmp.Or(c.MAC, m.MAC(i))
+		c.userNet = newUserNet(c.expected, i, routes, guests)
 		if c.Mode != None {
 			m.cards = append(m.cards, c)
 		}
 	}
 	m.assignSlots()
-	return m.forwardSSH()
+	return nil
+}
+
+func (l *lab) refuseMACClashes() error {
+	owners := map[string]*machine{}
+	for _, m := range l.machines {
+		for _, c := range m.cards {
+			if other := cmp.Or(owners[c.MAC], m); other != m {
+				return diag.Errorf(diag.Pos{}, "%s and %s would share a network, and both have the MAC %s", other.Name, m.Name, c.MAC).
+					Fix("give each drive its own `mac` or `instance-id`, or run one with --drive")
+			}
+			owners[c.MAC] = m
+		}
+	}
+	return nil
 }
 
 // assignSlots puts a NIC that the drive calls ens4 in slot 4, so that the guest does too.
@@ -111,51 +154,15 @@ func (m *machine) assignSlots() {
 		m.cards[i].slot = slot
 		used[slot] = true
 		if c.expected.Name != "" && c.expected.MAC == "" {
-			m.Progress(fmt.Sprintf("warning: the drive finds a NIC by the name %s, which most images will call %s%d here; a MAC finds it anywhere",
-				c.expected.Name, m.platform.nicPrefix, slot))
+			m.sayf("warning: the drive finds a NIC by the name %s, which most images will call %s%d here; "+
+				"a MAC finds it anywhere", c.expected.Name, m.platform.nicPrefix, slot)
 		}
 	}
 }
 
-func (m *machine) forwardSSH() error {
-	if len(m.cards) == 0 || m.cards[0].Mode == Bridge {
-		if m.SSHPort != 0 {
-			return diag.Errorf(diag.Pos{File: "--ssh-port"}, "a port can be forwarded only to a user or isolated network")
-		}
-		return nil
-	}
-	first := &m.cards[0]
-	_, static := firstOf(first.expected.Addresses, netip.Addr.Is4)
-	if m.drive.Network != nil && !static && !first.expected.DHCP {
-		m.Progress("warning: no SSH port is forwarded, since QEMU's own network needs the guest to have an IPv4 address outside any VLAN")
-		m.SSHPort = 0
-		return nil
-	}
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: m.SSHPort})
-	if err != nil {
-		return diag.Errorf(diag.Pos{File: "--ssh-port"}, "%v", err).Fix("leave the flag out to take any free port")
-	}
-	m.SSHPort = int(netip.MustParseAddrPort(listener.Addr().String()).Port())
-	// The rule names no guest address, so QEMU forwards to dhcpstart.
-	first.options += fmt.Sprintf(",hostfwd=tcp:127.0.0.1:%d-:22", m.SSHPort)
-	return listener.Close()
-}
-
-func (m *machine) sshCommand() string {
-	user := m.drive.Login
-	if user == "" {
-		return ""
-	}
-	if m.SSHPort != 0 { // Each instance has new host keys.
-		return fmt.Sprintf("ssh -p %d -o NoHostAuthenticationForLocalhost=yes %s@127.0.0.1", m.SSHPort, user)
-	}
-	if len(m.cards) > 0 && m.cards[0].Mode == Bridge && len(m.cards[0].expected.Addresses) > 0 {
-		return fmt.Sprintf("ssh %s@%s", user, m.cards[0].expected.Addresses[0].Addr())
-	}
-	return ""
-}
-
-func (c card) qemuArgs() []string {
+// addCard adds a card and what it is plugged into. The switch is used only where it has work to do.
+func (m *machine) addCard(qemu *command, c card) error {
+	qemu.add("-device", "virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", c.slot, c.MAC, c.slot)
 	backend := "user" + c.options
 	switch c.Mode {
 	case Isolated:
@@ -163,8 +170,28 @@ func (c card) qemuArgs() []string {
 	case Bridge:
 		backend = "bridge,br=" + c.Bridge
 	}
-	return []string{
-		"-netdev", fmt.Sprintf("%s,id=net%d", backend, c.slot),
-		"-device", fmt.Sprintf("virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", c.slot, c.MAC, c.slot),
+	needsSwitch := len(m.lab.machines) > 1 || c.hostIsDNS && c.Mode == User
+	if c.Mode == Bridge || !needsSwitch {
+		qemu.add("-netdev", "%s,id=net%d", backend, c.slot)
+		return nil
 	}
+	mac, err := net.ParseMAC(c.MAC)
+	if err != nil {
+		return err
+	}
+	plug := wire.Card{Guest: m.Name, MAC: mac, Addresses: append(addressesOf(c.expected), c.own)}
+	if c.hostIsDNS {
+		plug.Gateway, plug.Resolver = c.host, c.dns
+	}
+	toCard, toRouter, err := m.lab.wire.Plug(plug)
+	if err != nil {
+		return err
+	}
+	qemu.add("-netdev", "socket,id=net%d,fd=%d", c.slot, qemu.handOver(toCard))
+	qemu.add("-netdev", "socket,id=cable%d,fd=%d", c.slot, qemu.handOver(toRouter))
+	qemu.add("-netdev", "%s,id=router%d", backend, c.slot)
+	for _, end := range []string{"cable", "router"} {
+		qemu.add("-netdev", "hubport,id=hub-%[1]s%[2]d,hubid=%[2]d,netdev=%[1]s%[2]d", end, c.slot)
+	}
+	return nil
 }

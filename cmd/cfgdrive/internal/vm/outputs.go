@@ -1,22 +1,41 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed/output"
 )
 
+// placeOutputs names each machine's files.
+func (l *lab) placeOutputs() (err error) {
+	for _, m := range l.machines {
+		m.consoleLog, err = l.place("--console-log", cmp.Or(l.ConsoleLog, "."), m.Name+"-console.log")
+		if err != nil {
+			return err
+		}
+		m.keptDisk, err = l.place("--keep-disk", l.KeepDisk, m.Name+".qcow2")
+		if err != nil {
+			return err
+		}
+	}
+	return l.checkOutputs()
+}
+
 // checkOutputs refuses, before a long boot, an output that cannot be written or would replace an input.
-func (m *machine) checkOutputs() error {
-	taken := slices.Concat(m.inputs, []string{m.Image, m.Drive})
-	outputs := []struct{ flag, path string }{
-		{"--console-log", m.ConsoleLog}, {"--junit", m.JUnit}, {"--keep-disk", m.KeepDisk},
+func (l *lab) checkOutputs() error {
+	type file struct{ flag, path string }
+	taken := slices.Clone(l.inputs)
+	outputs := []file{{"--junit", l.JUnit}}
+	for _, m := range l.machines {
+		taken = append(taken, m.image, m.drive)
+		outputs = append(outputs, file{"--console-log", m.consoleLog}, file{"--keep-disk", m.keptDisk})
 	}
 	for _, out := range outputs {
 		if out.path == "" {
@@ -31,10 +50,31 @@ func (m *machine) checkOutputs() error {
 		}
 		taken = append(taken, out.path)
 	}
-	if m.JUnit != "" {
-		return output.CheckFile(m.JUnit)
+	if l.JUnit != "" {
+		return output.CheckFile(l.JUnit)
 	}
 	return nil
+}
+
+// place reads a flag that names one guest's file, or a folder for the files of any number.
+func (l *lab) place(flag, path, name string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case path == "":
+		return "", nil
+	case err == nil && info.IsDir():
+		return filepath.Join(path, name), nil
+	case len(l.machines) == 1 && !strings.HasSuffix(path, "/"):
+		return path, nil
+	case err == nil || filepath.Ext(path) == filepath.Ext(name):
+		return "", diag.Errorf(diag.Pos{File: flag}, "%s is one file, and there are %d guests", path, len(l.machines)).
+			Fix("name a folder, or choose one guest with --drive")
+	}
+	if err := os.Mkdir(path, 0o700); err != nil {
+		return "", diag.Errorf(diag.Pos{File: flag}, "%v", err)
+	}
+	l.made = append(l.made, path)
+	return filepath.Join(path, name), nil
 }
 
 func sameFile(a, b string) bool {
@@ -57,23 +97,13 @@ func createPrivate(path string) (*os.File, error) {
 	return file, nil
 }
 
-// discardLog removes the log of a machine that never started. The log may be nil, or a device, which stays.
-func discardLog(log *os.File) {
-	if info, err := log.Stat(); err == nil && info.Mode().IsRegular() {
-		os.Remove(log.Name())
-	}
-	log.Close()
-}
-
-// writeJUnit adds a case for a verdict of done, so that a drive with no plan has one too.
-func (m *machine) writeJUnit(steps []console.Line, verdict console.Line) error {
-	if m.JUnit == "" {
+func (l *lab) writeJUnit() error {
+	if l.JUnit == "" {
 		return nil
 	}
-	if verdict.State == console.Done {
-		steps = append(steps, console.Line{Number: -1, Step: watch.CloudInitStep, State: console.OK})
+	var results []watch.Result
+	for _, m := range l.machines {
+		results = append(results, m.result)
 	}
-	return output.File(m.JUnit, func(file *output.Pending) error {
-		return console.WriteJUnit(file, m.drive.Name, append(steps, verdict))
-	})
+	return output.File(l.JUnit, func(file *output.Pending) error { return watch.WriteJUnit(file, results) })
 }

@@ -10,11 +10,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/vm/wire"
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
@@ -22,40 +25,44 @@ import (
 
 // process is a running QEMU.
 type process struct {
-	lines chan string // of the console; closed once QEMU has ended
-	pause func()
+	lines chan string // of the console, once listen is called; closed when QEMU has ended
 
-	cmd      *exec.Cmd
-	monitor  *os.File
-	stderr   bytes.Buffer
-	watchdog *exec.Cmd
-	logErr   error
+	cmd       *exec.Cmd
+	serial    io.Reader
+	listening sync.Once
+	monitor   *os.File
+	pause     func() // called if QEMU pauses the guest
+	stderr    bytes.Buffer
+	watchdog  *exec.Cmd
+	logErr    error
 }
+
+// monitorFD is the first of the files that QEMU inherits.
+const monitorFD = 3
 
 // watchdogScript ends QEMU and removes the scratch folder if we are killed, which closes its input.
 // A parent-death signal would end QEMU too, but only on Linux.
 const watchdogScript = `read -r _; kill -9 "$1"; PATH=$PATH:/usr/bin:/bin rm -rf -- "$2"`
 
 // startProcess returns once QEMU has accepted its arguments. If we are killed, QEMU ends and scratch goes.
-func startProcess(ctx context.Context, program string, args []string, scratch string, log io.Writer, pause func()) (*process, error) {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+func startProcess(ctx context.Context, program string, qemu *command, scratch string, pause func()) (*process, error) {
+	ours, theirs, err := wire.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	syscall.CloseOnExec(pair[0])
-	syscall.CloseOnExec(pair[1])
-	theirs := os.NewFile(uintptr(pair[1]), "monitor")
 	defer theirs.Close()
-	p := &process{lines: make(chan string), pause: pause, monitor: os.NewFile(uintptr(pair[0]), "monitor")}
+	p := &process{lines: make(chan string), pause: pause, monitor: ours}
 
 	// QEMU and the watchdog get process groups of their own, so that Ctrl-C leaves us time to shut the guest down.
 	apart := &syscall.SysProcAttr{Setpgid: true}
-	args = append(args, "-serial", "stdio", "-chardev", "socket,id=qmp,fd=3", "-mon", "chardev=qmp,mode=control")
-	p.cmd = exec.Command(program, args...)
-	p.cmd.ExtraFiles = []*os.File{theirs}
+	qemu.add("-serial", "stdio")
+	qemu.add("-chardev", "socket,id=qmp,fd=%d", monitorFD)
+	qemu.add("-mon", "chardev=qmp,mode=control")
+	p.cmd = exec.Command(program, qemu.args...)
+	p.cmd.ExtraFiles = append([]*os.File{theirs}, qemu.files...)
 	p.cmd.Stderr = &p.stderr
 	p.cmd.SysProcAttr = apart
-	serial, err := p.cmd.StdoutPipe()
+	p.serial, err = p.cmd.StdoutPipe()
 	if err == nil {
 		err = p.cmd.Start()
 	}
@@ -63,7 +70,6 @@ func startProcess(ctx context.Context, program string, args []string, scratch st
 		return nil, errors.Join(err, p.monitor.Close())
 	}
 	theirs.Close()
-	go p.readConsole(serial, log)
 
 	p.watchdog = exec.Command("/bin/sh", "-c", watchdogScript, "cfgdrive-watchdog", strconv.Itoa(p.cmd.Process.Pid), scratch)
 	p.watchdog.SysProcAttr = apart
@@ -99,10 +105,15 @@ func (p *process) refusal() error {
 	return problem
 }
 
-func (p *process) readConsole(serial io.Reader, log io.Writer) {
-	p.logErr = watch.Split(serial, log, func(line string) { p.lines <- line })
-	_ = p.cmd.Wait() // whyEnded reads the status.
-	close(p.lines)
+// listen begins to read the console, which waits in its pipe until then.
+func (p *process) listen(log io.Writer) {
+	p.listening.Do(func() {
+		go func() {
+			p.logErr = watch.Split(p.serial, log, func(line string) { p.lines <- line })
+			_ = p.cmd.Wait() // whyEnded reads the status.
+			close(p.lines)
+		}()
+	})
 }
 
 // readMonitor reports on ready whether QEMU answered, which it does only once the machine is made.
@@ -133,6 +144,7 @@ func (p *process) send(command string) { fmt.Fprintf(p.monitor, "{\"execute\": %
 
 // drain passes over the console until QEMU ends, and reports whether it did so in time.
 func (p *process) drain(patience time.Duration) bool {
+	p.listen(io.Discard)
 	timeUp := time.After(patience)
 	for {
 		select {
@@ -147,12 +159,12 @@ func (p *process) drain(patience time.Duration) bool {
 }
 
 // powerDown presses the power button, so that a disk to be kept is left clean.
-func (p *process) powerDown(say func(string)) {
+func (p *process) powerDown(sayf func(string, ...any)) {
 	const patience = 2 * time.Minute
 	if p.drain(10 * time.Millisecond) {
 		return
 	}
-	say("shutting the guest down")
+	sayf("shutting the guest down")
 	// A guest that is still booting misses a press.
 	for end := time.Now().Add(patience); time.Now().Before(end); {
 		p.send("system_powerdown")
@@ -160,13 +172,14 @@ func (p *process) powerDown(say func(string)) {
 			return
 		}
 	}
-	say(fmt.Sprintf("the guest did not shut down in %s, so its power is cut", patience))
+	sayf("the guest did not shut down in %s, so its power is cut", patience)
 }
 
 // stop ends QEMU, and returns any failure to keep its console.
 func (p *process) stop() error {
+	const patience = 5 * time.Second // It flushes a kept disk.
 	p.send("quit")
-	if !p.drain(5 * time.Second) {
+	if !p.drain(patience) {
 		_ = p.cmd.Process.Kill() // It may have ended just now.
 		for range p.lines {
 		}
@@ -180,7 +193,10 @@ func (p *process) stop() error {
 
 // whyEnded may be called once lines is closed.
 func (p *process) whyEnded() string {
-	complaint := console.OneLine(p.stderr.String())
+	lines := slices.DeleteFunc(strings.Split(p.stderr.String(), "\n"), func(line string) bool {
+		return strings.HasSuffix(line, " with no nics") // The hub between a router and its cable needs none.
+	})
+	complaint := console.OneLine(strings.Join(lines, " "))
 	if !p.cmd.ProcessState.Success() || strings.Contains(complaint, "terminating on signal") {
 		return fmt.Sprintf("QEMU ended (%s): %s", p.cmd.ProcessState, complaint)
 	}

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,53 +11,87 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/internal/progress"
+	"cfgdrive/seed/spec"
 )
 
 // NICs take the PCI slots from firstSlot to lastSlot, which udev names them by. Our other devices come after.
 const firstSlot, lastSlot = 3, 27
 
-func (m *machine) qemuArgs(disk string) ([]string, error) {
-	cache := "unsafe" // for a disk that nobody will read again
-	if m.KeepDisk != "" {
-		cache = "writeback"
-	}
-	args := append(m.platform.machineArgs(m.Accel),
-		"-m", fmt.Sprintf("%dM", m.Memory>>20), "-smp", strconv.Itoa(m.CPUs),
-		"-drive", "if=none,id=root,format=qcow2,cache="+cache+",file="+optionPath(disk),
-		"-device", fmt.Sprintf("virtio-blk-pci,drive=root,bootindex=0,addr=%#x", lastSlot+1),
-		// cloud-init looks for the drive before udev loads drivers, so it goes on the bus of the root disk.
-		"-drive", "if=none,id=seed,format=raw,readonly=on,file="+optionPath(m.drive.path),
-		"-device", fmt.Sprintf("virtio-blk-pci,drive=seed,addr=%#x", lastSlot+2),
-		"-device", fmt.Sprintf("virtio-rng-pci,addr=%#x,multifunction=on", lastSlot+3))
-	if m.drive.keyMedium != "" { // No slot is left, so it shares one.
-		args = append(args, "-drive", "if=none,id=keys,format=raw,readonly=on,file="+optionPath(m.drive.keyMedium),
-			"-device", fmt.Sprintf("virtio-blk-pci,drive=keys,addr=%#x.1", lastSlot+3))
-	}
-	if m.platform.arch == "amd64" { // Some images' GRUB resets a machine that has no screen.
-		args = append(args, "-device", "VGA,addr=2")
-	}
-	if m.UEFI || m.platform.arch == "arm64" {
-		firmware, err := m.platform.uefiArgs()
-		if err != nil {
-			return nil, err
-		}
-		args = append(args, firmware...)
-	}
-	for _, card := range m.cards {
-		args = append(args, card.qemuArgs()...)
-	}
-	return args, nil
+// command is QEMU's command line, and the files that it inherits.
+type command struct {
+	args  []string
+	files []*os.File
 }
 
-// optionPath keeps QEMU from reading a path's commas as further options.
-func optionPath(path string) string { return strings.ReplaceAll(absolute(path), ",", ",,") }
+func (c *command) add(option, format string, args ...any) {
+	c.args = append(c.args, option, fmt.Sprintf(format, args...))
+}
+
+// handOver gives the number that the file will have in QEMU.
+func (c *command) handOver(file *os.File) int {
+	c.files = append(c.files, file)
+	return monitorFD + len(c.files)
+}
+
+func (c *command) closeFiles() {
+	for _, file := range c.files {
+		file.Close()
+	}
+}
+
+func (m *machine) describe(qemu *command) error {
+	qemu.args = m.platform.machineArgs(m.accel)
+	qemu.add("-m", "%dM", m.Memory>>20)
+	qemu.add("-smp", "%d", m.CPUs)
+	cache := "unsafe" // for a disk that nobody will read again
+	if m.keptDisk != "" {
+		cache = "writeback"
+	}
+	qemu.add("-drive", "if=none,id=root,format=qcow2,discard=unmap,cache=%s,file=%s", cache, optionPath(m.disk()))
+	qemu.add("-drive", "if=none,id=seed,format=raw,readonly=on,file=%s", optionPath(m.medium))
+	qemu.add("-device", "virtio-rng-pci,addr=%#x,multifunction=on", lastSlot+3)
+	if m.keyMedium != "" {
+		qemu.add("-drive", "if=none,id=keys,format=raw,readonly=on,file=%s", optionPath(m.keyMedium))
+	}
+	m.attachDisks(qemu)
+	if m.platform.arch == "amd64" { // Some images' GRUB resets a machine that has no screen.
+		qemu.add("-device", "VGA,addr=2")
+	}
+	if m.lab.UEFI || m.platform.arch == "arm64" {
+		firmware, err := m.platform.uefiArgs()
+		if err != nil {
+			return err
+		}
+		qemu.args = append(qemu.args, firmware...)
+	}
+	for _, card := range m.cards {
+		if err := m.addCard(qemu, card); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *machine) attachDisks(qemu *command) {
+	qemu.add("-device", "virtio-blk-pci,drive=root,bootindex=0,addr=%#x", lastSlot+1)
+	// cloud-init looks for the drive before udev loads drivers, so it goes on the bus of the root disk.
+	qemu.add("-device", "virtio-blk-pci,drive=seed,addr=%#x", lastSlot+2)
+	if m.keyMedium != "" { // No slot is left, so it shares one.
+		qemu.add("-device", "virtio-blk-pci,drive=keys,addr=%#x.1", lastSlot+3)
+	}
+}
+
+// optionText keeps QEMU from reading commas as further options.
+func optionText(text string) string { return strings.ReplaceAll(text, ",", ",,") }
+
+func optionPath(path string) string { return optionText(absolute(path)) }
 
 // absolute keeps QEMU from reading a path as a protocol, such as nbd:name.
 func absolute(path string) string {
@@ -66,16 +101,19 @@ func absolute(path string) string {
 	return "./" + path
 }
 
+// disk is the file that the guest writes to.
+func (m *machine) disk() string { return cmp.Or(m.keptDisk, filepath.Join(m.folder, "disk.qcow2")) }
+
 // makeOverlay makes a new disk that reads through to the image.
-func (m *machine) makeOverlay(ctx context.Context, path string) error {
-	if err := refusePacked(m.Image); err != nil {
+func (m *machine) makeOverlay(ctx context.Context) error {
+	if err := refusePacked(m.image); err != nil {
 		return err
 	}
 	var image struct {
 		Format string
 		Size   node.Size `json:"virtual-size"`
 	}
-	info, err := qemuImg(ctx, "info", "--output=json", absolute(m.Image))
+	info, err := qemuImg(ctx, "info", "--output=json", absolute(m.image))
 	if err != nil {
 		return err
 	}
@@ -87,22 +125,25 @@ func (m *machine) makeOverlay(ctx context.Context, path string) error {
 			Fix("publish it as qcow2 or raw")
 	}
 	if m.DiskSize != 0 && m.DiskSize < image.Size {
-		return diag.Errorf(diag.Pos{File: "--disk-size"}, "the image's own disk is larger, at %s", progress.Size(int64(image.Size)))
+		return diag.Errorf(m.settings.Get(spec.DiskSize).Pos, "the image's own disk is larger, at %s",
+			progress.Size(int64(image.Size)))
 	}
+	return m.makeDisk(ctx, max(m.DiskSize, image.Size), "-F", image.Format, "-b", absolute(m.image))
+}
+
+func (m *machine) makeDisk(ctx context.Context, size node.Size, options ...string) error {
+	path := m.disk()
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return diag.Errorf(diag.Pos{File: "--keep-disk"}, "%s exists", path).
-			Fix("remove it, or boot it again with --image %s", path)
+			Fix("remove it, or add --again to boot it again")
 	}
 	if err != nil {
 		return err
 	}
 	file.Close()
-	size := fmt.Sprint(int64(max(m.DiskSize, image.Size)))
-	_, err = qemuImg(ctx, "create", "-f", "qcow2", "-F", image.Format, "-b", absolute(m.Image), absolute(path), size)
-	if err != nil {
-		os.Remove(path)
-	}
+	m.lab.made = append(m.lab.made, path)
+	_, err = qemuImg(ctx, slices.Concat([]string{"create", "-f", "qcow2"}, options, []string{absolute(path), fmt.Sprint(size)})...)
 	return err
 }
 

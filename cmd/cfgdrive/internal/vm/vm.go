@@ -1,10 +1,10 @@
-// Package vm boots a drive in a virtual machine under QEMU.
+// Package vm boots drives in virtual machines under QEMU, for as long as one command runs.
 //
-// Run needs nothing in the guest but cloud-init. It learns how first boot goes
-// from the serial console alone, where the agent reports each step and
-// cloud-init its stages and failures:
+// Run needs nothing in a guest but cloud-init. It learns how first boot goes from the serial console alone:
 //
-//	drive -> NICs that suit it -> QEMU on an overlay -> console lines -> a verdict
+//	drives -> NICs that suit them -> a QEMU for each, on an overlay -> console lines -> verdicts
+//
+// The guests share a network, which package wire switches.
 package vm
 
 import (
@@ -15,197 +15,185 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
-	"cfgdrive/cmd/cfgdrive/internal/node"
+	"cfgdrive/cmd/cfgdrive/internal/vm/wire"
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed"
+	"cfgdrive/seed/spec"
 )
 
-// Options are what the user asks of a virtual machine.
+// mostGuests keeps a fleet's spec from taking all of this machine's memory.
+const mostGuests = 32
+
+// Options are what the user asks of a run. Each machine's image and hardware are among its drive's settings.
 type Options struct {
-	Image    string    // the cloud image, which is never written; the Request's, if that names one
-	KeepDisk string    // a new file for the overlay; "" throws it away
-	DiskSize node.Size // 0 keeps the image's
-	Memory   node.Size
-	CPUs     int
-	Arch     string // amd64 or arm64; "" for that of the drive's agent, or else of this machine
+	Request    seed.Request // the drives to build
+	Drive      string       // the image of one that is built already; of the Request, only its flags then count
+	Identities []string     // files that open sealed drives
+
 	Accel    string // kvm, hvf or tcg; "" for the best that works
 	UEFI     bool
 	NICs     []NIC // the first is for the drive's default route
-	SSHPort  int   // 0 for any that is free
+	SSHPort  int   // the first guest's; 0 for any that are free
+	SSHUser  string
+	Forwards []Forward
 
-	Wait       bool          // stop the machine at the verdict
-	Timeout    time.Duration // 0 for none or, with Wait, one that suits the drive
-	ConsoleLog string        // "" for HOSTNAME-console.log
+	Wait    bool          // stop the machines at the verdict
+	Timeout time.Duration // 0 for none or, with Wait, one that suits the drives
+	Again   bool          // give the drives to guests that are running or were kept
+	From    string        // the step at which those begin
+
+	KeepDisk   string // a new file for the overlay, or a folder; "" throws it away
+	ConsoleLog string // a file or a folder; "" for this one
 	JUnit      string
 
-	Request *seed.Request // the drive to build, or nil
-	Drive   string        // the image of one that is built already
-
-	Identities []string // files that open a sealed drive
-
-	Report   func(diag.List) error // gets the build's problems
-	Progress func(line string)
-	Console  io.Writer // gets the whole console, if not nil
-	Started  func(Result)
+	Report  func(diag.List) error // gets the build's problems
+	Say     func(Event)           // gets one event at a time
+	Console io.Writer             // gets the whole of each console, if not nil
 }
 
-// Result is how first boot went.
-type Result struct {
-	State       console.State  `json:"state"`
-	Step        string         `json:"step,omitempty"`
-	Detail      string         `json:"detail,omitempty"`
-	Steps       []console.Line `json:"steps"`
-	Accelerator string         `json:"accelerator"`
-	SSH         string         `json:"ssh,omitempty"`
-	ConsoleLog  string         `json:"console_log"`
-	Disk        string         `json:"disk,omitempty"`
+// lab is one run.
+type lab struct {
+	Options
+	scratch  string
+	inputs   []string // what the drives were built from
+	made     []string // files and folders that go again if the machines do not start
+	machines []*machine
+	wire     wire.Switch
+	end      context.CancelCauseFunc // stops all machines
+	lock     sync.Mutex              // for Say, Console and the machines' states
 }
 
-// Err is nil only if first boot was seen to succeed.
-func (r *Result) Err() error {
-	if r.State == console.Done {
-		return nil
-	}
-	what := "first boot failed"
-	if r.Step != "" {
-		what += fmt.Sprintf(" at step %q", r.Step)
-	}
-	return diag.Errorf(diag.Pos{}, "%s: %s", what, r.Detail).Fix("the console is in %s", r.ConsoleLog)
-}
-
-// Run boots the machine and follows it until it powers off, the time is up, ctx
-// ends or, with Wait, there is a verdict. The Result is nil if it never started.
+// Run boots the machines and follows them until they power off, the time is up, ctx
+// ends or, with Wait, there is a verdict. The Result is nil if they never started.
 func Run(ctx context.Context, options Options) (*Result, error) {
-	if options.Request != nil {
-		defer options.Request.Progress.Stop()
-	}
+	defer options.Request.Progress.Stop()
 	if _, err := exec.LookPath("qemu-img"); err != nil {
-		return nil, needQEMU("QEMU is not installed: qemu-img is not in PATH", options.Arch)
+		return nil, needQEMU("QEMU is not installed: qemu-img is not in PATH", options.Request.Flags.Get(spec.Arch).Text)
 	}
-	// An overlay can outgrow /tmp, which is often in memory.
-	scratch, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "cfgdrive-run-")
+	scratch, err := os.MkdirTemp(scratchBase(), scratchPrefix)
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-
-	m := machine{Options: options, scratch: scratch}
-	if err := m.prepare(ctx); err != nil {
+	l := &lab{Options: options, scratch: scratch}
+	defer l.wire.Close()
+	if err := l.gather(ctx); err != nil {
 		return nil, err
 	}
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	qemu, log, err := m.start(ctx, func() {
-		end(watch.Stop("QEMU paused the guest, as it does when the disk is full or the accelerator fails"))
-	})
+	if l.Again {
+		running, err := l.findRunning()
+		if err != nil {
+			return nil, err
+		}
+		if running {
+			return l.tryOnRunning(ctx)
+		}
+	}
+	record, err := l.start(ctx)
 	if err != nil {
+		return nil, errors.Join(err, l.abandon())
+	}
+	defer record.Close()
+	return l.follow(ctx, func(ctx context.Context, m *machine) error { return m.run(ctx) })
+}
+
+const scratchPrefix = "cfgdrive-run-"
+
+// scratchBase is not /tmp, which is often in memory, as an overlay can outgrow that.
+func scratchBase() string { return cmp.Or(os.Getenv("TMPDIR"), "/var/tmp") }
+
+// start leaves the logs of an earlier run alone until every QEMU has accepted its arguments.
+func (l *lab) start(ctx context.Context) (record io.Closer, err error) {
+	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	result := &Result{
-		State: console.Running, Accelerator: m.Accel, SSH: m.sshCommand(),
-		ConsoleLog: m.ConsoleLog, Disk: m.KeepDisk,
+	accelerators := map[string]string{}
+	for _, m := range l.machines {
+		m.accel = cmp.Or(l.Accel, accelerators[m.platform.arch])
+		if m.accel == "" {
+			m.accel = m.platform.bestAccelerator(ctx, func(text string) { l.say(Event{Kind: Progress, Text: text}) })
+		}
+		accelerators[m.platform.arch] = m.accel
+		if err := m.start(ctx); err != nil {
+			return nil, m.named(err)
+		}
 	}
-	options.Started(*result)
-
-	boot := watch.Boot{HasPlan: m.drive.HasPlan, Say: func(e watch.Event) { options.Progress(e.Text) }}
-	ctx, cancel := watch.WithTimeout(ctx, m.Timeout)
-	defer cancel()
-	verdict := m.follow(ctx, qemu, &boot)
-	if m.KeepDisk != "" && boot.IsAlive() {
-		qemu.powerDown(options.Progress)
+	for _, m := range l.machines {
+		if err := m.listen(); err != nil {
+			return nil, err
+		}
 	}
-	err = qemu.stop()
-	result.State, result.Step, result.Detail = verdict.State, verdict.Step, verdict.Detail
-	result.Steps = boot.Steps()
-	junitErr := m.writeJUnit(boot.Steps(), verdict) // The report is wanted even if the log failed.
-	return result, errors.Join(err, junitErr)
+	return l.writeRecord()
 }
 
-// machine is a VM with its defaults settled.
-type machine struct {
-	Options
-	scratch  string
-	inputs   []string // what the drive was built from
-	drive    *driveFacts
-	platform *platform
-	cards    []card
-
-	imageWasFetched bool
-}
-
-func (m *machine) prepare(ctx context.Context) (err error) {
-	if m.Request != nil {
-		if err := m.build(ctx); err != nil {
+func (l *lab) prepare(ctx context.Context) error {
+	for _, m := range l.machines {
+		if err := m.choosePlatform(); err != nil {
+			return m.named(err)
+		}
+	}
+	if err := l.placeOutputs(); err != nil {
+		return err
+	}
+	if l.Again {
+		if err := l.findKept(); err != nil {
 			return err
 		}
 	}
-	m.inputs = append(m.inputs, m.Identities...)
-	m.drive, err = m.readDrive(ctx)
-	if err != nil {
-		return err
+	for _, m := range l.machines {
+		if err := m.prepareDisk(ctx); err != nil {
+			return m.named(err)
+		}
 	}
-	m.platform, err = findPlatform(cmp.Or(m.Arch, m.drive.Arch))
-	if err != nil {
-		return err
-	}
-	if m.drive.Arch != "" && m.drive.Arch != m.platform.arch {
-		return diag.Errorf(diag.Pos{File: "--arch"}, "the drive's agent is for %s", m.drive.Arch)
-	}
-	m.ConsoleLog = cmp.Or(m.ConsoleLog, m.drive.Name+"-console.log")
-	if err := m.checkOutputs(); err != nil {
-		return err
-	}
-	if m.Timeout == 0 && m.Wait {
-		m.Timeout = watch.Patience(m.drive.HasPlan)
-	}
-	return m.arrangeCards()
+	return l.arrangeNetwork()
 }
 
-func (m *machine) start(ctx context.Context, pause func()) (qemu *process, log *os.File, err error) {
-	disk := cmp.Or(m.KeepDisk, filepath.Join(m.scratch, "disk.qcow2"))
-	if err := m.makeOverlay(ctx, disk); err != nil {
-		return nil, nil, err
+// abandon takes back a start that has failed.
+func (l *lab) abandon() (err error) {
+	for _, m := range l.machines {
+		err = errors.Join(err, m.stop())
 	}
-	defer func() {
-		if err != nil {
-			os.Remove(disk)
-			discardLog(log)
-		}
-	}()
-	if m.Accel == "" {
-		m.Accel = m.platform.bestAccelerator(ctx, m.Progress)
+	for _, path := range slices.Backward(l.made) {
+		os.Remove(path)
 	}
-	args, err := m.qemuArgs(disk)
-	if err != nil {
-		return nil, nil, err
-	}
-	log, err = createPrivate(m.ConsoleLog)
-	if err != nil {
-		return nil, nil, err
-	}
-	serial := io.MultiWriter(log, cmp.Or(m.Console, io.Discard))
-	qemu, err = startProcess(ctx, m.platform.program, args, m.scratch, serial, pause)
-	return qemu, log, err
+	return err
 }
 
-// follow feeds the console to boot, and returns the verdict when the machine is to stop.
-func (m *machine) follow(ctx context.Context, qemu *process, boot *watch.Boot) console.Line {
-	for {
-		verdict, settled := boot.Await(ctx, qemu.lines)
-		switch {
-		case !settled && ctx.Err() != nil:
-			return boot.CutShort(watch.Reason(ctx))
-		case !settled:
-			return boot.CutShort(qemu.whyEnded())
-		case m.Wait:
-			return verdict
-		}
-		m.Progress(watch.Text(verdict) + "; the guest runs on until Ctrl-C")
+// follow has watchOne take each machine to its result, all at once.
+func (l *lab) follow(ctx context.Context, watchOne func(context.Context, *machine) error) (*Result, error) {
+	if l.Timeout == 0 && l.Wait {
+		l.Timeout = watch.Patience(slices.ContainsFunc(l.machines, func(m *machine) bool { return m.HasPlan }))
+	}
+	ctx, cancel := watch.WithTimeout(ctx, l.Timeout)
+	defer cancel()
+	ctx, l.end = context.WithCancelCause(ctx)
+	defer l.end(nil)
+	failures := make([]error, len(l.machines))
+	var all sync.WaitGroup
+	for i, m := range l.machines {
+		all.Go(func() { failures[i] = watchOne(ctx, m) })
+	}
+	all.Wait()
+	junitErr := l.writeJUnit() // The report is wanted even if a log failed.
+	return l.result(), errors.Join(append(failures, junitErr)...)
+}
+
+// judge takes note of a verdict. A guest that is done runs on until all are, since the others may need it.
+func (l *lab) judge(m *machine, verdict console.Line) {
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	m.state = verdict.State
+	switch {
+	case !l.Wait:
+	case verdict.State == console.Failed:
+		l.end(watch.Stop(fmt.Sprintf("stopped, as %s has failed", m.Name)))
+	case !slices.ContainsFunc(l.machines, func(m *machine) bool { return m.state != console.Done }):
+		l.end(nil)
 	}
 }

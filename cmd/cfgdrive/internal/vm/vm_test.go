@@ -20,6 +20,7 @@ import (
 )
 
 const (
+	publicKey       = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
 	cloudInitStarts = "Cloud-init v. 22.4.2 running 'init-local' at noon\r\n"
 	cloudInitEnds   = "Cloud-init v. 22.4.2 finished at noon. Datasource DataSourceConfigDrive\r\n"
 )
@@ -27,7 +28,7 @@ const (
 // A trial is a run against the stand-ins in testdata, in a working folder of its own.
 type trial struct {
 	Options
-	said []string
+	said []string // the events, as DRIVE: TEXT
 }
 
 // newTrial prepares a guest that boots well and then powers off.
@@ -41,7 +42,7 @@ func newTrial(t *testing.T) *trial {
 		"bin/qemu-system-aarch64": qemu,
 		"tmp/.keep":               "",
 		"cloud,1.qcow2":           "QFI",
-		"drive.yaml":              "hostname: node\n",
+		"drive.yaml":              "{hostname: node, memory: 512M, cpus: 3}",
 	})
 	t.Chdir(dir)
 	t.Setenv("PATH", filepath.Join(dir, "bin"))
@@ -50,14 +51,23 @@ func newTrial(t *testing.T) *trial {
 	t.Setenv("STANDIN_THEN", "power-off")
 	tr := &trial{}
 	tr.Options = Options{
-		Image: "cloud,1.qcow2", Memory: 512 << 20, CPUs: 3, Arch: "amd64", Accel: "tcg",
-		NICs: []NIC{{Mode: Isolated}}, Wait: true,
-		Request:  &seed.Request{Spec: "drive.yaml", Flags: spec.Settings{}},
-		Report:   diag.List.Err,
-		Progress: func(line string) { tr.said = append(tr.said, line) },
-		Started:  func(Result) {},
+		Accel: "tcg", NICs: []NIC{{Mode: Isolated}}, Wait: true,
+		Request: seed.Request{Spec: "drive.yaml", Flags: spec.Settings{}},
+		Report:  diag.List.Err,
+		Say:     func(e Event) { tr.said = append(tr.said, e.Drive+": "+e.Text) },
 	}
+	tr.set(spec.Image, "cloud,1.qcow2")
+	tr.set(spec.Arch, "amd64")
 	return tr
+}
+
+func (tr *trial) set(key spec.Key, text string) {
+	tr.Request.Flags.SetFlag(key, []string{text}, new(diag.List))
+}
+
+func write(t *testing.T, name, text string) {
+	t.Helper()
+	testkit.WriteFiles(t, ".", map[string]string{name: text})
 }
 
 // run fails the test unless the machine starts.
@@ -143,10 +153,14 @@ func TestAnInterruptShutsAKeptDiskDown(t *testing.T) {
 	t.Setenv("STANDIN_THEN", "")
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	tr.Progress = func(string) { interrupt() } // The first line says that cloud-init has started.
+	tr.Say = func(e Event) {
+		if strings.HasPrefix(e.Text, "cloud-init") {
+			interrupt()
+		}
+	}
 	tr.Wait = false
 	tr.KeepDisk = "kept,1.qcow2"
-	tr.DiskSize = 2 << 30
+	tr.set(spec.DiskSize, "2G")
 	result, err := Run(ctx, tr.Options)
 	testkit.Must(t, err)
 	if result.State != console.Failed || !strings.HasPrefix(result.Detail, "interrupted") {
@@ -158,26 +172,28 @@ func TestAnInterruptShutsAKeptDiskDown(t *testing.T) {
 }
 
 func TestRefusalsLeaveNothingBehind(t *testing.T) {
-	write := func(t *testing.T, name, text string) { testkit.WriteFiles(t, ".", map[string]string{name: text}) }
 	for want, spoil := range map[string]func(*testing.T, *trial){
 		"qemu-img is not in PATH":  func(t *testing.T, _ *trial) { testkit.Must(t, os.Remove("bin/qemu-img")) },
 		"qemu-system-x86_64 is no": func(t *testing.T, _ *trial) { testkit.Must(t, os.Remove("bin/qemu-system-x86_64")) },
 		"qemu-img: cannot info":    func(t *testing.T, _ *trial) { t.Setenv("STANDIN_IMG_FAILS", "info") },
 		"qemu-img: cannot create":  func(t *testing.T, _ *trial) { t.Setenv("STANDIN_IMG_FAILS", "create") },
 		"allow BRIDGE":             func(t *testing.T, _ *trial) { t.Setenv("STANDIN_REFUSAL", "bridge helper failed") },
-		"unpack it with unxz":      func(t *testing.T, tr *trial) { write(t, tr.Image, "\xfd7zXZ") },
-		"is no disk image":         func(t *testing.T, tr *trial) { write(t, tr.Image, "") },
-		"this spec has 2 drives": func(t *testing.T, _ *trial) {
+		"unpack it with unxz":      func(t *testing.T, _ *trial) { write(t, "cloud,1.qcow2", "\xfd7zXZ") },
+		"is no disk image":         func(t *testing.T, _ *trial) { write(t, "cloud,1.qcow2", "") },
+		"kept.qcow2 is one file, and there are 2 guests": func(t *testing.T, _ *trial) {
 			write(t, "drive.yaml", "drives: [{hostname: a}, {hostname: b}]")
 		},
-		"a folder cannot be attached": func(t *testing.T, _ *trial) { write(t, "drive.yaml", "{hostname: a, format: dir}") },
-		"no such file":                func(_ *testing.T, tr *trial) { tr.Image = "lost" },
-		"own disk is larger":          func(_ *testing.T, tr *trial) { tr.DiskSize = 1 << 20 },
-		"bin/qemu-img exists":         func(_ *testing.T, tr *trial) { tr.KeepDisk = "bin/qemu-img" },
-		"its folder does not exist":   func(_ *testing.T, tr *trial) { tr.JUnit = "lost/report.xml" },
-		"drive.yaml is also an input": func(_ *testing.T, tr *trial) { tr.ConsoleLog = "drive.yaml" },
-		"or another output":           func(_ *testing.T, tr *trial) { tr.JUnit = "./kept.qcow2" },
-		"at most 25 NICs":             func(_ *testing.T, tr *trial) { tr.NICs = make([]NIC, 26) },
+		"drive.yaml:1:21: error: cpus cannot be": func(t *testing.T, _ *trial) { write(t, "drive.yaml", "{hostname: a, cpus: 0}") },
+		"no guest is called other":               func(_ *testing.T, tr *trial) { tr.Forwards = []Forward{{Port{"tcp", 0, 80}, "other"}} },
+		"none is kept":                           func(_ *testing.T, tr *trial) { tr.Again = true },
+		"a folder cannot be attached":            func(t *testing.T, _ *trial) { write(t, "drive.yaml", "{hostname: a, format: dir}") },
+		"no such file":                           func(_ *testing.T, tr *trial) { tr.set(spec.Image, "lost") },
+		"own disk is larger":                     func(_ *testing.T, tr *trial) { tr.set(spec.DiskSize, "1M") },
+		"bin/qemu-img exists":                    func(_ *testing.T, tr *trial) { tr.KeepDisk = "bin/qemu-img" },
+		"its folder does not exist":              func(_ *testing.T, tr *trial) { tr.JUnit = "lost/report.xml" },
+		"drive.yaml is also an input":            func(_ *testing.T, tr *trial) { tr.ConsoleLog = "drive.yaml" },
+		"or another output":                      func(_ *testing.T, tr *trial) { tr.JUnit = "./kept.qcow2" },
+		"at most 25 NICs":                        func(_ *testing.T, tr *trial) { tr.NICs = make([]NIC, 26) },
 		"a port can be forwarded only": func(_ *testing.T, tr *trial) {
 			tr.NICs = []NIC{{Mode: None}}
 			tr.SSHPort = 2222
@@ -202,18 +218,42 @@ func TestRefusalsLeaveNothingBehind(t *testing.T) {
 	}
 }
 
+func TestAFailedStartKeepsTheEarlierLog(t *testing.T) {
+	tr := newTrial(t)
+	write(t, "node-console.log", "the earlier run")
+	t.Setenv("STANDIN_REFUSAL", "Invalid SMP")
+	_, err := Run(t.Context(), tr.Options)
+	wantParts(t, "the error", fmt.Sprint(err), "Invalid SMP")
+	wantParts(t, "the log", testkit.ReadFile(t, "node-console.log"), "the earlier run")
+}
+
+func TestAnSSHCommandNeedsALogin(t *testing.T) {
+	tr := newTrial(t)
+	if result := tr.run(t); result.SSH != "" {
+		t.Errorf("with no login: %s", result.SSH)
+	}
+	wantParts(t, "the progress", strings.Join(tr.said, "\n"), "gives no account a key or password")
+
+	testkit.WriteFiles(t, ".", map[string]string{"my key": "private", "my key.pub": publicKey})
+	tr.set(spec.SSHKeys, "my key.pub")
+	wantParts(t, "the command", tr.run(t).SSH, "ssh -p ", " -i 'my key' USER@127.0.0.1")
+	tr.set(spec.CloudUserName, "ops")
+	wantParts(t, "the command", tr.run(t).SSH, " ops@127.0.0.1")
+	tr.SSHUser = "a;b"
+	wantParts(t, "the command", tr.run(t).SSH, " 'a;b@127.0.0.1'")
+}
+
 func TestABuiltDriveIsVerifiedAndUnpacked(t *testing.T) {
 	for format, attached := range map[string]string{"iso": "/built ", "ironic": "/unpacked.img "} {
 		t.Run(format, func(t *testing.T) {
 			tr := newTrial(t)
 			testkit.WriteFiles(t, ".", map[string]string{"drive.yaml": "hostname: node\nformat: " + format})
-			tr.Request.Flags.SetFlag(spec.Output, []string{"built"}, new(diag.List))
+			tr.set(spec.Output, "built")
 			tr.run(t)
 			if !IsDrive("built") || IsDrive("drive.yaml") || IsDrive("lost") {
 				t.Error("IsDrive does not tell the image from the spec")
 			}
 
-			tr.Request = nil
 			tr.Drive = "built"
 			testkit.Must(t, tr.run(t).Err())
 			wantParts(t, "QEMU's command line", testkit.ReadFile(t, "qemu.args"), attached)
@@ -253,7 +293,7 @@ func TestUEFI(t *testing.T) {
 		t.Run(arch, func(t *testing.T) {
 			tr := newTrial(t)
 			installFirmware(t)
-			tr.Arch = arch
+			tr.set(spec.Arch, arch)
 			tr.UEFI = arch == "amd64" // arm64 has nothing else.
 			tr.run(t)
 			wantParts(t, "QEMU's command line", testkit.ReadFile(t, "qemu.args"),
@@ -275,7 +315,7 @@ func TestChoiceOfAccelerator(t *testing.T) {
 			tr := newTrial(t)
 			installFirmware(t)
 			t.Setenv("STANDIN_BROKEN", c.broken)
-			tr.Arch = c.arch
+			tr.set(spec.Arch, c.arch)
 			tr.Accel = ""
 			if got := tr.run(t).Accelerator; got != c.want {
 				t.Errorf("got %s", got)

@@ -23,16 +23,18 @@ type Boot struct {
 	HasPlan bool
 	Say     func(Event)
 
-	lines  []console.Line // the agent's
-	fatal  *console.Line  // ends first boot at once
-	halt   *console.Line  // why the agent stopped; a later run of it lifts this
-	fault  string         // the first that cloud-init reported; it carries on after a fault
-	echo   string         // a fault that only says that the agent stopped
-	agreed console.Line   // the verdict that Await last gave
+	lines   []console.Line      // the agent's
+	fatal   *console.Line       // ends first boot at once
+	halt    *console.Line       // why the agent stopped; a later run of it lifts this
+	fault   string              // the first that cloud-init reported; it carries on after a fault
+	echo    string              // a fault that only says that the agent stopped
+	install console.InstallLine // the installer's last line
+	agreed  console.Line        // the verdict that Await last gave
 
 	sawLogin, sawCloudInit bool
 	sawHostKeys, sawEnd    bool
 	dead                   bool
+	planAlone              bool // the plan is being tried again, and cloud-init has had its turn
 }
 
 // An Event is news of a first boot.
@@ -41,14 +43,20 @@ type Event struct {
 	Step *console.Line // if the news is that a step has begun or ended
 }
 
+// AgainMark on the console says that the plan is about to be tried again, so that what came before does not count.
+const AgainMark = console.Prefix + "trying the plan again"
+
 // An outlook is a provisional verdict. It becomes final if the console does not change it within doubt.
 type outlook struct {
 	console.Line
 	doubt time.Duration
 }
 
-// CloudInitStep names cloud-init's own work in verdicts and reports.
-const CloudInitStep = "cloud-init"
+// These name the work of an installer and of cloud-init, in verdicts and reports.
+const (
+	InstallStep   = "install"
+	CloudInitStep = "cloud-init"
+)
 
 type consolePatterns struct{ escape, stage, end, fault, launcher, dead *regexp.Regexp }
 
@@ -71,6 +79,16 @@ func (b *Boot) read(text string) {
 	text = console.OneLine(patterns().escape.ReplaceAllString(text, ""))
 	if line, ok := console.Parse(text); ok {
 		b.readAgent(line)
+		return
+	}
+	if line, ok := console.ParseInstall(text); ok {
+		b.readInstaller(line)
+		return
+	}
+	if strings.HasSuffix(text, AgainMark) {
+		*b = Boot{HasPlan: b.HasPlan, Say: b.Say, fault: b.fault, sawLogin: true, sawCloudInit: true, planAlone: true}
+	}
+	if b.agreed.State == console.Done { // What the user does to the guest now is no part of first boot.
 		return
 	}
 	if match := patterns().stage.FindStringSubmatch(text); match != nil {
@@ -114,9 +132,21 @@ func (b *Boot) isGivenUp(text string) bool {
 	return underWay && (strings.Contains(text, "Failed to start") || strings.Contains(text, "received SIGTERM"))
 }
 
+func (b *Boot) readInstaller(line console.InstallLine) {
+	if line == b.install || b.install.IsStop() { // An installer that has stopped repeats itself.
+		return
+	}
+	b.install = line
+	if line.IsStop() {
+		b.fail(InstallStep, string(line.Stage)+": "+line.Detail)
+		return
+	}
+	b.Say(Event{Text: strings.TrimPrefix(line.String(), console.Prefix)})
+}
+
 // readFault sets apart cloud-init's report that its script failed, when that script is the agent's launcher.
 func (b *Boot) readFault(fault string) {
-	if (b.halt != nil || b.runningStep() != "") && patterns().launcher.MatchString(fault) {
+	if (b.halt != nil || b.planAlone || b.runningStep() != "") && patterns().launcher.MatchString(fault) {
 		b.echo = cmp.Or(b.echo, fault)
 		return
 	}
@@ -150,9 +180,12 @@ func (b *Boot) readAgent(line console.Line) {
 // resume takes note that the agent is at a step, which it may be again after it had stopped.
 func (b *Boot) resume(step console.Line) {
 	last := b.lastLine()
-	hadStopped := last.IsVerdict() && (last.State == console.Failed || last.State == console.Done) || b.echo != ""
-	if !hadStopped { // cloud-init waits for the agent, so any end was an earlier boot's.
+	// cloud-init waits for the agent, so any end was an earlier boot's.
+	if len(b.lines) == 0 || last.State == console.Rebooting {
 		b.sawEnd, b.sawHostKeys = false, false
+	}
+	hadStopped := last.IsVerdict() && (last.State == console.Failed || last.State == console.Done) || b.echo != ""
+	if !hadStopped {
 		return
 	}
 	b.halt, b.echo, b.agreed = nil, "", console.Line{}
@@ -187,6 +220,9 @@ func (b *Boot) outlook() outlook {
 		return outlook{*b.fatal, 0}
 	case b.halt != nil:
 		return outlook{*b.halt, 0}
+	case b.planAlone && planDone:
+		return outlook{verdict, 0}
+	case b.planAlone:
 	case b.HasPlan && len(b.lines) == 0 && ended:
 		return outlook{failed(cmp.Or(b.fault, "it ended without starting the agent")), 2 * time.Minute}
 	case b.HasPlan && ended && cmp.Or(b.echo, b.fault) != "" && b.runningStep() != "":
@@ -210,7 +246,9 @@ func (b *Boot) CutShort(reason string) console.Line {
 		return last.Line
 	}
 	verdict := console.Line{State: console.Failed, Step: b.runningStep(), Detail: reason}
-	if len(b.lines) == 0 && !b.sawCloudInit {
+	if b.install.Stage != "" && !b.install.IsVerdict() {
+		verdict.Step = InstallStep
+	} else if len(b.lines) == 0 && !b.sawCloudInit {
 		verdict.Detail += ", with no sign of cloud-init on the serial console"
 	}
 	if b.fault != "" {
@@ -225,6 +263,9 @@ func (b *Boot) runningStep() string {
 	}
 	return b.lastLine().Step
 }
+
+// HadFinished reports whether the agent has left the plan alone, as the node had finished an earlier one.
+func (b *Boot) HadFinished() bool { return b.halt != nil && b.lastLine().State == console.Done }
 
 // IsAlive reports whether there is a system to heed the power button.
 func (b *Boot) IsAlive() bool {

@@ -21,6 +21,7 @@ func TestVerdict(t *testing.T) {
 		done      = "node login: cfgdrive: first boot done\r\n"
 		failed    = running + "cfgdrive: first boot failed at step \"model\": no space\n"
 		notNew    = "cfgdrive: first boot done: the drive was not applied\n"
+		writing   = "cfgdrive: install writing 40%\n"
 		stopped   = "stopped"
 	)
 	for name, c := range map[string]struct {
@@ -54,6 +55,11 @@ func TestVerdict(t *testing.T) {
 		"resumed after a fault":    {true, started + "util.py[WARNING]: Running module ntp (x) failed\n" + failed + ended + step + done, "cloud-init", "ntp"},
 		"applied by force":         {true, started + notNew + ended + step + done, "", ""},
 		"run again when done":      {true, started + step + done + ended + notNew, "", ""},
+		"tried again":              {true, started + failed + AgainMark + "\n" + runcmd + ended + step + done, "", ""},
+		"about to be tried again":  {true, started + step + done + ended + AgainMark + "\n", "", stopped},
+		"installed":                {true, writing + "cfgdrive: install done: restarting\n" + started + step + done + ended, "", ""},
+		"install hangs":            {true, writing, "install", stopped},
+		"install is refused":       {false, "cfgdrive: install refused: no disk\n" + writing, "install", "refused: no disk"},
 		"step hangs":               {true, started + running, "model", stopped},
 		"agent is killed":          {true, started + running + runcmd + ended, "model", "without a verdict"},
 		"cloud-init is purged":     {true, started + running + "log_util.py[ERROR]: Cloud-init 25.1 received SIGTERM, exiting...\n" + unit + step + done, "", ""},
