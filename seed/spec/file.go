@@ -20,6 +20,8 @@ const MaxDrives = 10_000
 const (
 	versionKey = "format-version"
 	drivesKey  = "drives"
+
+	ignoredPrefix = "x-" // of keys that only hold anchors
 )
 
 // File is a parsed spec. The zero File stands for no spec.
@@ -117,7 +119,7 @@ func (r reader) settings(node *pyyaml.Node, others ...string) Settings {
 			// This merges nothing, whereas null removes all.
 		case known:
 			settings.set(definition, r.values(definition, pair.Value), r.problems)
-		case !slices.Contains(others, string(key)) && !strings.HasPrefix(string(key), "x-"):
+		case !slices.Contains(others, string(key)) && !strings.HasPrefix(string(key), ignoredPrefix):
 			r.problems.Errorf(pair.Key.Pos, "unknown key %q", pair.Key.Text).
 				Fix("the keys are the flags in `cfgdrive build --help`").Suggest(string(key), append(keyNames(), others...))
 		}

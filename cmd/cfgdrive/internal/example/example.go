@@ -23,6 +23,8 @@ import (
 // SpecName is the spec of every example.
 const SpecName = "drive.yaml"
 
+const planName = "plan.yaml"
+
 // Example describes one.
 type Example struct {
 	Name, Summary string
@@ -68,6 +70,9 @@ func (e Example) Write(dir string, ownPlan bool) error {
 	if err := all.addSSHKey(); err != nil {
 		return err
 	}
+	if err := all.addSchemas(); err != nil {
+		return err
+	}
 	all.addIgnoreList(dir)
 	return all.write(dir)
 }
@@ -100,8 +105,8 @@ func (all files) copyPlan(name string) error {
 		return diag.Errorf(diag.Pos{File: "--plan"}, "the example %s uses no built-in plan", name).
 			Fix("those of %s do", strings.Join(plan.Builtins(), " and "))
 	}
-	all["plan.yaml"] = file{data: text}
-	spec := bytes.Replace(all[SpecName].data, []byte("\nplan: "+name), []byte("\nplan: plan.yaml"), 1)
+	all[planName] = file{data: text}
+	spec := bytes.Replace(all[SpecName].data, []byte("\nplan: "+name), []byte("\nplan: "+planName), 1)
 	all[SpecName] = file{data: spec}
 	return nil
 }
