@@ -163,7 +163,7 @@ func (m *machine) runAgainScript(ctx context.Context) error {
 
 func (m *machine) sendMedia(w io.Writer) error {
 	archive := tar.NewWriter(w)
-	if err := addFile(archive, "drive", m.medium); err != nil {
+	if err := addFile(archive, "drive", m.bareDrive); err != nil {
 		return err
 	}
 	if m.keyMedium != "" {

@@ -3,7 +3,6 @@ package vm
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -11,10 +10,9 @@ import (
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed/spec"
+	"cfgdrive/test/fake"
 	"cfgdrive/test/testkit"
 )
-
-func TestMain(m *testing.M) { testkit.Main(m) }
 
 const (
 	stepFails  = "cfgdrive: [1/1] model ... failed 0.1s: no\ncfgdrive: first boot failed at step \"model\": no\n"
@@ -25,11 +23,11 @@ const (
 // Its ssh notes what it is sent, and has the plan pass.
 func newPlanTrial(t *testing.T, first string) *trial {
 	t.Helper()
-	agent := filepath.Join(testkit.Bin(t), "cfgdrive-agent")
 	tr := newTrial(t)
 	t.Setenv("STANDIN_CONSOLE", cloudInitStarts+first+cloudInitEnds)
 	testkit.WriteFiles(t, ".", map[string]string{
 		"plan.yaml": "steps: [{name: model, run: [date]}]",
+		"agent":     string(fake.Agent()),
 		"512M.guest": `STANDIN_THEN=script
 script() { (until [ -e later ] || [ -e qemu.commands ]; do /bin/sleep 0.05; done; /bin/cat later) & }`,
 		"bin/ssh": `#!/bin/sh
@@ -40,7 +38,7 @@ echo "$*" >ssh.args
 		"answer": stepFails + watch.AgainMark + "\n" + stepPasses,
 	})
 	for key, text := range map[spec.Key]string{
-		spec.Plan: "plan.yaml", spec.Agent: agent, spec.Arch: "", spec.SSHKey: publicKey, spec.CloudUserName: "ops",
+		spec.Plan: "plan.yaml", spec.Agent: "agent", spec.SSHKey: publicKey, spec.CloudUserName: "ops",
 	} {
 		tr.set(key, text)
 	}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/seed"
 	"cfgdrive/seed/drive"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/spec"
 )
 
@@ -141,9 +143,13 @@ func (m *machine) readDrive(ctx context.Context, identities []age.Identity) erro
 		}
 	}
 	m.Facts = node.Read(d)
-	m.medium = m.drive
-	if d.Format == drive.Ironic {
-		m.medium, err = unpack(d, m.folder)
+	m.medium, m.bareDrive = m.drive, m.drive
+	switch d.Format {
+	case drive.Ironic: // The image inside is compressed and encoded.
+		m.medium, err = m.unpack(d.Raw())
+		m.bareDrive = m.medium
+	case drive.Installer:
+		err = m.readInstaller(d.Installer)
 	}
 	if err != nil || identities == nil || !m.Sealed {
 		return err
@@ -152,12 +158,23 @@ func (m *machine) readDrive(ctx context.Context, identities []age.Identity) erro
 	return node.WriteKeyMedium(ctx, m.keyMedium, d, identities)
 }
 
-// unpack writes out the image inside an Ironic drive, which is compressed and encoded.
-func unpack(d *drive.Drive, folder string) (string, error) {
-	path := filepath.Join(folder, "unpacked.img")
-	image, err := io.ReadAll(d.Raw())
+func (m *machine) readInstaller(info *installer.Info) (err error) {
+	if m.lab.Drive != "" && m.image != "" {
+		return diag.Errorf(diag.Pos{File: "--image"}, "%s is an installer, and holds its image", m.drive).Fix("leave the flag out")
+	}
+	m.installer = info
+	m.arch = cmp.Or(m.arch, info.Arch)
+	if m.lab.Again {
+		m.bareDrive, err = m.unpack(info.Drive())
+	}
+	return err
+}
+
+func (m *machine) unpack(image io.Reader) (string, error) {
+	file, err := createPrivate(filepath.Join(m.folder, "unpacked.img"))
 	if err != nil {
 		return "", err
 	}
-	return path, os.WriteFile(path, image, 0o600)
+	_, err = io.Copy(file, image)
+	return file.Name(), errors.Join(err, file.Close())
 }

@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"cmp"
 	"fmt"
 
 	"cfgdrive/cmd/cfgdrive/internal/watch"
@@ -125,9 +124,11 @@ func (m *machine) sayVerdict(verdict console.Line) {
 
 func (m *machine) announce() {
 	guest := m.guest()
-	booted := cmp.Or(m.image, m.drive)
+	booted := m.image
 	if m.wasKept {
 		booted = m.keptDisk
+	} else if m.installer != nil {
+		booted = "the installer on a blank disk,"
 	}
 	text := fmt.Sprintf("booting %s with %s; the console is in %s", booted, m.accel, m.consoleLog)
 	m.say(Event{Kind: Started, Text: text, Guest: &guest})

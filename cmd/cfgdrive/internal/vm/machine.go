@@ -15,6 +15,7 @@ import (
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/spec"
 )
 
@@ -26,10 +27,13 @@ type machine struct {
 	settings spec.Settings
 	folder   string // its part of scratch
 
-	drive           string // as it was built or given
-	medium          string // the drive as it can be attached
-	keyMedium       string // the image that unseals it, if any
-	image           string // the cloud image, which is never written
+	drive           string          // as it was built or given
+	medium          string          // the drive as it can be attached
+	bareDrive       string          // the same, without any installer around it
+	keyMedium       string          // the image that unseals it, if any
+	installer       *installer.Info // if the medium is one
+	blank           blankDisk       // what that is to write
+	image           string          // the cloud image, which is never written
 	imageWasFetched bool
 	keptDisk        string
 	wasKept         bool // an earlier run made keptDisk
@@ -73,6 +77,8 @@ func (m *machine) choosePlatform() (err error) {
 
 func (m *machine) prepareDisk(ctx context.Context) error {
 	switch {
+	case m.installer != nil:
+		return m.prepareInstall(ctx)
 	case m.wasKept:
 		return nil
 	case m.image == "":
@@ -129,7 +135,7 @@ func (m *machine) run(ctx context.Context) error {
 		if !settled {
 			break
 		}
-		if mayForce && boot.HadFinished() {
+		if mayForce && m.HasPlan && (boot.HadFinished() || m.installer != nil) { // An installed disk has its own drive.
 			pushing.Go(func() { m.push(ctx, end) })
 			continue
 		}

@@ -7,9 +7,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/cmd/cfgdrive/internal/vm/wire"
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/network"
@@ -96,8 +96,8 @@ func (m *machine) arrangeCards(guests []netip.Addr) error {
 	if m.Network != nil {
 		routes = routing{m.Network.Gateway(), m.Network.Nameservers()}
 	}
-	if max(len(expected), len(asked)) > lastSlot-firstSlot+1 {
-		return fmt.Errorf("a guest can have at most %d NICs", lastSlot-firstSlot+1)
+	if max(len(expected), len(asked)) > node.LastSlot-node.FirstSlot+1 {
+		return fmt.Errorf("a guest can have at most %d NICs", node.LastSlot-node.FirstSlot+1)
 	}
 	for i := range max(len(expected), len(asked)) {
 		c := card{NIC: NIC{Mode: Isolated}}
@@ -133,30 +133,19 @@ func (l *lab) refuseMACClashes() error {
 	return nil
 }
 
-// assignSlots puts a NIC that the drive calls ens4 in slot 4, so that the guest does too.
 func (m *machine) assignSlots() {
-	used := map[int]bool{}
+	names := make([]string, len(m.cards))
 	for i, c := range m.cards {
-		number, named := strings.CutPrefix(c.expected.Name, m.platform.nicPrefix)
-		if slot, _ := strconv.Atoi(number); named && slot >= firstSlot && slot <= lastSlot && !used[slot] {
-			m.cards[i].slot = slot
-			used[slot] = true
+		if c.expected.MAC == "" {
+			names[i] = c.expected.Name
 		}
 	}
-	slot := firstSlot
-	for i, c := range m.cards {
-		if c.slot != 0 {
-			continue
-		}
-		for used[slot] {
-			slot++
-		}
+	slots, warnings := node.Slots(names, m.platform.arch)
+	for i, slot := range slots {
 		m.cards[i].slot = slot
-		used[slot] = true
-		if c.expected.Name != "" && c.expected.MAC == "" {
-			m.sayf("warning: the drive finds a NIC by the name %s, which most images will call %s%d here; "+
-				"a MAC finds it anywhere", c.expected.Name, m.platform.nicPrefix, slot)
-		}
+	}
+	for _, warning := range warnings {
+		m.sayf("warning: %s", warning)
 	}
 }
 

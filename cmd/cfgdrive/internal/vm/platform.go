@@ -16,7 +16,6 @@ import (
 type platform struct {
 	arch, qemuArch, program string
 	machine, emulatedCPU    string
-	nicPrefix               string // udev names a NIC with this and its PCI slot
 	debianPackages          string
 	firmwareDone            string // what the firmware prints when it has run and finds no disk
 }
@@ -24,13 +23,13 @@ type platform struct {
 func platformOf(arch string) *platform {
 	if cmp.Or(arch, runtime.GOARCH) == "arm64" {
 		return &platform{
-			arch: "arm64", qemuArch: "aarch64", machine: "virt,gic-version=max", emulatedCPU: "cortex-a72", nicPrefix: "enp0s",
+			arch: "arm64", qemuArch: "aarch64", machine: "virt,gic-version=max", emulatedCPU: "cortex-a72",
 			debianPackages: "qemu-system-arm qemu-utils qemu-efi-aarch64", firmwareDone: "UEFI firmware",
 		}
 	}
 	// Recent distributions refuse QEMU's default CPU as too old.
 	return &platform{
-		arch: "amd64", qemuArch: "x86_64", machine: "pc,graphics=off", emulatedCPU: "max,la57=off", nicPrefix: "ens",
+		arch: "amd64", qemuArch: "x86_64", machine: "pc,graphics=off", emulatedCPU: "max,la57=off",
 		debianPackages: "qemu-system-x86 qemu-utils ovmf", firmwareDone: "No bootable device",
 	}
 }

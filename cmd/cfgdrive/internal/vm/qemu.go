@@ -21,8 +21,8 @@ import (
 	"cfgdrive/seed/spec"
 )
 
-// NICs take the PCI slots from firstSlot to lastSlot, which udev names them by. Our other devices come after.
-const firstSlot, lastSlot = 3, 27
+// Our other devices take the PCI slots after the NICs'.
+const rootSlot, seedSlot, spareSlot = node.LastSlot + 1, node.LastSlot + 2, node.LastSlot + 3
 
 // command is QEMU's command line, and the files that it inherits.
 type command struct {
@@ -56,15 +56,19 @@ func (m *machine) describe(qemu *command) error {
 	}
 	qemu.add("-drive", "if=none,id=root,format=qcow2,discard=unmap,cache=%s,file=%s", cache, optionPath(m.disk()))
 	qemu.add("-drive", "if=none,id=seed,format=raw,readonly=on,file=%s", optionPath(m.medium))
-	qemu.add("-device", "virtio-rng-pci,addr=%#x,multifunction=on", lastSlot+3)
+	qemu.add("-device", "virtio-rng-pci,addr=%#x,multifunction=on", spareSlot)
 	if m.keyMedium != "" {
 		qemu.add("-drive", "if=none,id=keys,format=raw,readonly=on,file=%s", optionPath(m.keyMedium))
 	}
-	m.attachDisks(qemu)
+	if m.installer != nil {
+		m.attachInstaller(qemu)
+	} else {
+		m.attachDisks(qemu)
+	}
 	if m.platform.arch == "amd64" { // Some images' GRUB resets a machine that has no screen.
 		qemu.add("-device", "VGA,addr=2")
 	}
-	if m.lab.UEFI || m.platform.arch == "arm64" {
+	if m.lab.UEFI || m.needsUEFI() || m.platform.arch == "arm64" {
 		firmware, err := m.platform.uefiArgs()
 		if err != nil {
 			return err
@@ -80,11 +84,11 @@ func (m *machine) describe(qemu *command) error {
 }
 
 func (m *machine) attachDisks(qemu *command) {
-	qemu.add("-device", "virtio-blk-pci,drive=root,bootindex=0,addr=%#x", lastSlot+1)
+	qemu.add("-device", "virtio-blk-pci,drive=root,bootindex=0,addr=%#x", rootSlot)
 	// cloud-init looks for the drive before udev loads drivers, so it goes on the bus of the root disk.
-	qemu.add("-device", "virtio-blk-pci,drive=seed,addr=%#x", lastSlot+2)
+	qemu.add("-device", "virtio-blk-pci,drive=seed,addr=%#x", seedSlot)
 	if m.keyMedium != "" { // No slot is left, so it shares one.
-		qemu.add("-device", "virtio-blk-pci,drive=keys,addr=%#x.1", lastSlot+3)
+		qemu.add("-device", "virtio-blk-pci,drive=keys,addr=%#x.1", spareSlot)
 	}
 }
 
