@@ -14,7 +14,7 @@ import (
 func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "serve",
-		Usage:     "offer drives over HTTP, for virtual media and NoCloud",
+		Usage:     "offer drives and installers over HTTP, for virtual media and NoCloud",
 		ArgsUsage: "IMAGE|DIR...",
 		Description: "DIR is a folder of images, or a NoCloud drive as a folder. Each drive gets a URL that cannot be guessed.\n\n" +
 			"cfgdrive serve cfg01-config.iso --listen 192.0.2.1:8443 --tls",
@@ -35,8 +35,8 @@ func serveDrives(c *cli.Context) error {
 	if err := needArgs(c, 1, c.NArg()); err != nil {
 		return err
 	}
-	if c.String("tls-key") != "" && c.String("tls-cert") == "" {
-		return usagef(c, "--tls-key needs --tls-cert")
+	if err := checkTLSFlags(c); err != nil {
+		return err
 	}
 	var problems diag.List
 	server := serve.Listen(serve.Options{
@@ -54,11 +54,25 @@ func serveDrives(c *cli.Context) error {
 	return server.Serve(c.Context)
 }
 
+func checkTLSFlags(c *cli.Context) error {
+	if c.String("tls-key") != "" && c.String("tls-cert") == "" {
+		return usagef(c, "--tls-key needs --tls-cert")
+	}
+	return nil
+}
+
 func printOffers(server *serve.Server) {
 	for _, offer := range server.Offers {
 		fmt.Println(offer.Path)
 		if offer.ImageURL != "" {
 			fmt.Println("  image:", offer.ImageURL)
+		}
+		if installer := offer.Installer; installer != nil {
+			data := "if that is blank"
+			if installer.Wipe {
+				data = "and wipes what that holds"
+			}
+			fmt.Printf("  installer: a machine that boots it writes the disk %q, %s\n", installer.Disk, data)
 		}
 		if offer.NoIronic != "" {
 			fmt.Println("  not for Ironic:", offer.NoIronic)

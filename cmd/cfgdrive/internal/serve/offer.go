@@ -28,9 +28,19 @@ type Offer struct {
 	NoSeed   string `json:"no_seed,omitempty"`   // why a NoCloud drive has none
 	NoIronic string `json:"no_ironic,omitempty"` // why Ironic cannot take a config-2 image from its URL
 
-	image *os.File // held open, so that a rebuild cannot change it between two ranges
-	info  fs.FileInfo
-	files map[string]*io.SectionReader
+	Installer *Installer `json:"installer,omitempty"`
+
+	image     *os.File // held open, so that a rebuild cannot change it between two ranges
+	imageName string   // in its URL
+	info      fs.FileInfo
+	files     map[string]*io.SectionReader
+	sent      func(Piece) // may be nil
+}
+
+// Installer says what an image does to a machine that boots it.
+type Installer struct {
+	Disk string `json:"disk"` // the rule
+	Wipe bool   `json:"wipe"`
 }
 
 // openOffers takes an image, a drive that is a folder, or a folder of images.
@@ -91,6 +101,8 @@ func openOffer(path string) (*Offer, error) {
 	switch {
 	case d.Layout == "":
 		return nil, errNoSeedFiles
+	case d.Installer != nil: // The drive in it is for the disk that it writes, so it offers no seed.
+		offer.Installer = &Installer{Disk: d.Installer.Disk, Wipe: d.Installer.Wipe}
 	case d.Layout == layout.ConfigDrive && d.Format != drive.Ironic:
 		// Ironic's agent tries any download as base64, and most raw images pass for that.
 		offer.NoIronic = "it takes only a drive built with --format ironic"
@@ -108,19 +120,24 @@ func openOffer(path string) (*Offer, error) {
 		}
 		return offer, nil
 	}
-	offer.image, err = os.Open(path)
+	return offer, offer.openImage(filepath.Base(path))
+}
+
+func (o *Offer) openImage(name string) (err error) {
+	o.image, err = os.Open(o.Path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	size, err := offer.image.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
+	size, err := o.image.Seek(0, io.SeekEnd) // A disk's size is not in its stat.
 	if err == nil {
-		offer.info, err = offer.image.Stat()
+		o.info, err = o.image.Stat()
 	}
 	if err != nil {
-		return nil, errors.Join(err, offer.image.Close())
+		return errors.Join(err, o.image.Close())
 	}
-	offer.files[filepath.Base(path)] = io.NewSectionReader(offer.image, 0, size)
-	return offer, nil
+	o.imageName = name
+	o.files[name] = io.NewSectionReader(o.image, 0, size)
+	return nil
 }
 
 func (o *Offer) addSeedFiles(d *drive.Drive) error {
@@ -145,10 +162,18 @@ func (o *Offer) folder(token string) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// isStale reports whether the image has been replaced or changed since it was opened.
-func (o *Offer) isStale() bool {
-	now, err := os.Stat(o.Path)
-	return o.info != nil && (err != nil || !os.SameFile(now, o.info) || !now.ModTime().Equal(o.info.ModTime()))
+// reopen gives the image with a position of its own, or nil if it has been replaced or changed since it was opened.
+func (o *Offer) reopen() *os.File {
+	file, err := os.Open(o.Path)
+	if err != nil {
+		return nil
+	}
+	now, err := file.Stat()
+	if err != nil || !os.SameFile(now, o.info) || !now.ModTime().Equal(o.info.ModTime()) {
+		file.Close()
+		return nil
+	}
+	return file
 }
 
 // loadToken reads the secret that paths derive from, and makes the file if there is none.

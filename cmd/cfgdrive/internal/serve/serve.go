@@ -4,6 +4,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
@@ -14,9 +15,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"cfgdrive/internal/diag"
@@ -40,8 +41,11 @@ type Server struct {
 	Fingerprint string   `json:"certificate_sha256,omitempty"`
 
 	listener net.Listener
-	byFolder map[[sha256.Size]byte]*Offer // hashed, so that a look-up's time tells nothing of the secret
+	base     url.URL
 	log      *log.Logger
+
+	mutex    sync.RWMutex
+	byFolder map[[sha256.Size]byte]*Offer // hashed, so that a look-up's time tells nothing of the secret
 }
 
 // Listen opens the drives and the port. The Server is nil if problems gains an error.
@@ -84,6 +88,7 @@ func (s *Server) open(options Options, problems *diag.List) (err error) {
 		problems.Warnf(diag.Pos{}, "anyone who can watch this network can read the drives as they are fetched").
 			Fix("--tls prevents that")
 	}
+	s.base = base
 	token, err := loadToken(options.TokenFile)
 	if err != nil {
 		return err
@@ -100,11 +105,50 @@ func (s *Server) open(options Options, problems *diag.List) (err error) {
 			offer.SeedURL = base.String()
 		}
 		if offer.image != nil {
-			base.Path += filepath.Base(offer.Path)
+			base.Path += offer.imageName
 			offer.ImageURL = base.String()
 		}
 	}
 	return nil
+}
+
+// A Loan is an image that a running Server offers for a while.
+type Loan struct {
+	URL    string
+	Origin string // its scheme, host and port
+	Secret string // the part of URL that no message may show
+
+	server *Server
+	offer  *Offer
+}
+
+// Lend offers the file at path under name. It calls sent, from any goroutine, for each piece that a client is given.
+func (s *Server) Lend(path, name string, sent func(Piece)) (*Loan, error) {
+	offer := &Offer{Path: path, files: map[string]*io.SectionReader{}, sent: sent}
+	if err := offer.openImage(name); err != nil {
+		return nil, err
+	}
+	folder := offer.folder(rand.Text())
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.byFolder[sha256.Sum256([]byte(folder))] = offer
+	address := s.base
+	address.Path = "/" + folder + "/" + name
+	return &Loan{URL: address.String(), Origin: s.base.String(), Secret: folder, server: s, offer: offer}, nil
+}
+
+// End takes the image off the server.
+func (l *Loan) End() {
+	l.server.mutex.Lock()
+	defer l.server.mutex.Unlock()
+	delete(l.server.byFolder, sha256.Sum256([]byte(l.Secret)))
+	l.offer.image.Close()
+}
+
+func (s *Server) find(folder string) *Offer {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	return s.byFolder[sha256.Sum256([]byte(folder))]
 }
 
 // withPort completes an address. A port alone stays on loopback.
@@ -154,54 +198,4 @@ func (s *Server) close() {
 	for _, offer := range s.Offers {
 		offer.image.Close()
 	}
-}
-
-// answer never logs the requested path, since even a mistyped one holds most of the secret.
-func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
-	folder, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	reply := &countedReply{ResponseWriter: w}
-	what := "(unknown path)"
-	switch offer := s.byFolder[sha256.Sum256([]byte(folder))]; {
-	case offer == nil || offer.files[name] == nil:
-		http.NotFound(reply, r)
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		w.Header().Set("Allow", "GET, HEAD")
-		http.Error(reply, "only GET and HEAD", http.StatusMethodNotAllowed)
-	default:
-		what = offer.Path
-		if name != filepath.Base(offer.Path) {
-			what += "/" + name
-		}
-		if offer.isStale() {
-			what += " (as it was at the start; restart to serve the new one)"
-		}
-		var modified time.Time
-		if offer.info != nil {
-			modified = offer.info.ModTime()
-			w.Header().Set("ETag", fmt.Sprintf(`"%x-%x"`, modified.UnixNano(), offer.files[name].Size()))
-		}
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Cache-Control", "no-store")
-		http.ServeContent(reply, r, "", modified, io.NewSectionReader(offer.files[name], 0, offer.files[name].Size()))
-	}
-	span := strings.TrimPrefix(w.Header().Get("Content-Range"), "bytes ")
-	line := fmt.Sprintf("%s %s %s %d %d bytes %s", r.RemoteAddr, r.Method, what, reply.status, reply.sent, span)
-	s.log.Println(strings.TrimSpace(line))
-}
-
-type countedReply struct {
-	http.ResponseWriter
-	status int
-	sent   int64
-}
-
-func (c *countedReply) WriteHeader(status int) {
-	c.status = status
-	c.ResponseWriter.WriteHeader(status)
-}
-
-func (c *countedReply) Write(data []byte) (int, error) {
-	n, err := c.ResponseWriter.Write(data)
-	c.sent += int64(n)
-	return n, err
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/test/fake"
 	"cfgdrive/test/testkit"
 )
 
@@ -129,6 +130,52 @@ func TestOfferingAFolderOfImages(t *testing.T) {
 		if !strings.Contains(again.Offers[i].ImageURL, path.Base(folder)) {
 			t.Errorf("with the same token file, %s became %s", offer.ImageURL, again.Offers[i].ImageURL)
 		}
+	}
+}
+
+func TestOfferingAnInstaller(t *testing.T) {
+	dir := t.TempDir()
+	flags := append(fake.InstallerFlags(t, dir), "--layout", "nocloud", "--disk", "serial=S3Z9", "--wipe")
+	image := build(t, dir, "node.iso", flags...)
+	server, stop := start(t, Options{Paths: []string{dir}})
+	defer stop()
+	offer := server.Offers[0]
+	if len(server.Offers) != 1 || *offer.Installer != (Installer{Disk: "serial=S3Z9", Wipe: true}) || offer.SeedURL != "" {
+		t.Errorf("of %d offers, the first is %+v", len(server.Offers), offer)
+	}
+	if _, body := fetch(t, "GET", offer.ImageURL); body != testkit.ReadFile(t, image) {
+		t.Error("what is served is not the whole installer")
+	}
+}
+
+func TestALoanTellsWhatWasSent(t *testing.T) {
+	content := strings.Repeat("0123456789abcdef", pieceSize/16) + "tail"
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{"image": content})
+	server, stop := start(t, Options{})
+	defer stop()
+	pieces := make(chan Piece, 2)
+	loan, err := server.Lend(filepath.Join(dir, "image"), "a.iso", func(piece Piece) { pieces <- piece })
+	testkit.Must(t, err)
+	for span, want := range map[string][]Piece{
+		"":              {{Size: pieceSize}, {Offset: pieceSize, Size: 4}},
+		"bytes=2-":      {{Offset: 2, Size: pieceSize, Ranged: true}, {Offset: pieceSize + 2, Size: 2, Ranged: true}},
+		"bytes=-3":      {{Offset: pieceSize + 1, Size: 3, Ranged: true}},
+		"bytes=0-1,5-6": {{Ranged: true}},
+	} {
+		_, body := fetch(t, "GET", loan.URL, "Range", span)
+		for _, piece := range want {
+			if got := <-pieces; got != piece {
+				t.Errorf("%q gave the piece %+v, want %+v", span, got, piece)
+			}
+		}
+		if want[0].Size > 0 && body != content[want[0].Offset:] {
+			t.Errorf("%q gave other bytes", span)
+		}
+	}
+	loan.End()
+	if status, _ := fetch(t, "GET", loan.URL); status != http.StatusNotFound {
+		t.Errorf("after its end, the loan gives %d", status)
 	}
 }
 
