@@ -1,0 +1,35 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"cfgdrive/cmd/cfgdrive/internal/deploy"
+	"cfgdrive/cmd/cfgdrive/internal/deploy/redfish"
+)
+
+func redfishFlags() []cli.Flag {
+	const category = "Redfish"
+	return []cli.Flag{
+		&cli.StringFlag{
+			Name: "listen", Category: category, Usage: "serve the media at this `HOST:PORT`, or HOST, or PORT",
+			DefaultText: "a free port, at the address that reaches the BMC",
+		},
+		&cli.StringFlag{Name: "advertise", Category: category, Usage: "tell the BMC this `HOST`, or HOST:PORT, instead"},
+		&cli.BoolFlag{Name: "tls", Category: category, Usage: "serve by HTTPS, with a self-signed certificate", DisableDefaultText: true},
+		&cli.StringFlag{Name: "tls-cert", Category: category, Usage: "serve by HTTPS, with the certificate in this PEM `FILE`"},
+		&cli.StringFlag{Name: "tls-key", Category: category, Usage: "the `FILE` of its key", DefaultText: "the certificate's"},
+		&cli.BoolFlag{Name: "eject", Category: category, Usage: "eject the medium that an earlier run has left in", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "eject-other", Category: category, Usage: "eject another's medium that is in the way", DisableDefaultText: true},
+	}
+}
+
+func redfishDriver(c *cli.Context) (deploy.Driver, error) {
+	if err := checkTLSFlags(c); err != nil {
+		return nil, err
+	}
+	return redfish.New(redfish.Options{
+		Listen: c.String("listen"), Advertise: c.String("advertise"),
+		TLS: c.Bool("tls"), TLSCert: c.String("tls-cert"), TLSKey: c.String("tls-key"),
+		Eject: c.Bool("eject"), EjectOther: c.Bool("eject-other"),
+	}), nil
+}
