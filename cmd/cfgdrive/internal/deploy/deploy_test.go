@@ -17,6 +17,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed"
 	"cfgdrive/seed/spec"
+	"cfgdrive/test/fake"
 	"cfgdrive/test/testkit"
 )
 
@@ -38,6 +39,7 @@ type site struct {
 func newSite(t *testing.T, specText string) *site {
 	s := &site{t: t, dir: t.TempDir()}
 	s.write("drive.yaml", specText)
+	s.write("agent", string(fake.Agent()))
 	s.write("plan.yaml", "steps: [{name: one, run: [sleep, '1']}]\n")
 	testkit.Must(t, os.Mkdir(s.path("tmp"), 0o700))
 	t.Setenv("TMPDIR", s.path("tmp"))
@@ -69,7 +71,7 @@ func (s *site) deploy(ctx context.Context, options Options) string {
 	s.calls, s.said = map[string]string{}, ""
 	options.Request = seed.Request{Spec: s.path("drive.yaml"), Flags: spec.Settings{}, Only: options.Request.Only}
 	if strings.Contains(testkit.ReadFile(s.t, s.path("drive.yaml")), "plan:") {
-		options.Request.Flags.SetFlag(spec.Agent, []string{filepath.Join(testkit.Bin(s.t), "cfgdrive-agent")}, new(diag.List))
+		options.Request.Flags.SetFlag(spec.Agent, []string{s.path("agent")}, new(diag.List))
 	}
 	options.Drivers = []Driver{s}
 	options.State = s.path("state")
@@ -227,7 +229,7 @@ func TestADryRunChangesNothing(t *testing.T) {
 	s := newSite(t, pair)
 	equal(t, s.deploy(t.Context(), Options{DryRun: true}), "a planned\nb planned")
 	equal(t, s.calls["a"], "look plan close")
-	equal(t, testkit.Run(t, s.dir, "find", ".", "-newer", "tmp", "-o", "-name", "state", "-o", "-name", "*.iso"), "")
+	equal(t, testkit.Run(t, s.dir, "ls", "-A", ".", "tmp"), ".:\nagent\ndrive.yaml\nplan.yaml\ntmp\n\ntmp:\n")
 }
 
 func TestAChangedDriveIsPutOnlyWhenAsked(t *testing.T) {
