@@ -60,7 +60,7 @@ cpus: 1
 format: installer
 disk: serial=S3Z9
 image: ` + guest.CloudImage(t) + `
-kernel-arg: [` + strings.Join(guest.EmulationArgs(t), ", ") + "]\n"})
+kernel-arg: [` + strings.ReplaceAll(guest.EmulationArgs(t), " ", ", ") + "]\n"})
 	defer guest.Slot(t)()
 	v.deploy(0, "--wait --timeout 30m", "install done", "metal: done")
 }

@@ -150,4 +150,7 @@ drives:
 	v.wantVolumes(all...)
 	v.virsh("destroy", "a")
 	v.deploy(1, "--drives a --wait", "first boot failed")
+	v.virsh("undefine", "a", "--nvram", "--remove-all-storage")
+	v.wantVolumes("a-console.log", "b-console.log", "b-drive.img", "b.qcow2", "image.qcow2")
+	v.deploy(0, "--drives a --uefi --memory 256M", "a: started")
 }

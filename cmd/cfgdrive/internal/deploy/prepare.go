@@ -49,6 +49,7 @@ func prepare(ctx context.Context, options *Options, scratch string) ([]*task, er
 	imageSums := map[string]string{"": ""}
 	for i, t := range tasks {
 		if _, known := imageSums[t.Image]; !known {
+			request.Progress.Stage("hashing the image", 0)
 			imageSums[t.Image], err = sumFile(t.Image)
 			if err != nil {
 				return nil, err
