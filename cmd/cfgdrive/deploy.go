@@ -51,7 +51,7 @@ func deployCommand() *cli.Command {
 		Description: "A node that fails does not stop the others. Run it again to go on: deployed nodes are left alone.\n\n" +
 			"cfgdrive deploy site.yaml --dry-run\n" +
 			"cfgdrive deploy drive.yaml --image cloud.qcow2 --target qemu:///system --wait",
-		Flags:  flags,
+		Flags:  append(flags, redfishFlags()...),
 		Action: deployDrives,
 	}
 }
@@ -140,7 +140,8 @@ func deployDrivers(c *cli.Context) ([]deploy.Driver, error) {
 	if err != nil {
 		return nil, usagef(c, "%v", err)
 	}
-	return []deploy.Driver{machines}, nil
+	servers, err := redfishDriver(c)
+	return []deploy.Driver{machines, servers}, err
 }
 
 // summarize prints each node's problems and outcome, and fails if any node did.
