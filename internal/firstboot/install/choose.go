@@ -49,6 +49,13 @@ func (s survey) choose(job payload.Job) (disk, error) {
 	if err := target.suits(job); err != nil {
 		return disk{}, fmt.Errorf("%s %w", target.Paths[0], err)
 	}
+	for i, other := range s.disks {
+		isTarget := i == matches[0] || other.WWN != "" && other.WWN == target.WWN // by a second path
+		if other.hasDrive && !isTarget {
+			return disk{}, fmt.Errorf("%s has the drive of an earlier install, which first boot could take for this one. "+
+				"Install over that disk, or clear it or take it out", other.Paths[0])
+		}
+	}
 	return target, nil
 }
 
@@ -92,6 +99,8 @@ func (d disk) state() string {
 		return "unreadable"
 	case d.isInstalled:
 		return "has this drive"
+	case d.hasDrive:
+		return "holds an earlier install"
 	case len(d.holds) > 0:
 		return "holds " + strings.Join(d.holds, " and ")
 	case d.isUnfinished:

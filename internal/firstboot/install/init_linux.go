@@ -75,6 +75,9 @@ func openConsoles() (opened consoles) {
 		if strings.HasPrefix(name, "ttyS") && !slices.Contains(active, name) {
 			setSpeed("/dev/" + name)
 		}
+		if name == "tty0" {
+			_, _ = file.WriteString("\x1b[9;0]") // Older kernels blank the screen after ten minutes.
+		}
 		opened = append(opened, file)
 	}
 	if len(opened) == 0 {

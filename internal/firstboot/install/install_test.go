@@ -32,6 +32,8 @@ func TestInstallsOnTheOneDiskAndOnlyOnce(t *testing.T) {
 			if r.restarts != 0 || !bytes.Equal(r.disk("sdb"), installed) || !bytes.Equal(r.disk("sda"), used()) {
 				t.Errorf("%d restarts, or a disk has changed", r.restarts)
 			}
+			installed[512+16]++ // the checksum of a GPT
+			r.addDisk("sdb", "B2", installed)
 			r.expect(r.boot(map[time.Duration]func(){time.Minute: func() { r.remove("sr0") }}), console.InstallSkipped)
 			if r.restarts != 1 {
 				t.Error("it did not restart when the medium was taken out")
@@ -59,6 +61,10 @@ func TestAnotherDriveOrSystemIsNotThisOne(t *testing.T) {
 	r.job.InstanceID = "node-2"
 	r.expect(r.boot(nil), console.InstallRefused, "holds data")
 	r.job.Wipe = true
+	r.addDisk("sdb", "B2", blank())
+	r.job.Disk = "serial=B2"
+	r.expect(r.boot(nil), console.InstallRefused, "/dev/sda has the drive of an earlier install")
+	r.job.Disk = "serial=A1"
 	r.expect(r.boot(nil), console.InstallDone)
 }
 

@@ -28,17 +28,23 @@ func marker(kinds []string) []byte {
 	return sector
 }
 
-// stamp ends the drive's partition. It gives that partition's place, as another system's may later end at the same byte.
+// stamp ends the drive's partition.
 func stamp(job payload.Job, partition payload.Extent) []byte {
 	block := make([]byte, payload.StampSize)
-	copy(block, fmt.Sprintf("cfgdrive: installed at %d, instance %x\n", partition.Offset, sha256.Sum256([]byte(job.InstanceID))))
+	copy(block, fmt.Appendf(stampStart(partition), "instance %x\n", sha256.Sum256([]byte(job.InstanceID))))
 	return block
+}
+
+// stampStart gives the partition's place, as another system's may later end at the same byte.
+func stampStart(partition payload.Extent) []byte {
+	return fmt.Appendf(nil, "cfgdrive: installed at %d, ", partition.Offset)
 }
 
 // content is what a disk holds.
 type content struct {
 	holds        []string // that the installer did not put there, or has finished
 	isUnfinished bool
+	hasDrive     bool // from any installer
 	isInstalled  bool // with this job's drive
 	unreadable   error
 }
@@ -74,22 +80,21 @@ func examine(data *io.SectionReader, job payload.Job) (c content, err error) {
 		c.isUnfinished = true
 		return c, nil
 	}
-	c.isInstalled, err = hasDrive(data, head, job)
+	err = c.readStamps(data, head, job)
 	return c, err
 }
 
-func hasDrive(data *io.SectionReader, head []byte, job payload.Job) (bool, error) {
+func (c *content) readStamps(data *io.SectionReader, head []byte, job payload.Job) error {
 	found := make([]byte, payload.StampSize)
 	for _, partition := range payload.Partitions(head) {
 		if partition.Size < payload.StampSize || partition.End() > data.Size() {
 			continue
 		}
 		if _, err := data.ReadAt(found, partition.End()-payload.StampSize); err != nil {
-			return false, err
+			return err
 		}
-		if bytes.Equal(found, stamp(job, partition)) {
-			return true, nil
-		}
+		c.hasDrive = c.hasDrive || bytes.HasPrefix(found, stampStart(partition))
+		c.isInstalled = c.isInstalled || bytes.Equal(found, stamp(job, partition))
 	}
-	return false, nil
+	return nil
 }

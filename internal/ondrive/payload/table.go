@@ -119,10 +119,11 @@ func (t *table) extent(slot []byte) Extent {
 	return Extent{int64(first) * SectorSize, int64(max(last, first)-first+1) * SectorSize}
 }
 
-// Partitions lists all but the logical ones, from the first HeadSize bytes of a disk. A broken table has none.
+// Partitions lists all but the logical ones, from the first HeadSize bytes of a disk.
+// It reads a GPT with a wrong checksum too, since firmware may mend that from the backup.
 func Partitions(head []byte) []Extent {
-	t, err := readTable(head)
-	if err != nil {
+	t, _ := readTable(head)
+	if t == nil {
 		return nil
 	}
 	return t.partitions()
