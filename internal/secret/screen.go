@@ -9,7 +9,8 @@ import (
 // A Screen makes text fit to be printed. It hides all that a [Scanner] does, and whatever else may be a secret.
 // It often hides too much, so it must decide nothing but what is shown. The zero value is ready for use.
 type Screen struct {
-	aliases map[string]bool // names that a secret setting takes its value from
+	aliases map[string]bool     // names that a secret setting takes its value from
+	waiting map[string][]string // the values of other names, any of which may yet turn out to be an alias
 }
 
 // Show is [Screen.Text] for a text that stands alone.
@@ -32,14 +33,21 @@ func (s *Screen) Learn(text string) {
 
 // LearnValue is Learn for one setting.
 func (s *Screen) LearnValue(name, value string) {
-	target := referredName(bare(value))
-	if target == "" || s.rank(name) < sure {
-		return
-	}
 	if s.aliases == nil {
 		s.aliases = map[string]bool{}
+		s.waiting = map[string][]string{}
 	}
-	s.aliases[target] = true
+	if s.rank(name) < sure {
+		s.waiting[name] = append(s.waiting[name], value)
+		return
+	}
+	for values := []string{value}; len(values) > 0; values = values[1:] {
+		target := referredName(bare(values[0]))
+		if target != "" && !s.aliases[target] {
+			s.aliases[target] = true
+			values = append(values, s.waiting[target]...)
+		}
+	}
 }
 
 func (s *Screen) rank(name string) rank {

@@ -60,3 +60,17 @@ func TestScreenReadsCommandsAsLists(t *testing.T) {
 		}
 	}
 }
+
+func TestAChainOfReferencesIsFollowedInAnyOrder(t *testing.T) {
+	texts := []string{"second: ${_param:third}\n", "first: ${_param:second}\n", "password: ${_param:first}\n"}
+	for range texts {
+		texts = append(texts[1:], texts[0])
+		screen := new(Screen)
+		for _, text := range texts {
+			screen.Learn(text)
+		}
+		if got, want := screen.Text("third: abc\nother: abc\n"), "third: "+Hidden+"\nother: abc\n"; got != want {
+			t.Errorf("after %q got %q", texts, got)
+		}
+	}
+}

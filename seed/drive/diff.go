@@ -86,7 +86,7 @@ func Diff(ctx context.Context, before, after *Drive, showSecrets bool) (*Differe
 		if showSecrets {
 			return nil
 		}
-		return screenFor(before, after)
+		return screenFor(a, b)
 	})
 	for _, at := range allPaths(before, after) {
 		change, err := compareEntries(a, b, at, screen)

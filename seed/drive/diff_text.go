@@ -91,12 +91,15 @@ func (d *Drive) isPrivate(at string) bool {
 }
 
 // screenFor knows the names that secret settings refer to, in any YAML file or script of the drives.
-func screenFor(drives ...*Drive) *secret.Screen {
+func screenFor(sides ...*side) *secret.Screen {
 	screen := new(secret.Screen)
-	for _, d := range drives {
+	learnt := map[sum]bool{}
+	for _, d := range sides {
 		for i := range d.volume.Entries {
 			entry := &d.volume.Entries[i]
-			if entry.Size <= maxDiffed && slices.Contains([]string{".yml", ".yaml", ".sls", ".sh"}, path.Ext(entry.Path)) {
+			mayRefer := slices.Contains([]string{".yml", ".yaml", ".sls", ".sh"}, path.Ext(entry.Path))
+			if mayRefer && entry.Size <= maxDiffed && !learnt[d.sums[i]] {
+				learnt[d.sums[i]] = true
 				text, _ := d.ReadFile(entry.Path) // Diff has read each file before, and a folder teaches nothing.
 				screen.Learn(string(text))
 			}
