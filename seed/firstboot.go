@@ -8,6 +8,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/plan"
 	"cfgdrive/internal/ondrive/envfile"
+	"cfgdrive/internal/python/pyyaml"
 	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 	"cfgdrive/model"
@@ -128,6 +129,7 @@ func (j *Job) known(d *Drive, node *model.Node) plan.Known {
 	known := plan.Known{Env: d.env, Draft: j.Preview}
 	if d.root != nil {
 		known.Drive = d.root.FS()
+		known.Inventory = func() *pyyaml.Node { return j.fleet().Vars(d.host()) }
 	}
 	if node != nil {
 		known.Pillar, known.Partial = node.Parameters, node.Unchecked != ""

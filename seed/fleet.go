@@ -68,7 +68,11 @@ func claim[Key comparable](owners map[Key]*Drive, key Key, d *Drive) *Drive {
 func (j *Job) listHosts() []inventory.Host {
 	hosts := make([]inventory.Host, len(j.all))
 	for i, d := range j.all {
-		hosts[i] = inventory.Host{Hostname: d.Seed.Hostname, Address: d.address(), Groups: d.Texts(spec.Groups)}
+		hosts[i] = d.host()
 	}
 	return hosts
+}
+
+func (d *Drive) host() inventory.Host {
+	return inventory.Host{Hostname: d.Seed.Hostname, Address: d.address(), Groups: d.Texts(spec.Groups)}
 }

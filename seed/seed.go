@@ -50,6 +50,7 @@ type Job struct {
 
 	all      []*Drive                // of the spec, picked or not
 	hosts    func() []inventory.Host // of all, listed once their names and networks are read
+	fleet    func() inventory.Fleet  // the same, for templates
 	epoch    time.Time
 	problems diag.List    // but for those of one drive
 	verdict  func() error // waits for the checks, if packing began before they ended
@@ -106,6 +107,7 @@ func gather(ctx context.Context, request Request) *Job {
 		j.readIdentity(d)
 	})
 	j.hosts = sync.OnceValue(j.listHosts)
+	j.fleet = sync.OnceValue(func() inventory.Fleet { return inventory.NewFleet(j.hosts()) })
 	j.refuseClashes(&j.problems)
 	j.fetch(ctx, &j.problems)
 	eachDrive(j.Drives, func(d *Drive) {

@@ -6,6 +6,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +28,7 @@ type race struct {
 	work   string
 	dir    string
 	ours   []string // cfgdrive's arguments
+	rig    string   // a program to run in its place, for a part that has no command
 	peers  []peer
 	target float64  // times as fast as the fastest peer; 0 for none
 	rounds int      // 0 for 11
@@ -44,7 +46,8 @@ func shell(script string) []string { return []string{"sh", "-ec", script} }
 // run prints one row: median times, peak memory and the ratio to the fastest peer. It returns our median.
 func (r race) run(b *testing.B) time.Duration {
 	b.Helper()
-	runners := append([]peer{{"cfgdrive", append([]string{filepath.Join(testkit.Bin(b), "cfgdrive")}, r.ours...)}}, r.peers...)
+	program := cmp.Or(r.rig, filepath.Join(testkit.Bin(b), "cfgdrive"))
+	runners := append([]peer{{"cfgdrive", append([]string{program}, r.ours...)}}, r.peers...)
 	if r.rounds == 0 {
 		r.rounds = 11
 	}

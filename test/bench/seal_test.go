@@ -14,8 +14,8 @@ import (
 // raceSealing seals dir/payload. The peer leaves the same on its drive: the agent in the clear, and the rest encrypted.
 func raceSealing(b *testing.B, work, dir, flags string, rounds int) {
 	b.Helper()
-	testkit.Run(b, dir, shell(`age-keygen -o identity; age-keygen -y identity >recipient
-		mkdir stage; cp `+filepath.Join(testkit.Bin(b), "cfgdrive-agent")+` stage`)...)
+	testkit.Run(b, dir, shell(`age-keygen | age-keygen -y >recipient
+		mkdir -p stage; cp `+filepath.Join(testkit.Bin(b), "cfgdrive-agent")+` stage`)...)
 	race{
 		work: work, dir: dir, target: 2, rounds: rounds, remove: []string{"out.iso", "stage/sealed.tar.age"},
 		ours: strings.Fields("build -o out.iso --seal-to recipient " + flags),
@@ -27,9 +27,10 @@ func raceSealing(b *testing.B, work, dir, flags string, rounds int) {
 func BenchmarkSealCfg01(b *testing.B) {
 	dir := b.TempDir()
 	cfg01Payload(b, dir)
-	raceSealing(b, "Sealing the real cfg01 payload, with the model check", dir,
-		`--hostname cfg01.drivetrain-ha.local --ip 192.0.2.15/24 --interface ens3 --plan cfg01 --allow model-not-pullable
-		--model payload/mcp/model --mk-pipelines payload/mcp/mk-pipelines --pipeline-library payload/mcp/pipeline-library`, 21)
+	const flags = `--hostname cfg01.drivetrain-ha.local --ip 192.0.2.15/24 --interface ens3 --plan cfg01
+		--model payload/mcp/model --mk-pipelines payload/mcp/mk-pipelines --pipeline-library payload/mcp/pipeline-library`
+	raceSealing(b, "Sealing the real cfg01 payload, packing only", dir, flags+" --no-model-check", 21)
+	raceSealing(b, "The same with the model check", dir, flags+" --allow model-not-pullable", 21)
 }
 
 func BenchmarkSealLargeFiles(b *testing.B) {

@@ -81,16 +81,21 @@ func (r *run) exportSettings() error {
 // Lookup implements plan.Machine.
 func (r *run) Lookup(name string) (*pyyaml.Node, error) {
 	if slices.Contains(inventory.Names, name) {
-		hosts, err := inventory.Read(os.DirFS(r.path(action.DriveDir)))
-		if err != nil {
-			return nil, err
-		}
-		return hosts.Vars().Get(name), nil
+		vars, err := r.inventoryVars()
+		return vars.Get(name), err
 	}
 	if r.journal == nil {
 		return nil, nil
 	}
 	return r.journal.fact(name)
+}
+
+func (r *run) inventoryVars() (*pyyaml.Node, error) {
+	hosts, err := inventory.Read(os.DirFS(r.path(action.DriveDir)))
+	if err != nil {
+		return nil, err
+	}
+	return hosts.Vars(), nil
 }
 
 // Ask implements plan.Machine.

@@ -123,10 +123,15 @@ func DryRun(options Options) ([]plan.Expected, error) {
 	finished := r.isFinished(news) && !r.Force
 	r.arrange(news)
 	known := plan.Known{Env: r.env, Ask: r.Ask, Decisions: r.journal.Decisions, Facts: map[string]*pyyaml.Node{}}
+	var problems diag.List
 	if r.has(action.DriveDir) && isOver(r.journal.Steps[0]) {
 		known.Drive = os.DirFS(r.path(action.DriveDir))
+		known.Inventory = func() *pyyaml.Node {
+			vars, err := r.inventoryVars()
+			problems.Add(diag.Pos{}, err)
+			return vars
+		}
 	}
-	var problems diag.List
 	for name := range r.journal.Facts {
 		value, err := r.journal.fact(name)
 		problems.Add(diag.Pos{}, err)

@@ -20,6 +20,8 @@ type Known struct {
 	Env   *envfile.Env
 	Drive fs.FS // the drive's files; nil if they are not known
 	Draft bool  // the drive will not be written, so a path that it lacks is only a warning
+	// Inventory gives the map of inventory.Names; nil if that is not known.
+	Inventory func() *pyyaml.Node
 	// Pillar is the node's rendered pillar; nil if it is not known. If it is Partial,
 	// as without the formulas' classes, a key that is absent or null is unknown rather than unset.
 	Pillar  *pyyaml.Node

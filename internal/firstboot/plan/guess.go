@@ -9,7 +9,6 @@ import (
 
 	"cfgdrive/internal/firstboot/action"
 	"cfgdrive/internal/ondrive/inventory"
-	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/python/pyyaml"
 )
 
@@ -130,15 +129,10 @@ func (g *guesser) Lookup(name string) (*pyyaml.Node, error) {
 	return nil, errUnknown
 }
 
-// learnInventory reads the file once for all its names, as it grows with the fleet.
 func (g *guesser) learnInventory() {
 	var vars *pyyaml.Node
-	if g.known.Drive != nil {
-		_, statErr := fs.Stat(g.known.Drive, manifest.FleetPath)
-		hosts, err := inventory.Read(g.known.Drive)
-		if statErr == nil && err == nil {
-			vars = hosts.Vars()
-		}
+	if g.known.Inventory != nil {
+		vars = g.known.Inventory()
 	}
 	for _, name := range inventory.Names {
 		g.facts[name] = fact{value: vars.Get(name), causes: []string{name}}

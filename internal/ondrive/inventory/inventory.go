@@ -62,21 +62,31 @@ func Read(drive fs.FS) (*Inventory, error) {
 	return &inventory, nil
 }
 
-// Own is the entry of the drive that holds this inventory.
-func (i *Inventory) Own() Host {
-	for _, host := range i.Hosts {
-		if host.Hostname == i.Self {
-			return host
-		}
-	}
-	return Host{Hostname: i.Self}
-}
-
 // Vars is a map of Names.
 func (i *Inventory) Vars() *pyyaml.Node {
+	own := Host{Hostname: i.Self}
+	at := slices.IndexFunc(i.Hosts, func(host Host) bool { return host.Hostname == i.Self })
+	if at >= 0 {
+		own = i.Hosts[at]
+	}
+	return NewFleet(i.Hosts).Vars(own)
+}
+
+// Fleet is the part of Vars that is the same on every drive of a spec.
+type Fleet struct {
+	groups, hostvars *pyyaml.Node
+}
+
+// Vars is a map of Names, as one of the hosts sees them.
+func (f Fleet) Vars(own Host) *pyyaml.Node {
+	return own.vars().Set("groups", f.groups).Set("hostvars", f.hostvars)
+}
+
+// NewFleet groups the hosts.
+func NewFleet(hosts []Host) Fleet {
 	all, ungrouped, hostvars := pyyaml.NewList(), pyyaml.NewList(), pyyaml.NewMap()
 	groups := pyyaml.NewMap().Set("all", all).Set("ungrouped", ungrouped)
-	for _, host := range i.Hosts {
+	for _, host := range hosts {
 		name := pyyaml.NewString(host.Hostname)
 		vars := host.vars()
 		all.Items = append(all.Items, name)
@@ -96,7 +106,7 @@ func (i *Inventory) Vars() *pyyaml.Node {
 		}
 		hostvars.Pairs = append(hostvars.Pairs, pyyaml.Pair{Key: name, Value: vars})
 	}
-	return i.Own().vars().Set("groups", groups).Set("hostvars", hostvars)
+	return Fleet{groups, hostvars}
 }
 
 func (h Host) vars() *pyyaml.Node {

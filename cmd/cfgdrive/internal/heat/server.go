@@ -103,16 +103,24 @@ func (r *resource) userData() string {
 // metadata is Nova's meta: a map of text.
 func (r *resource) metadata(written *node) *node {
 	meta := pyyaml.NewMap()
+	places := map[string]int{}
 	for _, pair := range written.Pairs {
-		switch {
-		case findUnknown(pair.Value) != nil:
+		value := pair.Value
+		if findUnknown(value) != nil {
 			r.problems.Warnf(pair.Key.Pos, "the metadata %s needs a value that only a cloud has, and is left out",
 				pair.Key.Text).Fix("give the value with --attr")
-		case pair.Value.Kind == pyyaml.String:
-			meta.Set(pair.Key.Str(), pair.Value)
-		default:
-			meta.Set(pair.Key.Str(), pyyaml.NewString(pythonJSON(pair.Value)))
+			continue
 		}
+		if value.Kind != pyyaml.String {
+			value = pyyaml.NewString(pythonJSON(value))
+		}
+		key := pair.Key.Str()
+		if place, repeated := places[key]; repeated {
+			meta.Pairs[place].Value = value
+			continue
+		}
+		places[key] = len(meta.Pairs)
+		meta.Pairs = append(meta.Pairs, pyyaml.Pair{Key: pyyaml.NewString(key), Value: value})
 	}
 	return meta
 }
