@@ -11,8 +11,8 @@ import (
 	"cfgdrive/test/testkit"
 )
 
-// BenchmarkImage checks a drive against a Debian cloud image, which the corpus has a script to make. No peer does that.
-func BenchmarkImage(b *testing.B) {
+// cloudImage is Debian 12 as a zlib qcow2, which the corpus has a script to make.
+func cloudImage(b *testing.B) string {
 	if os.Getenv("CFGDRIVE_CORPUS") == "" {
 		b.Skip("needs CFGDRIVE_CORPUS")
 	}
@@ -23,7 +23,12 @@ func BenchmarkImage(b *testing.B) {
 		testkit.Run(b, dir, "qemu-img", "convert", "-c", "-O", "qcow2", "cloud.qcow2", image+".part")
 		testkit.Must(b, os.Rename(image+".part", image))
 	}
-	dir := b.TempDir()
+	return image
+}
+
+// BenchmarkImage checks a drive against a cloud image. No peer does that.
+func BenchmarkImage(b *testing.B) {
+	image, dir := cloudImage(b), b.TempDir()
 	testkit.WriteFiles(b, dir, map[string]string{
 		"plan.yaml": "format: 1\nname: p\nsteps:\n- name: ssh\n  service: {name: ssh, state: started}\n",
 	})
