@@ -107,13 +107,15 @@ func (d *Drive) hintAt(at string) string {
 	if strings.HasPrefix(at, "openstack/20") && d.volume.Find("openstack/latest/"+path.Base(at)) != nil {
 		return "a dated folder hides openstack/latest: remove " + path.Dir(at) + ", or make it a full copy"
 	}
+	withoutJoiners := strings.NewReplacer("-", "", "_", "")
 	stem := func(at string) string {
 		name, _, _ := strings.Cut(strings.ToLower(path.Base(at)), ".")
-		name = strings.NewReplacer("-", "", "_", "").Replace(name)
+		name = withoutJoiners.Replace(name)
 		return name[:min(len(name), len("userdat"))] // as much as 8.3 leaves
 	}
+	wanted := stem(at)
 	i := slices.IndexFunc(d.volume.Entries[:min(len(d.volume.Entries), 1000)], func(e volume.Entry) bool {
-		return e.Mode.IsRegular() && stem(e.Path) == stem(at)
+		return e.Mode.IsRegular() && stem(e.Path) == wanted
 	})
 	switch {
 	case i < 0:
