@@ -82,8 +82,11 @@ func normal(key, value string) string {
 	})
 	value = strings.Join(words, "_")
 	prefixes := map[string][]string{"wwn": {"wwn-", "0x", "naa.", "eui."}, "path": {"/dev/", "disk/by-path/"}}
-	for _, prefix := range prefixes[key] {
-		value = strings.TrimPrefix(value, prefix)
+	for before := ""; before != value; {
+		before = value
+		for _, prefix := range prefixes[key] {
+			value = strings.TrimLeft(strings.TrimPrefix(value, prefix), "_")
+		}
 	}
 	// These mean something to path.Match, and nothing in a rule.
 	return strings.NewReplacer("/", ":", `\`, ":", "[", "(", "]", ")").Replace(value)
@@ -127,7 +130,7 @@ func (t term) holds(disk Disk) bool {
 func (r Rule) Example(size int64) Disk {
 	disk := Disk{Size: max(size, r.atLeast)}
 	for _, t := range r.terms {
-		name := strings.NewReplacer("*", "0", "?", "0").Replace(t.pattern)
+		name := strings.NewReplacer("*", "1", "?", "1").Replace(t.pattern)
 		switch t.key {
 		case "serial":
 			disk.Serial = name

@@ -65,7 +65,7 @@ func TestFormatSize(t *testing.T) {
 }
 
 func FuzzRule(f *testing.F) {
-	for _, text := range []string{"serial=S3*,size>=1.5T", "only", "model=a [b,wwn=0x1,path=/dev/sd?", `a\,b`} {
+	for _, text := range []string{"serial=S3*,size>=1.5T", "only", "wwn=0x 0x0", "model=a [b,wwn=0x1,path=/dev/sd?", `a\,b`} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
