@@ -42,7 +42,7 @@ func TestInstallsOnTheOneDiskAndOnlyOnce(t *testing.T) {
 	}
 }
 
-func TestAnotherDriveOrSystemIsNotThisOne(t *testing.T) {
+func TestAnotherDriveImageOrSystemIsNotThisOne(t *testing.T) {
 	r := newRig(t, "mbr", "only")
 	r.addDisk("sda", "A1", blank())
 	r.expect(r.boot(nil), console.InstallDone)
@@ -58,8 +58,14 @@ func TestAnotherDriveOrSystemIsNotThisOne(t *testing.T) {
 	r.expect(r.boot(nil), console.InstallRefused, "holds data")
 
 	r.addDisk("sda", "A1", ours)
-	r.job.InstanceID = "node-2"
-	r.expect(r.boot(nil), console.InstallRefused, "holds data")
+	first := r.kit
+	r.raw = append(bytes.Clone(r.raw[:imageSize-1]), 1)
+	r.pack(t)
+	r.expect(r.boot(nil), console.InstallRefused, "holds an earlier install", "holds data")
+	r.kit = first
+	r.drive = []byte("another drive with the same instance id")
+	r.pack(t)
+	r.expect(r.boot(nil), console.InstallRefused, "holds an earlier install", "holds data")
 	r.job.Wipe = true
 	r.addDisk("sdb", "B2", blank())
 	r.job.Disk = "serial=B2"
@@ -215,5 +221,17 @@ alias crct10dif crc_generic
 	r.expect(r.boot(nil), console.InstallRefused, "(the driver usb_storage: operation not permitted)")
 	if !slices.Equal(r.loaded, want) {
 		t.Errorf("loaded %v, want %v", r.loaded, want)
+	}
+}
+
+// Installed nodes keep these bytes, and a later installer must know them.
+func TestMarksKeepTheirForm(t *testing.T) {
+	job := payload.Job{Drive: payload.File{SHA256: "d"}, Image: payload.Image{File: payload.File{SHA256: "i"}}}
+	got := trim(marker([]string{"GPT"})) + "\n" + trim(stamp(job, payload.Extent{Offset: mib}))
+	const want = `cfgdrive: this install is unfinished. Whatever it lists below is its own to overwrite.
+GPT
+cfgdrive: installed at 1048576, drive d, image i`
+	if got != want {
+		t.Error(got)
 	}
 }

@@ -2,7 +2,6 @@ package install
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -28,10 +27,10 @@ func marker(kinds []string) []byte {
 	return sector
 }
 
-// stamp ends the drive's partition.
+// stamp ends the drive's partition. An instance id would not do: it can stay while the drive or the image changes.
 func stamp(job payload.Job, partition payload.Extent) []byte {
 	block := make([]byte, payload.StampSize)
-	copy(block, fmt.Appendf(stampStart(partition), "instance %x\n", sha256.Sum256([]byte(job.InstanceID))))
+	copy(block, fmt.Appendf(stampStart(partition), "drive %s, image %s\n", job.Drive.SHA256, job.Image.SHA256))
 	return block
 }
 
@@ -45,7 +44,7 @@ type content struct {
 	holds        []string // that the installer did not put there, or has finished
 	isUnfinished bool
 	hasDrive     bool // from any installer
-	isInstalled  bool // with this job's drive
+	isInstalled  bool // with this job's drive and image
 	unreadable   error
 }
 

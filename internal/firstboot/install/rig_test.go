@@ -49,14 +49,19 @@ func newKit(t *testing.T, scheme string) kit {
 	if scheme == "gpt" {
 		copy(k.raw[imageSize-512:], "EFI PART")
 	}
+	k.job = payload.Job{Format: payload.Format, InstanceID: "node-1", Disk: "only"}
+	k.pack(t)
+	return k
+}
+
+func (k *kit) pack(t *testing.T) {
 	var packed bytes.Buffer
 	disk := io.NewSectionReader(bytes.NewReader(k.raw), 0, imageSize)
 	image, err := payload.Pack(t.Context(), &packed, disk, []payload.Extent{{Size: imageSize}})
 	testkit.Must(t, err)
 	k.packed = packed.Bytes()
-	k.job = payload.Job{Format: payload.Format, InstanceID: "node-1", Disk: "only", Image: image,
-		Drive: payload.File{Size: int64(len(k.drive)), SHA256: fmt.Sprintf("%x", sha256.Sum256(k.drive))}}
-	return k
+	k.job.Image = image
+	k.job.Drive = payload.File{Size: int64(len(k.drive)), SHA256: fmt.Sprintf("%x", sha256.Sum256(k.drive))}
 }
 
 func (k kit) files() map[string]string {

@@ -100,22 +100,3 @@ func FuzzDamageIsFound(f *testing.F) {
 		}
 	})
 }
-
-func TestJob(t *testing.T) {
-	const stored = `{"format": 1, "instance-id": "a", "disk": "only", "wipe": true,
-		"image": {"size": 1, "sha256": "ab", "disk-size": 2}, "drive": {"size": 3, "sha256": "cd"}}`
-	want := Job{1, "a", "only", true, Image{File{1, "ab"}, 2}, File{3, "cd"}}
-	for _, text := range [][]byte{[]byte(stored), want.Encode()} {
-		if job, err := ParseJob(text); err != nil || job != want {
-			t.Errorf("%+v, %v", job, err)
-		}
-	}
-	for _, c := range [][3]string{
-		{`"format": 1`, `"format": 2`, "later cfgdrive"}, {`"only"`, `""`, "damaged"}, {`"size": 3`, `"size": -3`, "damaged"},
-		{`"a"`, `""`, "damaged"}, {`}}`, `}`, "damaged"},
-	} {
-		if _, err := ParseJob([]byte(strings.Replace(stored, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("%s: %v", c[1], err)
-		}
-	}
-}

@@ -36,8 +36,8 @@ const Format = 1
 // Job is one install.
 type Job struct {
 	Format     int    `json:"format"`
-	InstanceID string `json:"instance-id"` // a disk that has a drive with this id is installed already
-	Disk       string `json:"disk"`        // for ParseRule
+	InstanceID string `json:"instance-id"`
+	Disk       string `json:"disk"` // for ParseRule
 	Wipe       bool   `json:"wipe"`
 	Image      Image  `json:"image"`
 	Drive      File   `json:"drive"`
