@@ -61,7 +61,7 @@ func (v *libvirtd) forwardSSH(domain string) {
 }
 
 // deploy wants an exit status, and some texts in the output.
-func (v *libvirtd) deploy(status int, args string, texts ...string) string {
+func (v *libvirtd) deploy(status int, args string, texts ...string) {
 	v.t.Helper()
 	cmd := v.command(append([]string{"cfgdrive", "deploy", "drive.yaml"}, strings.Fields(args)...)...)
 	output, err := cmd.CombinedOutput()
@@ -74,7 +74,6 @@ func (v *libvirtd) deploy(status int, args string, texts ...string) string {
 			v.t.Errorf("no %q in that", text)
 		}
 	}
-	return string(output)
 }
 
 // volumes lists the pool's files as MODE NAME, without the hashes in their names.

@@ -173,10 +173,12 @@ func (t *task) reach(ctx context.Context, stage Stage) error {
 
 func (t *task) hold(ctx context.Context, signs Signs) error {
 	err := t.target.Hold(ctx, signs)
-	if errors.Is(err, ErrStillNeeded) {
+	switch {
+	case errors.Is(err, ErrStillNeeded):
 		return nil
-	}
-	if err != nil {
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil:
+		return errors.New(watch.Reason(ctx) + ", while the node still needed its medium")
+	case err != nil:
 		return err
 	}
 	return t.reach(ctx, Released)
@@ -188,11 +190,7 @@ func (t *task) attend(ctx context.Context, holds bool) error {
 	defer cancel()
 	if !t.options.Wait {
 		t.result.Outcome = HasStarted
-		err := t.hold(limited, Signs{})
-		if errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil {
-			return errors.New(watch.Reason(limited) + ", while the node still needed its medium")
-		}
-		return err
+		return t.hold(limited, Signs{})
 	}
 
 	follow := t.follower()

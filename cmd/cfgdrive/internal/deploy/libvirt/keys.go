@@ -22,7 +22,8 @@ func (m *machine) offerKeys(ctx context.Context, identities []age.Identity) erro
 	deployed := m.Medium
 	if !m.isFresh { // Each build has keys of its own.
 		deployed += ".deployed"
-		_, err := m.host.transfer(ctx, nil, "vol-download", "--pool", m.pool.name, "--vol", m.label.volume(driveImage), "--file", deployed)
+		_, err := m.host.transfer(ctx, nil, "vol-download", "--pool", m.pool.name, "--vol", m.label.volume(driveImage),
+			"--file", deployed)
 		if err != nil {
 			return err
 		}

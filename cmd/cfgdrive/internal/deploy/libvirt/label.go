@@ -49,9 +49,9 @@ func (m *machine) Recall(ctx context.Context) (deploy.Record, error) {
 	}
 	var kept label
 	err = json.Unmarshal([]byte(found.Metadata.Label), &kept)
+	isCopied := err == nil && kept.Format == deploy.RecordFormat && (kept.UUID != found.UUID || kept.Hostname != m.Name)
 	// virsh takes a name such as 101 for the number of another domain, if there is one.
-	if found.Metadata.Label == "" || found.Name != m.Name || err == nil && kept.Format == deploy.RecordFormat &&
-		(kept.UUID != found.UUID || kept.Hostname != m.Name) {
+	if found.Metadata.Label == "" || isCopied || found.Name != m.Name {
 		return deploy.Record{}, diag.Errorf(diag.Pos{}, "the host has a domain called %s, which cfgdrive did not make", m.Name).
 			Fix("rename or remove that domain, or give the drive another hostname")
 	}

@@ -86,8 +86,9 @@ func (l *lab) volumes() string {
 	return regexp.MustCompile(`cfgdrive-|-[0-9a-f]{8,}`).ReplaceAllString(listing, "")
 }
 
-func (l *lab) domain(name string) (domain domainXML) {
-	testkit.Must(l.t, xml.Unmarshal([]byte(l.read("domains/"+name)), &domain))
+// domain is that of the node a.
+func (l *lab) domain() (domain domainXML) {
+	testkit.Must(l.t, xml.Unmarshal([]byte(l.read("domains/a")), &domain))
 	return domain
 }
 
@@ -176,7 +177,7 @@ func TestARunThatIsCutAnywhereIsPickedUp(t *testing.T) {
 			equal(t, l.volumes(), loneVolumes)
 			equal(t, l.read("pool/cfgdrive-image-*"), l.read("disk.raw"))
 			contains(t, l.read("pool/*drive.img"), "config-2")
-			equal(t, filepath.Base(l.find("running/*")), l.domain("a").UUID)
+			equal(t, filepath.Base(l.find("running/*")), l.domain().UUID)
 		})
 	}
 }
@@ -198,7 +199,7 @@ func TestReplacing(t *testing.T) {
 		t.Run(cut, func(t *testing.T) {
 			l := newLab(t, lone)
 			l.want(plainly, "a started")
-			old := l.domain("a").UUID
+			old := l.domain().UUID
 			l.write("pool/cfgdrive-a-"+old[:8]+".snapshot", "the user's")
 			l.edit("drive.yaml", "one", "two")
 			l.want(plainly, "has changed", "disk is lost")
@@ -209,8 +210,8 @@ func TestReplacing(t *testing.T) {
 			l.write("fail", "")
 			l.deploy(deploy.Options{Replace: true})
 			l.want(plainly, "a unchanged")
-			equal(t, l.domain("a").UUID == old, false)
-			equal(t, filepath.Base(l.find("running/*")), l.domain("a").UUID)
+			equal(t, l.domain().UUID == old, false)
+			equal(t, filepath.Base(l.find("running/*")), l.domain().UUID)
 			testkit.Must(t, os.Remove(l.find("pool/*.snapshot")))
 			equal(t, l.volumes(), loneVolumes)
 		})
@@ -220,7 +221,7 @@ func TestReplacing(t *testing.T) {
 func TestANewImageIsAChangeAndIsUploadedFirst(t *testing.T) {
 	l := newLab(t, lone)
 	l.want(plainly, "a started")
-	old := l.domain("a").UUID
+	old := l.domain().UUID
 	l.edit("disk.raw", "disk", "DISK")
 	l.want(plainly, "has changed")
 	l.write("fail", "vol-upload *")
@@ -234,7 +235,7 @@ func TestRecreate(t *testing.T) {
 	l.edit("drive.yaml", "env:", "memory: 3G\nenv:")
 	l.want(plainly, "a unchanged")
 	l.want(deploy.Options{Recreate: true}, "a started")
-	equal(t, l.domain("a").MemoryKiB, 3<<20)
+	equal(t, l.domain().MemoryKiB, 3<<20)
 }
 
 func TestDomainsThatAreNotOursAreLeftAlone(t *testing.T) {
@@ -276,7 +277,7 @@ ethernets:
 	const hostile = `br"><x y='&`
 	l.options.Networks = []string{"", "bridge:" + hostile, "user"}
 	l.want(plainly, "a started")
-	domain := l.domain("a")
+	domain := l.domain()
 	equal(t, fmt.Sprint(domain.Type, domain.CPUs, len(domain.NICs)), "kvm3 3")
 	equal(t, domain.NICs[0].MAC.Address+" "+domain.NICs[0].Source.Network, "52:54:00:aa:bb:cc default")
 	equal(t, domain.NICs[1].Address.Slot+" "+domain.NICs[1].Source.Bridge, "0x7 "+hostile)
@@ -296,7 +297,7 @@ func TestAnInstallerGetsABlankDisk(t *testing.T) {
 	equal(t, l.volumes(), "a-console.log a-drive.img a.qcow2")
 	contains(t, l.read("pool/*.qcow2"), "<capacity>429496729600<")
 	equal(t, strings.Contains(l.read("pool/*.qcow2"), "backingStore"), false)
-	disks := l.domain("a").Disks
+	disks := l.domain().Disks
 	equal(t, fmt.Sprint(disks[0].Serial, *disks[0].Boot, disks[1].Device, *disks[1].Boot), "s3z9{1}cdrom{2}")
 
 	l.edit("drive.yaml", "serial", "model")
@@ -341,7 +342,7 @@ func TestNoLogUnderSELinux(t *testing.T) {
 	l := newLab(t, lone)
 	l.edit("capabilities", "apparmor", "selinux")
 	l.want(plainly, "a started")
-	equal(t, l.domain("a").Serial.Log, nil)
+	equal(t, l.domain().Serial.Log, nil)
 }
 
 const (
@@ -391,7 +392,7 @@ func TestKeysAreOfferedAndWithdrawn(t *testing.T) {
 	l.write("console", "cfgdrive: first boot waiting: the drive is sealed\r\n")
 	l.write("unsealed", finishes)
 	l.want(plainly, "a started")
-	l.write("pool/cfgdrive-a-"+l.domain("a").UUID[:8]+keyMedium, "of a run that was killed")
+	l.write("pool/cfgdrive-a-"+l.domain().UUID[:8]+keyMedium, "of a run that was killed")
 	l.want(deploy.Options{Wait: true, Identities: []string{l.path("site")}}, "a done")
 	contains(t, l.read("calls"), "drive.img --file", "attach-device --live")
 	equal(t, l.volumes(), loneVolumes)

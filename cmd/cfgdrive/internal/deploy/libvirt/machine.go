@@ -211,9 +211,10 @@ func (m *machine) delete(ctx context.Context) error {
 	if err := m.Keep(ctx, unfinished); err != nil {
 		return err
 	}
-	its.refresh(ctx) // virtlogd may have set old logs aside.
+	its.refresh(ctx)
+	oldLogs := []string{consoleLog + ".0", consoleLog + ".1", consoleLog + ".2"} // as virtlogd sets them aside
 	var volumes []string
-	for _, kind := range []string{rootDisk, driveImage, keyMedium, consoleLog, consoleLog + ".0", consoleLog + ".1", consoleLog + ".2"} {
+	for _, kind := range append([]string{rootDisk, driveImage, keyMedium, consoleLog}, oldLogs...) {
 		volumes = append(volumes, m.label.volume(kind))
 	}
 	if err := its.remove(ctx, volumes...); err != nil {
