@@ -44,7 +44,8 @@ func sealedSite(t *testing.T, plan string) *libvirtd {
 	testkit.WriteFiles(t, v.home, map[string]string{
 		"drive.yaml": sealedSpec + "image: " + filepath.Join(guest.Dir(t, ""), "disk.raw") + "\n",
 		"ssh_config": sshConfig,
-		"plan.yaml": `steps:
+		"plan.yaml": `variables: {PASSWORD: {required: true, secret: true}}
+steps:
   - {name: the secret, run: [test, "{{ PASSWORD }}", "=", swordfish]}
   - {name: the disk, run: [grep, -x, "6291456", /sys/block/vda/size]}
   - {name: the NIC, run: [ping, -c, "1", -W, "60", -I, ens5, 10.0.2.2]}

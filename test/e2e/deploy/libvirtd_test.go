@@ -58,8 +58,11 @@ func startLibvirtd(t *testing.T) *libvirtd {
 	t.Cleanup(func() {
 		_ = daemon.Process.Kill()
 		_ = daemon.Wait()
-		if t.Failed() {
-			t.Log("libvirtd:\n" + testkit.ReadFile(t, log.Name()))
+		consoles, _ := filepath.Glob(filepath.Join(v.pool, "*console.log"))
+		for _, path := range append(consoles, log.Name()) {
+			if t.Failed() {
+				t.Log(path + ":\n" + testkit.ReadFile(t, path))
+			}
 		}
 	})
 	_, err = isolated.Read(make([]byte, 1))

@@ -10,8 +10,9 @@ import (
 	"cfgdrive/seed/drive"
 )
 
+// keyDisk takes the last place that libvirt gives out on the first SCSI controller.
 func (m *machine) keyDisk() diskXML {
-	return newDisk(m.pool.path(m.label.volume(keyMedium)), "raw", "sdk", "scsi")
+	return newDisk(m.pool.path(m.label.volume(keyMedium)), "raw", "sdg", "scsi")
 }
 
 // offerKeys plugs in a medium that opens this one drive. So the identity stays on this machine.
