@@ -139,14 +139,5 @@ func (j *Job) cloudUser(d *Drive) *cloudinit.User {
 }
 
 func parsePassword(name string, raw []byte, problems *diag.List) string {
-	at := diag.Pos{File: name, Line: 1}
-	password, rest, _ := strings.Cut(string(textfile.Clean(raw)), "\n")
-	switch {
-	case password == "" || strings.TrimSpace(rest) != "":
-		problems.Errorf(at, "a password file must hold one line: the password, or its hash")
-	case strings.TrimSpace(password) != password:
-		problems.Errorf(at, "the line starts or ends with white space, which may or may not be part of the password").
-			Fix("remove it, or give such a password with cloud-user-pass-env")
-	}
-	return password
+	return textfile.Password(name, raw, string(spec.CloudUserPassEnv), problems)
 }

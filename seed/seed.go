@@ -102,6 +102,7 @@ func gather(ctx context.Context, request Request) *Job {
 		return j
 	}
 	j.placeOutputs(&j.problems)
+	j.keepOutBMCPasswords()
 	eachDrive(j.all, func(d *Drive) { // The inventory lists the drives that were not picked too.
 		j.readNetwork(d)
 		j.readIdentity(d)
