@@ -18,7 +18,7 @@ var pathKeys = []spec.Key{
 	spec.Image, spec.UserData, spec.MetaData, spec.VendorData, spec.SSHKeys, spec.CloudUserPassFile,
 	spec.NetworkConfig, spec.NetworkData, spec.Plan, spec.EnvFile, spec.Agent, spec.Model, spec.Formulas,
 	spec.FormulaPackages, spec.FormulaKey, spec.ReclassConfig, spec.MkPipelines, spec.PipelineLibrary, spec.GPGKey,
-	spec.Add, spec.Boot,
+	spec.Add, spec.Boot, spec.InstallerKernel,
 }
 
 // refuseOverwrites keeps an output from replacing an input. Inside a folder, only an earlier output may be replaced.
@@ -83,7 +83,7 @@ func localPath(key spec.Key, value spec.Value) string {
 	return value.Path()
 }
 
-// isDrive takes an empty file for one too, since replacing that loses nothing. An installer's ISO is none.
+// isDrive takes an empty file for one too, since replacing that loses nothing. The ISO of a distribution is none.
 func isDrive(path string) bool {
 	if opened, err := drive.Open(path); err == nil {
 		opened.Close()

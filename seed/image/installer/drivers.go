@@ -16,7 +16,7 @@ import (
 
 // wantedModules are patterns of names. Fibre Channel and iSCSI are left out, as they show disks that other machines own.
 const wantedModules = `
-	sd_mod sr_mod isofs nls_utf8
+	sd_mod sr_mod isofs nls_utf8 efivarfs
 	ahci ahci_* ata_piix ata_generic sata_* pata_amd pata_atiixp pata_jmicron pata_marvell pata_via
 	nvme vmd
 	megaraid_sas mpt2sas mpt3sas mpi3mr mptsas mptspi smartpqi hpsa aacraid arcmsr 3w_9xxx 3w_sas isci mvsas pm80xx

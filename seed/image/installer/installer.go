@@ -5,8 +5,8 @@
 // any number of drives. An Installer joins them with one drive's settings, and is laid out as
 //
 //	MBR, folders, GRUB for BIOS, the EFI partition, menus, kernel, initramfs
-//	the drive
 //	the image, packed
+//	the drive
 //
 // The last two are written first, straight to their places, since the rest holds their sums.
 package installer
@@ -16,11 +16,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"cfgdrive/internal/ondrive/payload"
@@ -32,6 +34,8 @@ import (
 const (
 	kernelPath    = "boot/vmlinuz"
 	initramfsPath = "boot/initrd.img"
+
+	alignment = 4 << 10 // of the image and the drive
 )
 
 // Installer is all of one but its drive.
@@ -54,20 +58,19 @@ type Output struct {
 
 // Write writes the installer, with root as its drive, to an empty output and returns its size.
 func (n *Installer) Write(ctx context.Context, out Output, root *tree.Entry, drive iso.Options) (size int64, err error) {
-	// GRUB knows an installed disk by this.
-	drive.UUID = func() iso.UUID { return iso.NewUUID("drive " + n.InstanceID()) }
-	job, driveAt := payload.Job{Disk: n.Disk, Wipe: n.Wipe}, n.Kit.room()
+	job, imageAt := payload.Job{Disk: n.Disk, Wipe: n.Wipe}, n.Kit.room()
+	job.Image, err = n.Image.write(ctx, out, imageAt)
+	if err != nil {
+		return 0, err
+	}
+	driveAt := roundUp(imageAt+job.Image.Size, alignment)
+	drive.UUID = sync.OnceValue(func() iso.UUID { return installedUUID(job.Image, root) })
 	job.Drive.Size, err = iso.Write(ctx, io.NewOffsetWriter(out, driveAt), root, drive)
 	if err != nil {
 		return 0, err
 	}
 	job.InstanceID = n.InstanceID()
 	job.Drive.SHA256, err = out.sum(driveAt, job.Drive.Size)
-	if err != nil {
-		return 0, err
-	}
-	imageAt := driveAt + job.Drive.Size
-	job.Image, err = n.Image.write(ctx, out, imageAt)
 	if err != nil {
 		return 0, err
 	}
@@ -93,6 +96,18 @@ func (n *Installer) Write(ctx context.Context, out Output, root *tree.Entry, dri
 	return medium.Write(ctx, out, top, options, func(whole *tree.Entry, mbr []byte) {
 		whole.Lookup(contentsPath).SetData(n.listContents(whole, mbr))
 	})
+}
+
+func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
+
+// installedUUID is the drive's, by which GRUB knows a disk that has this very drive and image. The instance id would
+// not do: it may be fixed, and says nothing of the image or of what is sealed.
+func installedUUID(image payload.Image, drive *tree.Entry) iso.UUID {
+	sum := sha256.New()
+	for at, entry := range drive.All() {
+		fmt.Fprintf(sum, "%q %x\n", at, entry.Sum)
+	}
+	return iso.NewUUID(image.SHA256 + string(sum.Sum(nil)))
 }
 
 func (o Output) sum(offset, size int64) (string, error) {

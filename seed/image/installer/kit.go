@@ -1,10 +1,12 @@
 package installer
 
 import (
+	"bytes"
 	"io/fs"
 	"sync"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/seed/image/iso"
 )
 
@@ -53,6 +55,11 @@ var machines = map[string]machine{
 func NewKit(image *Image, options KitOptions, problems *diag.List) *Kit {
 	k := &Kit{machine: machines[options.Arch]}
 	var ofKernel, ofLoaders diag.List
+	if !bytes.Contains(options.Init, []byte(payload.JobPath)) {
+		problems.Errorf(diag.Pos{}, "the agent is of a release that cannot install").
+			Fix("use the cfgdrive-agent that came with this cfgdrive")
+		return nil
+	}
 	var program []byte
 	var work sync.WaitGroup
 	work.Go(func() { program = firstOfInitramfs(options.Init) })
@@ -87,9 +94,9 @@ func (k *Kit) readKernel(system System, problems *diag.List) error {
 	return nil
 }
 
-// room is enough for all that lies before the drive.
+// room is enough for all that lies before the image.
 func (k *Kit) room() int64 {
-	const foldersAndMenus, ofEFIPartition, alignment = 256 << 10, 256 << 10, 64 << 10
+	const foldersAndMenus, ofEFIPartition = 256 << 10, 256 << 10
 	size := int64(foldersAndMenus + len(k.kernel) + len(k.initramfs))
 	if k.bios != nil {
 		size += int64(len(k.bios.Image))
@@ -101,5 +108,5 @@ func (k *Kit) room() int64 {
 		programs := int64(len(k.efi.shim) + len(k.efi.grub))
 		size += ofEFIPartition + programs + programs/32 // and its tables
 	}
-	return (size/alignment + 1) * alignment
+	return roundUp(size, alignment)
 }

@@ -14,7 +14,7 @@ import (
 // biosModules are those that a menu uses. GRUB for UEFI has them built in.
 const biosModules = "normal minicmd echo test serial search regexp part_gpt part_msdos chain drivemap boot linux"
 
-// A menu is GRUB's script. It offers no choice: it starts the disk that has the drive, or else the installer.
+// A menu is GRUB's script. It offers no choice: it starts the disk that has the drive and the image, or else the installer.
 // The drive's partition is known by the UUID of its filesystem, and shows only once the disk is whole, since the
 // partition table is written last.
 type menu struct {
