@@ -21,17 +21,21 @@ import (
 func (f *fetcher) fetchDownload(ctx context.Context) (string, error) {
 	a := f.address
 	var fresh string // the file, if it had to be downloaded to learn its checksum
-	if !f.pin.complete() {
+	if !f.pin.complete() || f.pinIsUnproven() && !f.offline {
 		dir, release, err := f.cache.scratch(ctx, f.cache.path("trees", a.public))
 		if err != nil {
 			return "", err
 		}
 		defer release()
 		fresh = filepath.Join(dir, "download")
-		f.pin.SHA256, err = f.download(ctx, fresh)
+		sum, err := f.download(ctx, fresh)
 		if err != nil {
 			return "", err
 		}
+		if f.pin.complete() && sum != f.pin.SHA256 {
+			return "", f.notAsPinned(sum)
+		}
+		f.pin.SHA256 = sum
 	}
 	file := func() (tree, error) {
 		return f.cache.tree(ctx, a.name, []string{f.pin.SHA256}, func(t *tree) error {
@@ -41,8 +45,7 @@ func (f *fetcher) fetchDownload(ctx context.Context) (string, error) {
 			}
 			sum, err := f.download(ctx, t.path)
 			if err == nil && sum != f.pin.SHA256 {
-				return failf("its checksum is now sha256:%s, and sha256:%s is pinned", sum, f.pin.SHA256).
-					Fix("restore the file or the cache; to accept the new file, %s", relockHint)
+				return f.notAsPinned(sum)
 			}
 			return err
 		})
@@ -60,6 +63,19 @@ func (f *fetcher) fetchDownload(ctx context.Context) (string, error) {
 		return unpack(ctx, packed.path, a.archive, t.path)
 	})
 	return t.path, err
+}
+
+// pinIsUnproven reports whether the lock's pin may be for another file. A lock has no trace of an option that is
+// named like a secret, yet key=v2 may name another file than key=v1 did. The cache knows what each value last gave.
+func (f *fetcher) pinIsUnproven() bool {
+	a := f.address
+	hidesAnOption := a.kind == singleFile && a.public != a.digested
+	return f.locked && hidesAnOption && f.cache.lastPin(a).SHA256 != f.pin.SHA256
+}
+
+func (f *fetcher) notAsPinned(sum string) error {
+	return failf("its checksum is now sha256:%s, and sha256:%s is pinned", sum, f.pin.SHA256).
+		Fix("restore the file or the cache; to accept the new file, %s", relockHint)
 }
 
 // download writes the file to path, holds it to the address's checksum and returns its SHA-256.

@@ -47,7 +47,9 @@ func (f *fetcher) run(ctx context.Context) error {
 		return err
 	}
 	f.pin.Address, f.pin.Use = f.address.public, f.address.use
-	f.cache.rememberPin(f.address, f.pin)
+	if f.connected || !f.pinIsUnproven() {
+		f.cache.rememberPin(f.address, f.pin)
+	}
 	if f.connected {
 		f.report("at "+f.pin.short(), false)
 	}

@@ -1,6 +1,9 @@
 package source
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -46,4 +49,24 @@ func TestASecretOptionLeavesNoDigest(t *testing.T) {
 	relock := Lock(t.Context(), []Request{request}, options, new(diag.List))
 	equal(t, relock.Previous[0].String(), relock.Pins[0].String())
 	equal(t, testkit.ReadFile(t, options.LockFile), text)
+}
+
+func TestASecretOptionThatNamesAnotherFile(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.URL.Query().Get("key"))
+	}))
+	defer server.Close()
+	request := Request{Address: server.URL + "/get?key=v1", Use: Files}
+	options := lock(t, newCache(t), request)
+	changed := Request{Address: server.URL + "/get?key=v2", Use: Files}
+	refused(t, options, Files, changed.Address, "its checksum is now")
+
+	// Offline, the pin has to be believed, but only for that run.
+	offline := options
+	offline.Offline = true
+	fetchAll(t, offline, changed)
+	refused(t, options, Files, changed.Address, "its checksum is now")
+
+	server.Close()
+	equal(t, testkit.ReadFile(t, fetchAll(t, options, request)[0].Path), "v1")
 }
