@@ -127,6 +127,7 @@ func (in inputs) seed(o Options, stdin io.Reader) *tree.Entry {
 	if data := in.read(o.NetworkConfig); data != nil {
 		config := network.Load(o.NetworkConfig, data, in.problems).For(in.guest, o.Allow)
 		files[paths.Network] = config.Pack(s.Layout, in.problems)
+		s.RouteHook = config.RouteHook(s.Layout)
 	}
 	s.Check(in.problems)
 	*in.problems = in.problems.Without(o.Allow)
