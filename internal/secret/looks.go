@@ -77,3 +77,13 @@ func isReference(value string) bool {
 	isVariable := strings.HasPrefix(value, "${") && !strings.Contains(value, ":-")
 	return isVariable || strings.HasPrefix(value, "$(") || strings.HasPrefix(value, "{{")
 }
+
+// IsKeyFile reports whether text is that of a file of private keys, perhaps with certificates or comments.
+func IsKeyFile(text string) bool {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		if strings.HasPrefix(line, "-----BEGIN ") && strings.Contains(line, privateKey) || strings.HasPrefix(line, "AGE-SECRET-KEY-") {
+			return true
+		}
+	}
+	return false
+}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cfgdrive/internal/secret"
 )
 
 // Copy copies a file, or a folder's content into a folder. Links stay links, execute
@@ -70,7 +72,21 @@ func (c *Copy) oneFile(h *Host, from string, info fs.FileInfo, to owner) error {
 		return err
 	}
 	defer source.Close()
-	return writeFile(path, source, Mode{c.Mode.Or(info.Mode().Perm() | 0o200), true}, to)
+	return writeFile(path, source, Mode{c.Mode.Or(modeOfCopy(from, info)), true}, to)
+}
+
+// modeOfCopy closes a private key to others, since a drive keeps no mode but the execute bit.
+func modeOfCopy(source string, info fs.FileInfo) fs.FileMode {
+	const longestKey = 64 << 10
+	mode := info.Mode().Perm() | 0o200
+	if !info.Mode().IsRegular() || info.Size() > longestKey {
+		return mode
+	}
+	content, _ := os.ReadFile(source) // The copy itself reports a failure.
+	if secret.IsKeyFile(string(content)) {
+		return mode & 0o700
+	}
+	return mode
 }
 
 func copyTree(ctx context.Context, h *Host, from, dest string) error {
@@ -161,6 +177,6 @@ func copyEntry(from, to string) error {
 		if err := inheritAttributes(file.Name(), to); err != nil {
 			return err
 		}
-		return file.Chmod(mode.Perm() | 0o200)
+		return file.Chmod(modeOfCopy(from, info))
 	})
 }

@@ -68,7 +68,7 @@ func (f *File) Run(_ context.Context, h *Host) error {
 		content = string(data)
 		// A new file takes its source's mode, so that a copy of a secret stays private.
 		if source, err := os.Stat(from); err == nil && !exists(path) {
-			mode = Mode{mode.Or(source.Mode().Perm() | 0o200), true}
+			mode = Mode{mode.Or(modeOfCopy(from, source)), true}
 		}
 	case exists(path):
 		return setAttributes(path, mode, to)

@@ -196,6 +196,23 @@ func TestCopyOfAFile(t *testing.T) {
 	r.holds("/to/new/tool", 0o755, "#!/bin/sh\n")
 }
 
+func TestACopyOfAPrivateKeyIsPrivate(t *testing.T) {
+	const key = "-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n-----BEGIN EC PRIVATE KEY-----\r\n"
+	const prose = "Starts with -----BEGIN PRIVATE KEY-----\n"
+	r := newRig(t, map[string]string{"/from/both.pem": key, "/from/README": prose})
+	r.repeat(
+		&Copy{From: "/from", To: "/tree"},
+		&Copy{From: "/from/both.pem", To: "/copied"},
+		&File{From: "/from/both.pem", Path: "/written"},
+		&Copy{From: "/from/both.pem", To: "/shared", Mode: Mode{0o640, true}},
+	)
+	for _, name := range []string{"/tree/both.pem", "/copied", "/written"} {
+		r.holds(name, 0o600, key)
+	}
+	r.holds("/tree/README", 0o644, prose)
+	r.holds("/shared", 0o640, key)
+}
+
 func TestCopyFailures(t *testing.T) {
 	r := newRig(t, map[string]string{"/from/a": "", "/odd/a": "", "/full/a/own": ""})
 	testkit.Must(t, syscall.Mkfifo(r.at("/odd/pipe"), 0o600))
