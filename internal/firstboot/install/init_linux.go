@@ -35,7 +35,7 @@ func (linux) LoadModule(path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer file.Close()
 	err = unix.FinitModule(int(file.Fd()), "", 0)
 	if err == unix.ENOENT { //nolint:errorlint // A system call gives a bare number.
 		return fmt.Errorf("it needs another module: %v", err) //nolint:errorlint // It must not pass for a missing file.
@@ -92,7 +92,7 @@ func setSpeed(port string) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	settings := unix.Termios{Cflag: unix.B115200 | unix.CS8 | unix.CLOCAL, Oflag: unix.OPOST | unix.ONLCR}
 	_ = unix.IoctlSetTermios(fd, unix.TCSETS, &settings)
 }

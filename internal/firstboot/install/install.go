@@ -99,7 +99,8 @@ func (m Machine) install(ctx context.Context) (survey, outcome) {
 		return survey{}, stop(fmt.Errorf("%s: %w", target.Paths[0], err))
 	}
 	_ = m.bootNext(target) // Most firmware finds the disk without, and a BIOS has no entries.
-	return survey{}, outcome{console.InstallLine{Stage: console.InstallDone, Detail: "restarting from " + target.Paths[0]}, true}
+	done := console.InstallLine{Stage: console.InstallDone, Detail: "restarting from " + target.Paths[0]}
+	return survey{}, outcome{InstallLine: done, restarts: true}
 }
 
 // skip is for a node whose disk the ISO's loader should have found and started.
@@ -137,7 +138,7 @@ func (m Machine) write(ctx context.Context, job payload.Job, target disk) error 
 	if err != nil {
 		return refusal{err}
 	}
-	defer device.Close() //nolint:errcheck // Write ends with a flush.
+	defer device.Close()
 	m.say(console.InstallLine{Stage: console.InstallWriting,
 		Detail: fmt.Sprintf("to %s, the one disk that matches %s", target.Paths[0], job.Disk)})
 	return Writer{Job: job, Medium: m.path(mediumFolder), Device: device, Size: target.Size, Holds: target.holds,

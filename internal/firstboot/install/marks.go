@@ -54,7 +54,7 @@ func (d *disk) examine(device string, job payload.Job) {
 		d.unreadable = err
 		return
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer file.Close()
 	d.content, err = examine(io.NewSectionReader(file, 0, d.Size), job)
 	d.unreadable = err
 }

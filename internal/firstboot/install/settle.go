@@ -144,7 +144,7 @@ func (m Machine) hasLabel(device string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer file.Close()
 	start := make([]byte, label+labelSize)
 	_, err = file.ReadAt(start, descriptor)
 	return err == nil && bytes.HasPrefix(start, []byte("\x01CD001")) &&

@@ -37,7 +37,7 @@ func (m Machine) bootNext(d disk) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer file.Close()
 	entry, err := bootEntry(file)
 	if err != nil {
 		return err

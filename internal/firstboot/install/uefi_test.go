@@ -12,13 +12,15 @@ import (
 func TestUEFIIsAskedForTheDiskOncePerBootOfIt(t *testing.T) {
 	r := newRig(t, "gpt", "only")
 	r.addDisk("sda", "A1", blank())
-	for name, value := range map[string]string{"Boot0000": "cd", "Boot0001": "net", "Boot000A": "", "BootOrder": "\x01\x00\x00\x00"} {
+	variables := map[string]string{"Boot0000": "cd", "Boot0001": "net", "Boot000A": "", "BootOrder": "\x01\x00\x00\x00"}
+	for name, value := range variables {
 		r.put(map[string]string{variablesFolder + "/" + name + globalVariable: keptAndVisible + value})
 	}
 	firmware := Machine{Root: r.root}
 	r.expect(r.boot(nil), console.InstallDone)
 	// Partition 15, its first sector, its sectors and its GUID.
-	const partition = "04012a00" + "0f000000" + "000c000000000000" + "0004000000000000" + "aaaaaaaa000000408000000000000015" + "0202"
+	const partition = "04012a00" + "0f000000" + "000c000000000000" + "0004000000000000" +
+		"aaaaaaaa000000408000000000000015" + "0202"
 	if entry := hex.EncodeToString(firmware.variable("Boot0002")); !strings.Contains(entry, "0000"+partition+"0404") {
 		t.Errorf("the entry is %s", entry)
 	}

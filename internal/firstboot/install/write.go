@@ -41,12 +41,12 @@ func (w Writer) Write(ctx context.Context) error {
 	if err != nil {
 		return refusal{err}
 	}
-	defer image.Close() //nolint:errcheck // It is only read.
+	defer image.Close()
 	drive, err := w.open(payload.DrivePath, w.Job.Drive)
 	if err != nil {
 		return refusal{err}
 	}
-	defer drive.Close() //nolint:errcheck // It is only read.
+	defer drive.Close()
 	layout, err := w.prepare(image, drive)
 	if err != nil {
 		return refusal{err}

@@ -20,7 +20,7 @@ import (
 // can work on it. Each cell is one frame with a checksum. Before it stands a skippable frame that gives the length of that
 // frame, and says whether the cell is all zeros, in which case nobody need unpack it.
 const (
-	cellSize = 4 << 20
+	cellSize = 2 << 20
 
 	headerSize   = 12
 	headerStart  = "\x5c\x2a\x4d\x18\x04\x00\x00\x00" // a skippable frame of four bytes
@@ -138,7 +138,7 @@ func packCell(encoder *zstd.Encoder, buffer, plain []byte) []byte {
 	return packed
 }
 
-// packHole gives a cell of zeros as blocks that each repeat one byte. That is 37 KiB for a GiB; the encoder takes 212.
+// packHole gives a cell of zeros as blocks that each repeat one byte. That is 41 KiB for a GiB, a fifth of the encoder's.
 func packHole() []byte {
 	const frameStart, blockSize = "\x28\xb5\x2f\xfd\x00\x38", 128 << 10 // no checksum, and a window of one block
 	frame := frameStart + strings.Repeat("\x02\x00\x10\x00", cellSize/blockSize-1) + "\x03\x00\x10\x00"

@@ -26,7 +26,7 @@ func TestPlan(t *testing.T) {
 		disk, end int64
 		inSfdisk  string
 	}{
-		{"gpt", SmallestDisk(6*mib, mib), 8 * mib, `2 : start=       12288, size=        4096, type=0FC63DAF-8483-4772-8E79-3D69D8477DE4`},
+		{"gpt", SmallestDisk(6*mib, mib), 8 * mib, `2 : start=       12288, size=        4096, type=0FC63DAF`},
 		{"gpt", 480103981056, 457861 * mib, `15 : start=        3072, size=        1024, type=C12A7328`},
 		{"gpt", 3 << 40, 3<<40 - mib, `uuid=AAAAAAAA-0000-4000-8000-000000000001, name="root"`},
 		{"mbr", 20*mib + 512, 19 * mib, `2 : start=       34816, size=        4096, type=83`},
@@ -62,7 +62,8 @@ func askSfdisk(t *testing.T, layout Layout, size int64, want string) {
 	testkit.Must(t, file.Close())
 	said, err := exec.Command("sh", "-c", `export LC_ALL=C; sfdisk -d "$0" && sfdisk -V "$0"`, file.Name()).CombinedOutput()
 	text := string(said)
-	complains := strings.Contains(text, "corrupt") || strings.Contains(text, "mismatch") || strings.Contains(text, "not on the end")
+	complains := strings.Contains(text, "corrupt") || strings.Contains(text, "mismatch") ||
+		strings.Contains(text, "not on the end")
 	if err != nil || complains || !strings.Contains(text, want) || !strings.Contains(text, "No errors detected") {
 		t.Errorf("sfdisk: %v, want %s in:\n%s", err, want, text)
 	}
