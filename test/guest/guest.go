@@ -81,8 +81,6 @@ type NIC struct {
 	// Reach lets the guest connect to some of the test's own servers: it maps an
 	// address:port on Net to a port on the host's loopback.
 	Reach map[string]int
-	// Wire joins the card to another guest's instead. It is this end's socket path, and the other's.
-	Wire [2]string
 }
 
 // Run boots a guest and fails the test unless it powers off, with its check

@@ -92,9 +92,6 @@ func (n NIC) qemuArgs(index int) []string {
 	for address, port := range n.Reach {
 		network += fmt.Sprintf(",guestfwd=tcp:%s-cmd:socat - TCP:127.0.0.1:%d", address, port)
 	}
-	if n.Wire[0] != "" {
-		network = fmt.Sprintf("dgram,id=net%d,local.type=unix,local.path=%s,remote.type=unix,remote.path=%s", index, n.Wire[0], n.Wire[1])
-	}
 	mac := cmp.Or(n.MAC, fmt.Sprintf("52:54:00:12:34:%02x", 0x56+index))
 	device := fmt.Sprintf("virtio-net-pci,netdev=net%d,mac=%s,addr=%#x,romfile=", index, mac, 3+index)
 	return []string{"-netdev", network, "-device", device}
