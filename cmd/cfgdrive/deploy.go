@@ -24,6 +24,7 @@ func deployCommand() *cli.Command {
 	flags := requestFlags(strictFlag(), jsonFlag(), identityFlag(),
 		toggle("dry-run", deploying, "say what would be done, and change nothing"),
 		toggle("replace", deploying, "put a drive that has changed in the place of the deployed one"),
+		toggle("recreate", deploying, "deploy the nodes anew, even if their drives have not changed"),
 		toggle("restart", deploying, "restart a server that is powered on"),
 		&cli.IntFlag{Name: "parallel", Category: deploying, Usage: "start this `NUMBER` of nodes at once", Value: 8},
 		&cli.StringFlag{Name: "state", Category: deploying, Usage: "remember in this `FOLDER` what each server was given",
@@ -34,7 +35,6 @@ func deployCommand() *cli.Command {
 			DefaultText: "default, or user in session mode"},
 		&cli.StringSliceFlag{Name: "nic", Category: machines, Usage: "the next NIC's `NETWORK`"},
 		toggle("uefi", machines, "boot by UEFI, not BIOS"),
-		toggle("recreate", machines, "make the machines anew, even if their drives have not changed"),
 
 		toggle("wait", watching, "follow each node to first boot's verdict"),
 		&cli.DurationFlag{Name: "timeout", Category: watching, Usage: "give a node up this `DURATION` after its start",

@@ -29,7 +29,7 @@ type Options struct {
 
 	DryRun   bool
 	Replace  bool // a changed drive may take the place of a deployed one
-	Recreate bool // a Machine is made anew, even if its drive is the same
+	Recreate bool // a node is deployed anew, even if its drive is the same
 	Restart  bool // see Node.Restart
 
 	Wait       bool

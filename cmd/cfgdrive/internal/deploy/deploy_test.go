@@ -249,6 +249,16 @@ func TestAChangedDriveIsPutOnlyWhenAsked(t *testing.T) {
 	}
 }
 
+func TestRecreateTakesUnchangedNodesToo(t *testing.T) {
+	s := newSite(t, pair)
+	s.deploy(t.Context(), Options{})
+	s.during = func(_ context.Context, call string, node *Node, _ Signs) error {
+		equal(t, node.Replacing, !strings.HasSuffix(call, "look"))
+		return nil
+	}
+	equal(t, s.deploy(t.Context(), Options{Recreate: true}), "a started\nb started")
+}
+
 func TestAServerIsNotGivenToAnotherNodeUnasked(t *testing.T) {
 	s := newSite(t, pair)
 	s.deploy(t.Context(), Options{})

@@ -84,7 +84,9 @@ func openTargets(drives []*seed.Drive, options *Options, problems *diag.List) (t
 			t.target = options.Drivers[at].Open(t.Node, problems)
 			t.machine, _ = t.target.(Machine)
 			tasks = append(tasks, t)
-			t.checkOptions(problems)
+		}
+		if t.machine == nil && !t.Installer { // The server has its system, and the image is only to check against.
+			t.Image = ""
 		}
 	}
 	refuseShared(tasks, (*task).plainAddress, problems)
@@ -115,16 +117,6 @@ func checkMedium(d spec.Drive, problems *diag.List) {
 	if d.Has(spec.Boot) {
 		problems.Errorf(d.Get(spec.Boot).Pos, "deploy cannot tell what this ISO does to a node, or when it has finished").
 			Fix("use `format: installer` with `image`, or offer the ISO with `cfgdrive serve`")
-	}
-}
-
-func (t *task) checkOptions(problems *diag.List) {
-	if t.machine == nil && !t.Installer { // The server has its system, and the image is only to check against.
-		t.Image = ""
-	}
-	if t.machine == nil && t.options.Recreate {
-		problems.Errorf(t.Keys.Get(spec.Target).Pos, "--recreate is for virtual machines, and %s is a server", t.Name).
-			Fix("choose the virtual machines with --drives")
 	}
 }
 
