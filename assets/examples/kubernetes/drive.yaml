@@ -1,5 +1,6 @@
 # A Kubernetes cluster that needs no network to come up: each drive carries its own programs.
 # Put those named below into bin/, set the addresses, and run: cfgdrive build drive.yaml
+# To try it on this machine: cfgdrive run drive.yaml --image cloud.qcow2
 #
 # init made secrets/ for this cluster alone. Keep it: a node that joins later needs the same.
 plan: plan.yaml

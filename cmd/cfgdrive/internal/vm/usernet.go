@@ -67,7 +67,7 @@ func newUserNet(nic network.NIC, index int, routes routing, guests []netip.Addr)
 		u.own = free.take(leases...)
 	}
 	u.options = fmt.Sprintf(",ipv4=on,net=%s,host=%s,dns=%s,dhcpstart=%s", free.subnet, u.host, u.dns, u.own) +
-		userIPv6(nic, routes.gateway, guests)
+		userIPv6(nic, routes, guests)
 	return u
 }
 
@@ -82,14 +82,14 @@ func roomySubnet(own netip.Prefix, hasGateway bool, gateway netip.Addr) netip.Pr
 }
 
 // userIPv6 offers IPv6 only to a NIC that asks for it: the guest would prefer it, and the host may have none.
-func userIPv6(nic network.NIC, gateway netip.Addr, guests []netip.Addr) string {
+func userIPv6(nic network.NIC, routes routing, guests []netip.Addr) string {
 	own, static := firstOf(nic.Addresses, netip.Addr.Is6)
 	if !static {
 		return ",ipv6=off"
 	}
 	free := pool{netip.PrefixFrom(own.Addr(), min(own.Bits(), 120)).Masked(), slices.Clone(guests)}
-	host := free.take(gateway)
-	dns := free.take()
+	host := free.take(routes.gateway)
+	dns := free.take(routes.nameservers...)
 	return fmt.Sprintf(",ipv6=on,ipv6-net=%s,ipv6-host=%s,ipv6-dns=%s", free.subnet, host, dns)
 }
 

@@ -162,9 +162,9 @@ func (b *Boot) readAgent(line console.Line) {
 	if !line.IsVerdict() {
 		b.resume(line)
 	}
-	notApplied := line.State == console.Done && line.Detail != ""  // The image had finished before.
-	if notApplied && last.State == console.Done && b.halt == nil { // Somebody ran the agent once more.
-		return
+	notApplied := line.State == console.Done && line.Detail != "" // The image had finished before.
+	if notApplied && last.State == console.Done && b.halt == nil {
+		return // Somebody has run the agent once more.
 	}
 	b.lines = append(b.lines, line)
 	switch {
@@ -174,6 +174,8 @@ func (b *Boot) readAgent(line console.Line) {
 		b.halt = &console.Line{State: console.Failed, Step: line.Step, Detail: line.Detail}
 	case line.State != console.Done:
 		b.Say(Event{Text: Text(line)})
+	case last.State == console.Failed: // It was resumed, and no step was left.
+		b.halt, b.echo = nil, ""
 	}
 }
 
