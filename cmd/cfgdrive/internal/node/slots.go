@@ -8,7 +8,10 @@ import (
 )
 
 // NICs take the PCI slots from FirstSlot to LastSlot, which udev names them by. Other devices come after.
-const FirstSlot, LastSlot = 3, 27
+const (
+	FirstSlot = 3
+	LastSlot  = 27
+)
 
 // Slots places some cards, given the names that the drive finds them by, or "". One that it calls ens4 goes in slot 4,
 // so that the guest calls it that too. The warnings are of names that no slot gives.
