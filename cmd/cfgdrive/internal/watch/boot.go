@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"cfgdrive/internal/firstboot/console"
 )
@@ -27,13 +26,14 @@ type Boot struct {
 	fatal   *console.Line       // ends first boot at once
 	halt    *console.Line       // why the agent stopped; a later run of it lifts this
 	fault   string              // the first that cloud-init reported; it carries on after a fault
-	echo    string              // a fault that only says that the agent stopped
+	echo    string              // a fault that only says that the agent has died
 	install console.InstallLine // the installer's last line
 	agreed  console.Line        // the verdict that Await last gave
 
 	sawLogin, sawCloudInit bool
 	sawHostKeys, sawEnd    bool
 	dead                   bool
+	agentStopped           bool // in this boot, so that cloud-init will report the launcher as failed
 	planAlone              bool // the plan is being tried again, and cloud-init has had its turn
 }
 
@@ -45,12 +45,6 @@ type Event struct {
 
 // AgainMark on the console says that the plan is about to be tried again, so that what came before does not count.
 const AgainMark = console.Prefix + "trying the plan again"
-
-// An outlook is a provisional verdict. It becomes final if the console does not change it within doubt.
-type outlook struct {
-	console.Line
-	doubt time.Duration
-}
 
 // These name the work of an installer and of cloud-init, in verdicts and reports.
 const (
@@ -86,7 +80,10 @@ func (b *Boot) read(text string) {
 		return
 	}
 	if strings.HasSuffix(text, AgainMark) {
-		*b = Boot{HasPlan: b.HasPlan, Say: b.Say, fault: b.fault, sawLogin: true, sawCloudInit: true, planAlone: true}
+		*b = Boot{
+			HasPlan: b.HasPlan, Say: b.Say, fault: b.fault, sawLogin: true, sawCloudInit: true, planAlone: true,
+			agentStopped: b.agentStopped || b.lastLine().State != console.Done,
+		}
 	}
 	if b.agreed.State == console.Done { // What the user does to the guest now is no part of first boot.
 		return
@@ -94,7 +91,7 @@ func (b *Boot) read(text string) {
 	if match := patterns().stage.FindStringSubmatch(text); match != nil {
 		b.sawCloudInit = true
 		if match[1] == "init-local" { // A new boot has begun.
-			b.sawEnd, b.sawHostKeys = false, false
+			b.sawEnd, b.sawHostKeys, b.agentStopped = false, false, false
 		}
 		b.Say(Event{Text: "cloud-init " + match[1] + " ..."})
 	}
@@ -146,11 +143,14 @@ func (b *Boot) readInstaller(line console.InstallLine) {
 
 // readFault sets apart cloud-init's report that its script failed, when that script is the agent's launcher.
 func (b *Boot) readFault(fault string) {
-	if (b.halt != nil || b.planAlone || b.runningStep() != "") && patterns().launcher.MatchString(fault) {
+	ofScripts := patterns().launcher.MatchString(fault)
+	switch {
+	case ofScripts && b.agentStopped:
+	case ofScripts && b.runningStep() != "":
 		b.echo = cmp.Or(b.echo, fault)
-		return
+	default:
+		b.fault = cmp.Or(b.fault, fault)
 	}
-	b.fault = cmp.Or(b.fault, fault)
 }
 
 func (b *Boot) readAgent(line console.Line) {
@@ -171,11 +171,12 @@ func (b *Boot) readAgent(line console.Line) {
 	case !line.IsVerdict():
 		b.Say(Event{Text: Text(line), Step: &line})
 	case line.State == console.Failed || notApplied:
+		b.agentStopped = b.agentStopped || !notApplied
 		b.halt = &console.Line{State: console.Failed, Step: line.Step, Detail: line.Detail}
 	case line.State != console.Done:
 		b.Say(Event{Text: Text(line)})
 	case last.State == console.Failed: // It was resumed, and no step was left.
-		b.halt, b.echo = nil, ""
+		b.halt = nil
 	}
 }
 
@@ -190,6 +191,7 @@ func (b *Boot) resume(step console.Line) {
 	if !hadStopped {
 		return
 	}
+	b.agentStopped = b.agentStopped || b.echo != ""
 	b.halt, b.echo, b.agreed = nil, "", console.Line{}
 	b.lines = slices.DeleteFunc(b.lines, func(old console.Line) bool { // The plan may have started over, or be another.
 		return step.Number == 1 || old.Total != step.Total
@@ -206,86 +208,3 @@ func (b *Boot) lastLine() console.Line {
 func (b *Boot) fail(step, detail string) {
 	b.fatal = cmp.Or(b.fatal, &console.Line{State: console.Failed, Step: step, Detail: detail})
 }
-
-func (b *Boot) outlook() outlook {
-	failed := func(detail string) console.Line {
-		return console.Line{State: console.Failed, Step: CloudInitStep, Detail: detail}
-	}
-	verdict := console.Line{State: console.Done}
-	if b.fault != "" {
-		verdict = failed(b.fault)
-	}
-	ended := b.sawEnd || b.sawHostKeys
-	planDone := b.lastLine().State == console.Done
-	switch {
-	case b.fatal != nil:
-		return outlook{*b.fatal, 0}
-	case b.halt != nil:
-		return outlook{*b.halt, 0}
-	case b.planAlone && planDone:
-		return outlook{verdict, 0}
-	case b.planAlone:
-	case b.HasPlan && len(b.lines) == 0 && ended:
-		return outlook{failed(cmp.Or(b.fault, "it ended without starting the agent")), 2 * time.Minute}
-	case b.HasPlan && ended && cmp.Or(b.echo, b.fault) != "" && b.runningStep() != "":
-		line := console.Line{State: console.Failed, Step: b.runningStep(), Detail: "the agent ended without a verdict"}
-		return outlook{line, time.Minute}
-	case b.HasPlan && !planDone:
-	case b.sawEnd: // systemd reports a failed unit just after.
-		return outlook{verdict, 3 * time.Second}
-	case ended || planDone: // User-data can change cloud-init's last line, or send it elsewhere.
-		return outlook{verdict, time.Minute}
-	case b.sawLogin && !b.sawCloudInit:
-		return outlook{failed("it did not run, or does not write to the serial console"), 3 * time.Minute}
-	}
-	return outlook{Line: console.Line{State: console.Running}}
-}
-
-// CutShort gives the verdict when no more lines will be read: the outlook, or a failure if that is still open.
-func (b *Boot) CutShort(reason string) console.Line {
-	last := b.outlook()
-	if last.State == console.Done || last.State == console.Failed {
-		return last.Line
-	}
-	verdict := console.Line{State: console.Failed, Step: b.runningStep(), Detail: reason}
-	if b.install.Stage != "" && !b.install.IsVerdict() {
-		verdict.Step = InstallStep
-	} else if len(b.lines) == 0 && !b.sawCloudInit {
-		verdict.Detail += ", with no sign of cloud-init on the serial console"
-	}
-	if b.fault != "" {
-		verdict.Detail += "; cloud-init had said: " + b.fault
-	}
-	return verdict
-}
-
-func (b *Boot) runningStep() string {
-	if b.lastLine().State != console.Running {
-		return ""
-	}
-	return b.lastLine().Step
-}
-
-// HadFinished reports whether the agent has left the plan alone, as the node had finished an earlier one.
-func (b *Boot) HadFinished() bool { return b.halt != nil && b.lastLine().State == console.Done }
-
-// IsAlive reports whether there is a system to heed the power button.
-func (b *Boot) IsAlive() bool {
-	return !b.dead && (b.sawLogin || b.sawCloudInit || len(b.lines) > 0)
-}
-
-// Steps gives the last line of each step that was reached.
-func (b *Boot) Steps() []console.Line {
-	steps := []console.Line{}
-	for _, line := range b.lines {
-		if i := slices.IndexFunc(steps, func(l console.Line) bool { return l.Number == line.Number }); i >= 0 {
-			steps[i] = line
-		} else if !line.IsVerdict() {
-			steps = append(steps, line)
-		}
-	}
-	return steps
-}
-
-// Text is a line of the agent's without its prefix.
-func Text(line console.Line) string { return strings.TrimPrefix(line.String(), console.Prefix) }
