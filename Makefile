@@ -40,7 +40,7 @@ lint:
 	scripts/e2e-deps lint
 	$(CFGDRIVE_TEST_CACHE)/bin/golangci-lint run --build-tags $(ALL_TAGS)
 	go vet -tags $(ALL_TAGS) ./...
-	git grep -lE -e '^#!.*\b(ba)?sh$$' -e '^# shellcheck shell=' -- ':!*.go' ':!*.md' ':!*.txtar' ':!*.yaml' | xargs shellcheck -x
+	git grep -lE -e '^#!.*\b(ba)?sh$$' -e '^# shellcheck shell=' -- ':!*.go' ':!*.md' ':!*.txtar' ':!*.yaml' ':!*/testdata/format1/*' | xargs shellcheck -x
 
 clean:
 	rm -rf bin dist
