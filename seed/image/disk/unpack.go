@@ -22,6 +22,7 @@ type unpacker struct {
 	clusterSize int64
 	isZstd      bool
 	decoders    sync.Pool
+	buffers     sync.Pool                 // for packed data, which would else be a whole image's worth of garbage
 	cache       []atomic.Pointer[cluster] // each cluster has one place in it, by its number
 }
 
@@ -33,7 +34,8 @@ type cluster struct {
 func newUnpacker(file *io.SectionReader, clusterSize int64, isZstd bool) *unpacker {
 	return &unpacker{
 		file: file, clusterSize: clusterSize, isZstd: isZstd,
-		cache: make([]atomic.Pointer[cluster], cacheSize/clusterSize),
+		buffers: sync.Pool{New: func() any { return new(make([]byte, 2*clusterSize)) }}, // the most that an entry can say
+		cache:   make([]atomic.Pointer[cluster], cacheSize/clusterSize),
 	}
 }
 
@@ -57,7 +59,9 @@ func (u *unpacker) read(p []byte, offset int64, packed volume.Extent) error {
 }
 
 func (u *unpacker) unpack(whole []byte, packed volume.Extent) error {
-	data := make([]byte, min(packed.Size, u.file.Size()-packed.Offset))
+	buffer := u.buffers.Get().(*[]byte)
+	defer u.buffers.Put(buffer)
+	data := (*buffer)[:min(packed.Size, u.file.Size()-packed.Offset)]
 	if err := volume.ReadFull(u.file, data, packed.Offset); err != nil {
 		return err
 	}
