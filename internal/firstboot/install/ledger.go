@@ -107,7 +107,7 @@ func (l *ledger) verify(ctx context.Context, progress func(console.InstallLine))
 	buffers := make([][]byte, readers)
 	return parallel.Try(ctx, readers, len(l.entries), func(_ context.Context, worker, i int) error {
 		if buffers[worker] == nil {
-			buffers[worker] = aligned(int(longest))
+			buffers[worker] = make([]byte, longest)
 		}
 		e := l.entries[i]
 		data := buffers[worker][:e.Size]
