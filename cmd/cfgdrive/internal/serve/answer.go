@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,64 +15,61 @@ type Piece struct {
 	Ranged       bool // the client asked for a part, not for the whole
 }
 
-// pieceSize is the most that is sent before the lender hears of it.
-const pieceSize = 4 << 20
+const (
+	pieceSize  = 4 << 20   // the most that is sent before the lender hears of it
+	bufferSize = 256 << 10 // a body that fits is read and written in one go
+)
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // answer never logs the requested path, since even a mistyped one holds most of the secret.
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
-	folder, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	reply := &countedReply{ResponseWriter: w}
 	what := "(unknown path)"
-	switch offer := s.find(folder); {
+	switch offer, name := s.find(r); {
 	case offer == nil || offer.files[name] == nil:
 		http.NotFound(reply, r)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(reply, "only GET and HEAD", http.StatusMethodNotAllowed)
 	default:
-		what = offer.send(reply, r, name)
+		offer.send(reply, r, name)
+		what = offer.describe(name)
 	}
-	line := fmt.Sprintf("%s %s %s %d %d bytes %s", r.RemoteAddr, r.Method, what, reply.status, reply.count, reply.span())
+	span := strings.TrimPrefix(w.Header().Get("Content-Range"), "bytes ")
+	line := fmt.Sprintf("%s %s %s %d %d bytes %s", r.RemoteAddr, r.Method, what, reply.status, reply.count, span)
 	s.log.Println(strings.TrimSpace(line))
 }
 
-// send answers with one of the offer's files, and names it for the log.
-func (o *Offer) send(reply *countedReply, r *http.Request, name string) (what string) {
-	what = o.Path
+func (o *Offer) send(reply *countedReply, r *http.Request, name string) {
+	var modified time.Time
+	if name == o.imageName {
+		modified = o.info.ModTime()
+		reply.Header().Set("Etag", o.etag)
+		reply.image = o
+	}
+	reply.Header().Set("Content-Type", "application/octet-stream")
+	reply.Header().Set("Cache-Control", "no-store")
+	http.ServeContent(reply, r, "", modified, io.NewSectionReader(o.files[name], 0, o.files[name].Size()))
+}
+
+// describe names one of the offer's files for the log.
+func (o *Offer) describe(name string) string {
+	what := o.Path
 	if name != o.imageName {
 		what += "/" + name
 	}
-	size := o.files[name].Size()
-	var content io.ReadSeeker = io.NewSectionReader(o.files[name], 0, size)
-	var modified time.Time
-	if o.image != nil {
-		modified = o.info.ModTime()
-		reply.Header().Set("ETag", fmt.Sprintf(`"%x-%x"`, modified.UnixNano(), size))
-		file := o.reopen()
-		defer file.Close()
-		switch {
-		case file == nil:
-			what += " (as it was at the start; restart to serve the new one)"
-		case name == o.imageName:
-			content = file // net/http has the kernel send a file.
-		}
+	if o.isStale() {
+		what += " (as it was at the start; restart to serve the new one)"
 	}
-	reply.sent = o.sent
-	reply.Header().Set("Content-Type", "application/octet-stream")
-	reply.Header().Set("Cache-Control", "no-store")
-	http.ServeContent(reply, r, "", modified, content)
 	return what
 }
 
 type countedReply struct {
 	http.ResponseWriter
+	image  *Offer // if that is what is being sent
 	status int
 	count  int64
-	sent   func(Piece)
-}
-
-func (c *countedReply) span() string {
-	return strings.TrimPrefix(c.Header().Get("Content-Range"), "bytes ")
 }
 
 func (c *countedReply) WriteHeader(status int) {
@@ -86,33 +83,49 @@ func (c *countedReply) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// ReadFrom is how ServeContent sends a body. It passes the file on in the one wrapping that net/http sees through.
-func (c *countedReply) ReadFrom(body io.Reader) (total int64, err error) {
-	rest, ok := body.(*io.LimitedReader)
+// ReadFrom is how ServeContent sends a body: as a limit on the reader that it was given, but for several ranges.
+func (c *countedReply) ReadFrom(body io.Reader) (int64, error) {
+	rest, _ := body.(*io.LimitedReader)
+	if rest == nil || c.image == nil {
+		return c.copy(body)
+	}
+	section, ok := rest.R.(*io.SectionReader)
 	if !ok {
-		return io.Copy(struct{ io.Writer }{c}, body)
+		c.tell(0, 0)
+		return c.copy(body)
 	}
-	for rest.N > 0 && err == nil {
-		var n int64
-		n, err = io.CopyN(c.ResponseWriter, rest.R, min(rest.N, pieceSize))
-		c.tell(n)
-		rest.N -= n
-		total += n
+	start, _ := section.Seek(0, io.SeekCurrent) // It cannot fail.
+	send := func(size int64) (int64, error) { return c.copy(io.LimitReader(section, size)) }
+	if rest.N > bufferSize {
+		// net/http has the kernel send a file, which takes 30% less CPU time for a whole image.
+		if file := c.image.reopenAt(start); file != nil {
+			defer file.Close()
+			send = func(size int64) (int64, error) {
+				n, err := io.CopyN(c.ResponseWriter, file, size)
+				c.count += n
+				return n, err
+			}
+		}
 	}
-	return total, err
+	for c.count < rest.N {
+		offset := start + c.count
+		n, err := send(min(rest.N-c.count, pieceSize))
+		c.tell(offset, n)
+		if n == 0 || err != nil {
+			return c.count, err
+		}
+	}
+	return c.count, nil
 }
 
-// tell counts the next size bytes of a body.
-func (c *countedReply) tell(size int64) {
-	if c.sent != nil {
-		piece := Piece{Ranged: c.status == http.StatusPartialContent}
-		first, _, _ := strings.Cut(c.span(), "-")
-		// A reply with several ranges names none in its header, and counts as a read of nothing.
-		if start, err := strconv.ParseInt(first, 10, 64); err == nil || !piece.Ranged {
-			piece.Offset = start + c.count
-			piece.Size = size
-		}
-		c.sent(piece)
+func (c *countedReply) copy(body io.Reader) (int64, error) {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{c}, body, buffer[:])
+}
+
+func (c *countedReply) tell(offset, size int64) {
+	if c.image.sent != nil {
+		c.image.sent(Piece{Offset: offset, Size: size, Ranged: c.status == http.StatusPartialContent})
 	}
-	c.count += size
 }

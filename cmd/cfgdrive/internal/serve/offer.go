@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -33,6 +34,7 @@ type Offer struct {
 	image     *os.File // held open, so that a rebuild cannot change it between two ranges
 	imageName string   // in its URL
 	info      fs.FileInfo
+	etag      string
 	files     map[string]*io.SectionReader
 	sent      func(Piece) // may be nil
 }
@@ -136,6 +138,7 @@ func (o *Offer) openImage(name string) (err error) {
 		return errors.Join(err, o.image.Close())
 	}
 	o.imageName = name
+	o.etag = fmt.Sprintf(`"%x-%x"`, o.info.ModTime().UnixNano(), size)
 	o.files[name] = io.NewSectionReader(o.image, 0, size)
 	return nil
 }
@@ -162,14 +165,23 @@ func (o *Offer) folder(token string) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// reopen gives the image with a position of its own, or nil if it has been replaced or changed since it was opened.
-func (o *Offer) reopen() *os.File {
+// isStale reports whether the image has been replaced or changed since it was opened.
+func (o *Offer) isStale() bool {
+	now, err := os.Stat(o.Path)
+	return o.info != nil && (err != nil || !os.SameFile(now, o.info) || !now.ModTime().Equal(o.info.ModTime()))
+}
+
+// reopenAt gives the image with a position of its own, or nil if its path now leads elsewhere.
+func (o *Offer) reopenAt(offset int64) *os.File {
 	file, err := os.Open(o.Path)
 	if err != nil {
 		return nil
 	}
 	now, err := file.Stat()
-	if err != nil || !os.SameFile(now, o.info) || !now.ModTime().Equal(o.info.ModTime()) {
+	if err == nil {
+		_, err = file.Seek(offset, io.SeekStart)
+	}
+	if err != nil || !os.SameFile(now, o.info) {
 		file.Close()
 		return nil
 	}

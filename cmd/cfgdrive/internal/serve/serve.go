@@ -24,6 +24,8 @@ import (
 	"cfgdrive/internal/ondrive/layout"
 )
 
+const idleTime = time.Hour
+
 // Options say what to serve, and where.
 type Options struct {
 	Paths           []string
@@ -145,10 +147,12 @@ func (l *Loan) End() {
 	l.offer.image.Close()
 }
 
-func (s *Server) find(folder string) *Offer {
+// find gives the offer that a request's secret leads to, or nil, and the name that it asks for there.
+func (s *Server) find(r *http.Request) (_ *Offer, name string) {
+	folder, name, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	return s.byFolder[sha256.Sum256([]byte(folder))]
+	return s.byFolder[sha256.Sum256([]byte(folder))], name
 }
 
 // withPort completes an address. A port alone stays on loopback.
@@ -180,10 +184,14 @@ func reachableAt(bound netip.Addr) string {
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.close()
 	// No limit on writing: a BMC reads for as long as the node installs.
-	server := &http.Server{
-		Handler: http.HandlerFunc(s.answer), ErrorLog: s.log,
-		ReadHeaderTimeout: time.Minute, IdleTimeout: time.Hour,
-	}
+	server := &http.Server{ErrorLog: s.log, ReadHeaderTimeout: time.Minute, IdleTimeout: idleTime}
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if offer, name := s.find(r); offer != nil && name == offer.imageName && isRangeInASeries(r) {
+			s.takeOver(ctx, w, r)
+		} else {
+			s.answer(w, r)
+		}
+	})
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -176,6 +177,47 @@ func TestALoanTellsWhatWasSent(t *testing.T) {
 	loan.End()
 	if status, _ := fetch(t, "GET", loan.URL); status != http.StatusNotFound {
 		t.Errorf("after its end, the loan gives %d", status)
+	}
+}
+
+// TestASeriesOfRanges holds the loop that takes over a connection to what net/http answers.
+func TestASeriesOfRanges(t *testing.T) {
+	dir := t.TempDir()
+	testkit.WriteFiles(t, dir, map[string]string{"image": strings.Repeat("0123456789abcde", bufferSize/5)})
+	for _, secure := range []bool{false, true} {
+		server, stop := start(t, Options{TLS: secure})
+		loan, err := server.Lend(filepath.Join(dir, "image"), "a.iso", nil)
+		testkit.Must(t, err)
+		trust := &tls.Config{InsecureSkipVerify: true}
+		series, single := &http.Transport{TLSClientConfig: trust}, &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}
+		ask := func(transport *http.Transport, r [5]string) string {
+			request, err := http.NewRequest(r[0], loan.URL+r[1], strings.NewReader(r[4]))
+			testkit.Must(t, err)
+			request.Header.Set(r[2], r[3])
+			response, err := transport.RoundTrip(request)
+			testkit.Must(t, err)
+			defer response.Body.Close()
+			body, err := io.ReadAll(response.Body)
+			testkit.Must(t, err)
+			if _, boundary, several := strings.Cut(response.Header.Get("Content-Type"), "boundary="); several {
+				body = bytes.ReplaceAll(body, []byte(boundary), nil)
+			}
+			return fmt.Sprint(response.Status, response.Header["Content-Range"], response.Header["Etag"], sha256.Sum256(body))
+		}
+		small := [5]string{"GET", "", "Range", "bytes=7-9"}
+		requests := [][5]string{
+			{"GET", "", "Range", "bytes=5-"}, {"GET", "", "Range", "bytes=0-1,8-9"}, {"GET", "", "Accept", "*/*"}, {"HEAD", "", "Accept", "*/*"},
+			{"GET", "", "Range", "bytes=99999999-"}, {"GET", "", "If-None-Match", "*"}, {"GET", "x", "Accept", "*/*"},
+			{"HEAD", "x", "Accept", "*/*"}, {"PUT", "", "Accept", "*/*"}, {"GET", "", "Range", "bytes=7-9", "a body"},
+		}
+		for _, request := range requests {
+			for _, request := range [][5]string{small, request, small} {
+				if got, want := ask(series, request), ask(single, request); got != want {
+					t.Errorf("%q gave %s, want %s", request, got, want)
+				}
+			}
+		}
+		stop()
 	}
 }
 
