@@ -63,7 +63,7 @@ func (t *target) judge(ctx context.Context, watched bool) (over bool, _ error) {
 		return true, cmp.Or(t.leave(ctx), deploy.ErrStillNeeded)
 	case t.unsure && !watched:
 		return true, diag.Errorf(t.keys.at, "an interrupted run started this server, and nothing shows how far it came").
-			Fix("--wait follows it, and --restart starts it again")
+			Fix("--wait follows it; %s", t.howToStartOver())
 	case t.reading.sealed:
 		return false, nil
 	case progress.isOver(t.driver.pace):
@@ -84,7 +84,17 @@ func (t *target) judge(ctx context.Context, watched bool) (over bool, _ error) {
 }
 
 func (t *target) note(ctx context.Context, what string) error {
+	if what == "" {
+		return t.node.Keep(ctx, deploy.Started, nil)
+	}
 	return t.node.Keep(ctx, deploy.Started, map[string]string{mediumNote: what})
+}
+
+func (t *target) howToStartOver() string {
+	if t.node.Installer {
+		return "--recreate --restart boots the installer again"
+	}
+	return "--restart starts it again"
 }
 
 // stopped explains a timeout by how far the node has come.
@@ -95,7 +105,7 @@ func (t *target) stopped(cause error) error {
 		return cause
 	case t.unsure:
 		return diag.Errorf(t.keys.at, "time is up, and the server that an interrupted run started has not shown up").
-			Fix("--restart starts it again")
+			Fix("%s", t.howToStartOver())
 	case !progress.reached:
 		return diag.Errorf(t.keys.at, "time is up, and the node has not read its medium").Fix("%s", t.unreadHint())
 	case progress.isUnderWay(t.driver.pace):
@@ -163,22 +173,30 @@ func (t *target) abandon(ctx context.Context) error {
 	if t.slot == nil {
 		return nil
 	}
-	var stopErr error
-	switch progress := t.reading.progress(); {
-	case !t.node.Installer || !t.started:
-	case t.hasCopy():
+	isInstalling := t.node.Installer && t.started
+	if isInstalling && t.hasCopy() {
 		return t.leave(ctx)
-	case progress.isUnderWay(t.driver.pace):
-		t.node.Say("power off, since the install cannot go on without this process")
-		stopErr = t.system.cutPower(ctx)
-	case progress.complete:
-		stopErr = t.note(ctx, wasRead)
 	}
-	err := joinProblems(stopErr, t.release(ctx))
+	var problems diag.List
+	isCut := false
+	if isInstalling && t.reading.progress().isUnderWay(t.driver.pace) {
+		t.node.Say("power off, since the install cannot go on without this process")
+		isCut = !problems.Add(diag.Pos{}, t.system.cutPower(ctx))
+	}
+	problems.Add(diag.Pos{}, t.release(ctx))
 	if t.slot != nil {
 		t.node.Say("warning: %s may still be in the BMC", t.mediumName())
 	}
-	return err
+	switch progress := t.reading.progress(); {
+	case !t.node.Installer && t.noted == wasLeft && t.slot == nil:
+		problems.Add(diag.Pos{}, t.note(ctx, ""))
+	case !isInstalling || t.loan == nil:
+	case isCut, !progress.complete && !progress.uncounted:
+		problems.Add(diag.Pos{}, t.note(ctx, wasUnread))
+	case progress.complete:
+		problems.Add(diag.Pos{}, t.note(ctx, wasRead))
+	}
+	return problems.Err()
 }
 
 // joinProblems is errors.Join for errors that are all to be shown.

@@ -95,22 +95,58 @@ func TestANodeThatIsNotInstallingKeepsItsPower(t *testing.T) {
 	testkit.Must(t, r.start())
 	r.expect(r.finish(r.holdBriefly(watching())), "see the server's console", installed)
 
-	testkit.Must(t, r.start())
-	r.expect(r.finish(r.target.Hold(t.Context(), deploy.Signs{})), "--wait follows it", installed)
-	r.expect(r.deploy(), "", installed)
-
+	r.expect(r.deploy(), "powered on", installed)
 	r.node.Restart = true
 	r.expect(r.deploy(), "", installed+", insert, GracefulShutdown, Cd Once, On, eject")
 }
 
-func TestAnInstalledNodeIsNotRestartedByTheNextRun(t *testing.T) {
+func TestAnInstallerThatMayHaveFinishedIsBootedAgainOnlyWhenAsked(t *testing.T) {
+	for name, first := range map[string]struct {
+		run       func(r *rig)
+		unwatched string // the failure of a later run without --wait
+	}{
+		"it was read": {run: func(r *rig) { r.read(100) }},
+		"the run was killed": {unwatched: "--recreate", run: func(r *rig) {
+			r.target.slot = nil
+		}},
+		"the BMC reads in a way that is not counted": {unwatched: "--recreate", run: func(r *rig) {
+			r.target.reading.sent(serve.Piece{Size: 1})
+		}},
+		"the BMC has a copy": {unwatched: deploy.ErrStillNeeded.Error(), run: func(r *rig) { r.target.copied = true }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.node.Restart = true
+			testkit.Must(t, r.start())
+			first.run(r)
+			r.finish(nil)
+			for _, power := range []string{"On", "Off"} {
+				r.with(func() { r.power = power })
+				testkit.Must(t, r.start())
+				failure := r.finish(r.target.Hold(t.Context(), deploy.Signs{}))
+				if !strings.Contains(failure, first.unwatched) || (failure == "") != (first.unwatched == "") {
+					t.Errorf("with the power %s, the next run gave %q", power, failure)
+				}
+			}
+			if history := r.history(); strings.Count(history, "insert") != 1 || strings.Count(history, "Cd") != 1 ||
+				strings.Contains(history, "Shutdown") || !strings.HasSuffix(history, "On") {
+				t.Errorf("the BMC did %s", history)
+			}
+			r.node.Replacing = true
+			if failure := r.deploy(); failure != "" || strings.Count(r.history(), "Cd") != 2 {
+				t.Errorf("when asked, it gave %q, and the BMC did %s", failure, r.history())
+			}
+		})
+	}
+}
+
+func TestAFailedStartIsTriedAgain(t *testing.T) {
 	r := newRig(t)
-	r.node.Restart = true
-	testkit.Must(t, r.start())
-	r.read(100)
-	r.expect(r.finish(r.holdBriefly(watching())), "deadline", installed)
-	testkit.Must(t, r.start())
-	r.expect(r.finish(r.target.Hold(t.Context(), deploy.Signs{})), "", installed)
+	r.copies = true
+	r.quirk = refusing("POST /reset", 1, 400, "No power.")
+	const undone = "insert, Cd Once, Hdd Once, eject"
+	r.expect(r.deploy(), "No power.", undone)
+	r.expect(r.deploy(), "", undone+", "+installed)
 }
 
 func TestAnInterruptedDriveIsInsertedAgain(t *testing.T) {
@@ -118,6 +154,17 @@ func TestAnInterruptedDriveIsInsertedAgain(t *testing.T) {
 	r.useDrive()
 	testkit.Must(t, r.start())
 	r.expect(r.finish(nil), "", "insert, On, eject")
+	r.expect(r.deploy(), "", "insert, On, eject, insert, eject")
+}
+
+func TestADriveThatWasLeftAndThenEjectedIsInsertedAgain(t *testing.T) {
+	r := newRig(t)
+	r.useDrive()
+	r.copies = true
+	testkit.Must(t, r.start())
+	r.expect(r.finish(r.target.Hold(t.Context(), deploy.Signs{})), deploy.ErrStillNeeded.Error(), "insert, On")
+	testkit.Must(t, r.start())
+	r.expect(r.finish(r.holdBriefly(watching())), "deadline", "insert, On, eject")
 	r.expect(r.deploy(), "", "insert, On, eject, insert, eject")
 }
 

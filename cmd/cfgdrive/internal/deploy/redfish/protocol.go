@@ -22,6 +22,7 @@ const maxMembers = 1000
 // refusal is an answer with an error status.
 type refusal struct {
 	*diag.Problem
+	method string
 	status int
 	body   string
 }
@@ -59,7 +60,7 @@ func (c *client) refusal(r request, answer reply) refusal {
 	case http.StatusForbidden:
 		problem.Fix("the user needs the rights to virtual media and power, and some BMCs need a license for the media")
 	}
-	return refusal{problem, answer.status, string(answer.body)}
+	return refusal{problem, r.method, answer.status, string(answer.body)}
 }
 
 // isPassing reports whether r may be sent again. A change is not, unless the BMC says that it has not made it.

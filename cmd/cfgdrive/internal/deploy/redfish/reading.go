@@ -32,14 +32,15 @@ type reading struct {
 
 // progress is a reading at one moment.
 type progress struct {
-	needed   int64
-	read     int64     // of that, in this pass. An installer that is to overwrite data makes two
-	complete bool      // a pass has ended
-	advanced time.Time // when read last grew
-	last     time.Time // of the latest ranged read, or of the power coming on
-	active   bool      // there has been such a read since then
-	reached  bool      // the BMC has read something
-	copied   bool      // it has downloaded the whole, and asked for no part
+	needed    int64
+	read      int64     // of that, in this pass. An installer that is to overwrite data makes two
+	complete  bool      // a pass has ended
+	advanced  time.Time // when read last grew
+	last      time.Time // of the latest ranged read, or of the power coming on
+	active    bool      // there has been such a read since then
+	reached   bool      // the BMC has read something
+	uncounted bool      // it has been sent bytes that are not counted here
+	copied    bool      // it has downloaded the whole, and asked for no part
 }
 
 func newReading(medium string, installer bool) (*reading, error) {
@@ -85,6 +86,7 @@ func (r *reading) sent(piece serve.Piece) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.now.reached = true
+	r.now.uncounted = r.now.uncounted || !piece.Ranged || piece.Size == 0
 	if !piece.Ranged {
 		r.whole = r.whole || piece.Offset+piece.Size == r.size
 		return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"cfgdrive/cmd/cfgdrive/internal/deploy"
@@ -16,8 +17,9 @@ import (
 // A started node's record notes what became of its medium.
 const (
 	mediumNote = "medium"
-	wasRead    = "read" // the installer has had all that it needs
-	wasLeft    = "left" // it is still in a BMC that has its own copy
+	wasRead    = "read"   // the installer has had all that it needs
+	wasUnread  = "unread" // the installer is known not to have finished
+	wasLeft    = "left"   // it is still in a BMC that has its own copy
 )
 
 // target is one node's server. It is a deploy.Target.
@@ -105,8 +107,7 @@ func (t *target) plan(ctx context.Context) ([]step, error) {
 		return nil, err
 	}
 	isOn := !t.system.isOff()
-	before := t.node.Before
-	if isOn && before.Stage == deploy.Started && !t.node.Replacing && (before.Notes[mediumNote] != "" || !t.node.Restart) {
+	if t.goesOn(isOn) {
 		return t.planToGoOn(slots)
 	}
 	wipes := t.node.Installer && t.node.Keys.Has(spec.Wipe)
@@ -123,7 +124,6 @@ func (t *target) plan(ctx context.Context) ([]step, error) {
 		return nil, err
 	}
 	// The medium goes in first: that is what mostly fails, and a running server is then left running.
-	steps = slices.Insert(steps, 0, step{do: func(ctx context.Context) error { return t.node.Keep(ctx, deploy.Begun, nil) }})
 	if isOn {
 		steps = append(steps, step{"shut the server down", t.system.shutDown})
 	}
@@ -137,7 +137,20 @@ func (t *target) doubtStops(what string) error {
 	return diag.Errorf(t.keys.at, "%s; %s needs that", t.doubt.Message, what).Fix("%s", t.doubt.Hint)
 }
 
-// planToGoOn takes over a running node that an earlier run has started with this drive.
+// goesOn reports whether an earlier run's start stands. An installer that may have finished is never booted again
+// unasked: it may have been rebuilt with other bytes, as a sealed one always is, and would overwrite the first.
+func (t *target) goesOn(isOn bool) bool {
+	note := t.node.Before.Notes[mediumNote]
+	switch {
+	case t.node.Before.Stage != deploy.Started || t.node.Replacing:
+		return false
+	case t.node.Installer:
+		return note != wasUnread
+	}
+	return isOn && (note == wasLeft || !t.node.Restart)
+}
+
+// planToGoOn takes over a node that an earlier run has started with this drive.
 func (t *target) planToGoOn(slots []*slot) ([]step, error) {
 	note := t.node.Before.Notes[mediumNote]
 	adopt := step{do: func(context.Context) error {
@@ -150,6 +163,9 @@ func (t *target) planToGoOn(slots []*slot) ([]step, error) {
 		}
 		return nil
 	}}
+	if t.system.isOff() {
+		return []step{adopt, {"power on", t.system.powerOn}}, nil
+	}
 	if note != "" || t.node.Installer {
 		return []step{adopt}, nil
 	}
@@ -219,12 +235,19 @@ func (t *target) unreadHint() string {
 }
 
 func (t *target) powerOn(ctx context.Context) error {
-	if err := t.node.Keep(ctx, deploy.Started, nil); err != nil {
+	note := ""
+	if t.node.Installer && t.hasCopy() { // The install would outlive even a kill of this process.
+		note = wasLeft
+	}
+	if err := t.note(ctx, note); err != nil {
 		return err
 	}
 	t.reading.restart()
 	err := t.system.powerOn(ctx)
-	_, refused := errors.AsType[refusal](err)
-	t.started = !refused
+	refused, ok := errors.AsType[refusal](err)
+	t.started = !ok || refused.method != http.MethodPost
+	if !t.started {
+		return joinProblems(err, t.note(ctx, wasUnread))
+	}
 	return err
 }
