@@ -9,17 +9,20 @@ import (
 
 func redfishFlags() []cli.Flag {
 	const category = "Redfish"
+	toggle := func(name, usage string) cli.Flag {
+		return &cli.BoolFlag{Name: name, Category: category, Usage: usage, DisableDefaultText: true}
+	}
 	return []cli.Flag{
 		&cli.StringFlag{
 			Name: "listen", Category: category, Usage: "serve the media at this `HOST:PORT`, or HOST, or PORT",
 			DefaultText: "a free port, at the address that reaches the BMC",
 		},
 		&cli.StringFlag{Name: "advertise", Category: category, Usage: "tell the BMC this `HOST`, or HOST:PORT, instead"},
-		&cli.BoolFlag{Name: "tls", Category: category, Usage: "serve by HTTPS, with a self-signed certificate", DisableDefaultText: true},
+		toggle("tls", "serve by HTTPS, with a self-signed certificate"),
 		&cli.StringFlag{Name: "tls-cert", Category: category, Usage: "serve by HTTPS, with the certificate in this PEM `FILE`"},
 		&cli.StringFlag{Name: "tls-key", Category: category, Usage: "the `FILE` of its key", DefaultText: "the certificate's"},
-		&cli.BoolFlag{Name: "eject", Category: category, Usage: "eject the medium that an earlier run has left in", DisableDefaultText: true},
-		&cli.BoolFlag{Name: "eject-other", Category: category, Usage: "eject another's medium that is in the way", DisableDefaultText: true},
+		toggle("eject", "eject the medium that an earlier run has left in"),
+		toggle("eject-other", "eject another's medium that is in the way"),
 	}
 }
 

@@ -373,6 +373,22 @@ func TestOnlyTheDrivesServerIsChanged(t *testing.T) {
 	})
 }
 
+func TestAServersID(t *testing.T) {
+	for shown, want := range map[string]string{
+		strings.ToUpper(mockUUID): mockUUID, "": mockSystem, "00000000-0000-0000-0000-000000000000": mockSystem,
+		"03000200-0400-0500-0006-000700080009": mockSystem,
+	} {
+		r := newRig(t)
+		r.system = object{"UUID": shown}
+		testkit.Must(t, r.open())
+		id, err := r.target.Look(t.Context())
+		r.expect(r.finish(err), "", "")
+		if strings.TrimPrefix(id, r.Listener.Addr().String()) != want {
+			t.Errorf("the UUID %q gives %q", shown, id)
+		}
+	}
+}
+
 func TestMistakesInTheKeys(t *testing.T) {
 	scenarios := map[string]scenario{}
 	for _, mistake := range []struct {

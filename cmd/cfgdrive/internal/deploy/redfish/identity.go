@@ -9,21 +9,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"cfgdrive/internal/diag"
 )
 
 // uuid is "" for the values that a board's maker leaves in place of one.
 func (s *system) uuid() string {
-	uuid := strings.ToLower(s.UUID)
-	if strings.Trim(uuid, "0f-") == "" || uuid == "03000200-0400-0500-0006-000700080009" {
+	parsed, err := uuid.Parse(s.UUID)
+	if err != nil || parsed == uuid.Nil || parsed == uuid.Max || parsed.String() == "03000200-0400-0500-0006-000700080009" {
 		return ""
 	}
-	return uuid
+	return parsed.String()
 }
 
 // id is the same by whatever address the server is reached, if it has a UUID. Serial numbers are often placeholders.
 func (s *system) id() string {
-	return s.bmc.quote(cmp.Or(s.uuid(), s.bmc.keys.origin.Host+strings.TrimSuffix(s.link, "/")))
+	return cmp.Or(s.uuid(), s.bmc.keys.origin.Host+systemsPath+"/"+url.PathEscape(path.Base(s.link)))
 }
 
 func (s *system) macs(ctx context.Context) (macs []string, err error) {

@@ -87,9 +87,13 @@ func (d *Driver) server(local netip.Addr) (_ *serve.Server, warnings diag.List, 
 	if server := d.servers[listen]; server != nil {
 		return server, nil, nil
 	}
+	advertise := d.options.Advertise
+	if bound, _ := netip.ParseAddrPort(listen); advertise == "" && bound.Addr().IsUnspecified() {
+		advertise = local.String()
+	}
 	var problems diag.List
 	server := serve.Listen(serve.Options{
-		Listen: listen, Advertise: d.options.Advertise,
+		Listen: listen, Advertise: advertise,
 		TLS: d.options.TLS, TLSCert: d.options.TLSCert, TLSKey: d.options.TLSKey, Log: io.Discard,
 	}, &problems)
 	if server == nil {
