@@ -61,6 +61,17 @@ func asTask(m *mock, status int, last object) quirk {
 	}
 }
 
+// withBusyDrive lists a first CD drive, in which somebody has put a medium from the console.
+func withBusyDrive(w http.ResponseWriter, r *http.Request, _ object) bool {
+	switch r.URL.Path {
+	case mockSystem + "/VirtualMedia":
+		return answer(w, http.StatusOK, collectionOf("/busy", r.URL.Path+"/CD"))
+	case "/busy":
+		return answer(w, http.StatusOK, object{"MediaTypes": []string{"CD"}, "Inserted": true})
+	}
+	return false
+}
+
 type scenario struct {
 	set              func(r *rig)
 	failure, history string
@@ -123,6 +134,11 @@ func TestFormsOfMedia(t *testing.T) {
 			r.image = "http://files.example/rescue.iso"
 			r.options.EjectOther = true
 		}},
+		"a drive beside another's medium": {history: "insert, On, eject", set: func(r *rig) {
+			r.useDrive()
+			r.quirk = withBusyDrive
+		}},
+		"an installer beside another's medium": {failure: "/busy holds a medium", set: func(r *rig) { r.quirk = withBusyDrive }},
 		"the medium of a killed run": {history: "eject, " + installed, set: func(r *rig) {
 			r.image = "http://127.0.0.1:1/0123/cfgdrive-node1.iso"
 		}},
@@ -406,7 +422,6 @@ func TestMistakesInTheKeys(t *testing.T) {
 		{key: spec.BMCUser, value: "admin:s3cret", failure: "no colon"},
 		{key: spec.BMCPassFile, failure: "has no password"},
 		{key: spec.BMCPassFile, value: "s3cret", failure: "cannot be read"},
-		{key: spec.Boot, value: "live.iso", failure: "live image"},
 		{key: spec.Format, value: "vfat", failure: "use iso or installer"},
 	} {
 		scenarios[fmt.Sprint(mistake.key, "=", mistake.value)] = scenario{

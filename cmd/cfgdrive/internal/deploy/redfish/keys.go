@@ -37,13 +37,8 @@ func readKeys(drive spec.Drive, problems *diag.List) (k keys) {
 	problems.Add(k.at, k.parseTarget(drive.Get(spec.Target).Text))
 	k.readLogin(drive, problems)
 	k.readTrust(drive, problems)
-	if boot := drive.Get(spec.Boot); boot.IsSet() {
-		problems.Errorf(boot.Pos, "a node needs a live image for as long as it runs, and deploy ejects what it inserts").
-			Fix("use `format: installer`, or build the image and offer it with `cfgdrive serve`")
-	}
-	if format := drive.Choice(spec.Format); format != "iso" && format != "installer" {
-		problems.Errorf(drive.Get(spec.Format).Pos, "a BMC's virtual CD cannot take the format %s", format).
-			Fix("use iso or installer")
+	if format := drive.Get(spec.Format); format.Text == "vfat" {
+		problems.Errorf(format.Pos, "a BMC's virtual CD cannot take the format vfat").Fix("use iso or installer")
 	}
 	if k.origin.Scheme == "http" && k.password != "" && !isLoopback(k.origin.Hostname()) {
 		problems.Warnf(k.at, "the BMC's password will cross the network in the clear").Fix("use redfish://")

@@ -123,8 +123,7 @@ func (t *target) plan(ctx context.Context) ([]step, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The medium goes in first: that is what mostly fails, and a running server is then left running.
-	if isOn {
+	if isOn { // Only now, so that a medium that does not go in leaves the server running.
 		steps = append(steps, step{"shut the server down", t.system.shutDown})
 	}
 	if t.node.Installer {
@@ -177,9 +176,11 @@ func (t *target) planToGoOn(slots []*slot) ([]step, error) {
 // planToInsert empties every CD drive for an installer, since the firmware might boot any of them.
 func (t *target) planToInsert(slots []*slot) (steps []step, _ error) {
 	isOthers := func(s *slot) bool { return s.Inserted && !s.holds(t.mediumName()) }
-	if free := slices.DeleteFunc(slices.Clone(slots), isOthers); !t.node.Installer && len(free) > 0 {
+	switch free := slices.DeleteFunc(slices.Clone(slots), isOthers); {
+	case t.node.Installer:
+	case len(free) > 0:
 		slots = free
-	} else if !t.node.Installer {
+	default:
 		slots = slots[:1]
 	}
 	for _, s := range slots {
@@ -211,11 +212,12 @@ func (t *target) insert(ctx context.Context, slots []*slot) error {
 	}
 	t.bmc.secrets = append(t.bmc.secrets, t.loan.Secret)
 	var first error
-	for _, t.slot = range slots {
-		err = t.slot.insert(ctx, t.loan.URL)
+	for _, s := range slots {
+		t.slot = s
+		err = s.insert(ctx, t.loan.URL)
 		if err == nil {
-			t.shownAs = t.slot.content()
-			t.copied = t.slot.TransferMethod == "Upload"
+			t.shownAs = s.content()
+			t.copied = s.TransferMethod == "Upload"
 			return nil
 		}
 		first = cmp.Or(first, err)
