@@ -216,7 +216,11 @@ func (t *task) attend(ctx context.Context, holds bool) error {
 	following.Wait()
 
 	failure := watch.Result{State: verdict.State, Step: verdict.Step, Detail: verdict.Detail}.Problem()
+	_, isExplained := errors.AsType[*diag.Problem](holdErr)
 	switch {
+	case cutShort && !holdFailed && isExplained: // The driver knows where the node is stuck, and may power it off.
+		t.result.Problems.Add(diag.Pos{}, holdErr)
+		return failure
 	case cutShort && !holdFailed:
 		return failure.Fix("the node was left running; deploy again with --wait to follow it further")
 	case holdErr != nil && (cutShort || failure == nil):
