@@ -48,7 +48,8 @@ func TestALabHasOneVerdictAndOneReport(t *testing.T) {
 	wantParts(t, "b's disk", testkit.ReadFile(t, "kept/b.lab.qcow2"), "/other.qcow2 ")
 	wantParts(t, "b's log", testkit.ReadFile(t, "logs/b.lab-console.log"), cloudInitEnds)
 	wantParts(t, "the consoles", shown.String(), "a.lab| "+cloudInitEnds, "b.lab| "+cloudInitEnds)
-	wantParts(t, "the progress", strings.Join(tr.said, "\n"), "a.lab: first boot done", "b.lab: cloud-init init-local")
+	wantParts(t, "the progress", strings.Join(tr.said, "\n"), "a.lab: first boot done", "b.lab: warning: on an isolated network",
+		"b.lab: cloud-init init-local")
 	if a, b := result.Guests[0].Ports, result.Guests[1].Ports; len(a) != 1 || len(b) != 2 || a[0] == b[0] {
 		t.Errorf("the ports are %v and %v", a, b)
 	}

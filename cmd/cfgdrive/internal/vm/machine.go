@@ -128,7 +128,6 @@ func (m *machine) run(ctx context.Context) error {
 	defer context.AfterFunc(m.paused, func() {
 		end(watch.Stop("QEMU paused the guest, as it does when the disk is full or the accelerator fails"))
 	})()
-	m.announce()
 	boot := m.newBoot()
 	for mayForce := m.wasKept; ; mayForce = false {
 		verdict, settled := boot.Await(ctx, m.qemu.lines)

@@ -155,6 +155,9 @@ func (m *machine) forward(flag string, port Port, held *reservations) error {
 	if err := held.reserve(&port); err != nil {
 		return diag.Errorf(pos, "%v", err).Fix("leave the host's port out, to take any that is free")
 	}
+	if port.Protocol == "udp" && m.cards[0].Mode == Isolated {
+		m.sayf("warning: on an isolated network QEMU drops the answers from UDP port %d", port.Guest)
+	}
 	m.ports = append(m.ports, port)
 	// The rule names no guest address, so QEMU forwards to dhcpstart.
 	m.cards[0].options += fmt.Sprintf(",hostfwd=%s:127.0.0.1:%d-:%d", port.Protocol, port.Host, port.Guest)

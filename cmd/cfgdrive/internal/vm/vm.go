@@ -100,6 +100,9 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 		return nil, errors.Join(err, l.abandon())
 	}
 	defer record.Close()
+	for _, m := range l.machines {
+		m.announce()
+	}
 	return l.follow(ctx, func(ctx context.Context, m *machine) error { return m.run(ctx) })
 }
 
