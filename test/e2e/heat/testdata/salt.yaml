@@ -17,7 +17,7 @@ resources:
       user_data_format: RAW
       user_data: |
         #!/bin/sh -e
-        echo 'ext_pillar: []' >/etc/salt/master.d/zz-no-model.conf
+        echo '{auto_accept: true, worker_threads: 3}' >/etc/salt/master.d/master.conf
         systemctl start salt-master
         until salt --timeout 60 minion-0 test.ping --out txt | grep True; do sleep 10; done
         echo "accepted: $(ls /etc/salt/pki/master/minions)"
