@@ -92,6 +92,9 @@ func (j *Job) makeKit(
 	switch own, err := image.System(); {
 	case err == nil:
 		options.Loaders = append(options.Loaders, own)
+		if kernel.Path != "" {
+			installer.CheckOwnKernel(own, problems)
+		}
 	case kernel.Path == "":
 		problems.Errorf(diag.Pos{}, "cannot take the installer's kernel from the image: %v", err).Fix(installer.OtherKernel)
 		return nil

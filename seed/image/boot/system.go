@@ -19,7 +19,7 @@ func (b *Base) checkSystem(m *mender, problems *diag.List) {
 	if sign := b.installerSign(m); sign != "" {
 		problems.Errorf(b.pos(),
 			"the base is an installer (%s): cloud-init would run the plan in the installer, not in the installed system", sign).
-			Under("base-is-installer").Fix("%s, or leave out the plan", secondMedia)
+			Under("base-is-installer").Fix("%s, or leave out the plan; `format: installer` installs a cloud image", secondMedia)
 		return
 	}
 	if !b.mayHoldLinux() {

@@ -33,17 +33,19 @@ type need struct {
 	drivers []string
 }
 
+// Nearly every server has the needs of the first two lists.
 var (
-	// essentials are what nearly every server needs to find the installer's medium, or a disk.
-	essentials = []need{
+	forDisks = []need{
 		{"SCSI and SATA disks", []string{"sd_mod"}},
 		{"SATA controllers", []string{"ahci"}},
+	}
+	forMedia = []need{
 		{"USB controllers", []string{"xhci_hcd", "ehci_hcd"}},
 		{"USB media", []string{"usb_storage"}},
 		{"CD drives", []string{"sr_mod"}},
 		{"ISO 9660", []string{"isofs"}},
 	}
-	usual = []need{
+	forOtherDisks = []need{
 		{"NVMe disks", []string{"nvme"}},
 		{"MegaRAID and PERC controllers", []string{"megaraid_sas"}},
 		{"SAS controllers", []string{"mpt3sas", "mpt2sas"}},
@@ -61,8 +63,7 @@ func (k kernel) readDrivers() (*drivers, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the modules of %s: %w", k, err)
 	}
-	builtIn, _ := fs.ReadFile(k.Files, k.modules+"/modules.builtin") // Without it, check names what seems to lack.
-	d := &drivers{builtIn: pathsByName(string(builtIn)), modules: map[string]*module{}}
+	d := &drivers{builtIn: k.listBuiltIn(), modules: map[string]*module{}}
 	patterns := strings.Fields(wantedModules)
 	next := slices.DeleteFunc(slices.Sorted(maps.Keys(paths)), func(name string) bool { return !matchesAny(patterns, name) })
 	for len(next) > 0 {
@@ -111,6 +112,11 @@ func (k kernel) listModules() (map[string]string, error) {
 	return paths, err
 }
 
+func (k kernel) listBuiltIn() map[string]string {
+	list, _ := fs.ReadFile(k.Files, k.modules+"/modules.builtin") // Without it, a check names what seems to lack.
+	return pathsByName(string(list))
+}
+
 // pathsByName reads a list whose lines each start with the path of a module.
 func pathsByName(list string) map[string]string {
 	paths := map[string]string{}
@@ -136,23 +142,40 @@ func (d *drivers) dropIncomplete() {
 }
 
 func (d *drivers) check(k kernel, problems *diag.List) {
-	if lacking := d.lacking(essentials); lacking != "" {
-		problems.Errorf(diag.Pos{}, "%s has no driver for %s, so it cannot install a real server", k, lacking).
+	if names := lacking(slices.Concat(forDisks, forMedia), d.has); names != "" {
+		problems.Errorf(diag.Pos{}, "%s has no driver for %s, so it cannot install a real server", k, names).
 			Under("installer-drivers").Fix(OtherKernel)
-	} else if lacking := d.lacking(usual); lacking != "" {
-		problems.Warnf(diag.Pos{}, "%s has no driver for %s, so the installer will not see such disks", k, lacking).
+		return
+	}
+	if names := lacking(forOtherDisks, d.has); names != "" {
+		problems.Warnf(diag.Pos{}, "%s has no driver for %s, so the installer will not see such disks", k, names).
 			Under("installer-few-drivers").Fix(OtherKernel)
 	}
 }
 
-func (d *drivers) lacking(needs []need) string {
-	var lacking []string
+// CheckOwnKernel is for a system that another kernel installs, and that must then find its disk by itself.
+func CheckOwnKernel(system System, problems *diag.List) {
+	k, err := findKernel(system)
+	if err != nil { // It may lie where it cannot be read.
+		return
+	}
+	modules, err := k.listModules()
+	builtIn := k.listBuiltIn()
+	names := lacking(slices.Concat(forDisks, forOtherDisks), func(name string) bool { return modules[name]+builtIn[name] != "" })
+	if err == nil && names != "" {
+		problems.Warnf(diag.Pos{}, "%s has no driver for %s, so installed on such a disk it will not boot", k, names).
+			Under("installer-image-drivers").Fix("use an image with a kernel for real machines, such as Debian's `generic`")
+	}
+}
+
+func lacking(needs []need, has func(driver string) bool) string {
+	var names []string
 	for _, n := range needs {
-		if !slices.ContainsFunc(n.drivers, d.has) {
-			lacking = append(lacking, fmt.Sprintf("%s (%s)", n.what, n.drivers[0]))
+		if !slices.ContainsFunc(n.drivers, has) {
+			names = append(names, fmt.Sprintf("%s (%s)", n.what, n.drivers[0]))
 		}
 	}
-	return strings.Join(lacking, ", ")
+	return strings.Join(names, ", ")
 }
 
 // lists writes what depmod would for these modules alone, by the names of its files.

@@ -158,6 +158,10 @@ func TestKernelsThatWillNotDo(t *testing.T) {
 	_, problems = kitOf(bootsBothWays, "amd64", without(fake.System(), "nvme"))
 	wantProblem(t, problems, "warning: the kernel 6.1.0-9-amd64 of system 0 has no driver for NVMe")
 
+	problems = nil
+	CheckOwnKernel(System{"the image", without(without(fake.System(), "ahci"), "isofs")}, &problems)
+	wantProblem(t, problems, "of the image has no driver for SATA controllers (ahci), so installed on such a disk")
+
 	_, problems = kitOf(bootsBothWays, "arm64", fake.System())
 	wantProblem(t, problems, "is not a Linux kernel for arm64")
 

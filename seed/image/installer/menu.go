@@ -27,11 +27,11 @@ type menu struct {
 const menuScript = `%s
 echo "cfgdrive: looking for a disk that has this drive already"
 if search --no-floppy --fs-uuid --set=installed %s; then
-	echo "cfgdrive: this drive is installed on $installed, so that disk is started"
 	if regexp --set=disk '^([^,]*),' "$installed"; then
+		echo "cfgdrive: this drive is installed on $installed, so that disk is started"
 		%s
+		exit 1
 	fi
-	exit 1
 fi
 echo "cfgdrive: there is none, so the installer is started"
 linux /%s %s
