@@ -45,10 +45,28 @@ func (j *Job) judgeByImage(d *Drive) {
 	d.checkMachine(read.Image, image.Pos)
 }
 
-// readImage leaves the image open, since the plan's forecast looks into it.
+type openedImage struct {
+	disk *disk.Disk
+	err  error
+}
+
+// openImage leaves the image open, since the plan's forecast looks into it and an installer packs it.
+func (j *Job) openImage(image part) (*disk.Disk, error) {
+	opened := j.inputs.disks.get(image.Path, new(diag.List), func(*diag.List) (opened openedImage) {
+		opened.disk, opened.err = disk.Open(image.Path, disk.Options{Alone: image.Fetched})
+		return opened
+	})
+	return opened.disk, opened.err
+}
+
+// isUnopenable tells trouble with an image's file from trouble with its content.
+func isUnopenable(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, disk.ErrNotAFile)
+}
+
 func (j *Job) readImage(image part) (*guest.Guest, error) {
 	j.inputs.note(spec.Value{Text: image.Path, Pos: image.Pos})
-	opened, err := disk.Open(image.Path, disk.Options{Alone: image.Fetched})
+	opened, err := j.openImage(image)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +96,7 @@ func reportImage(err error, hasGuest bool, problems *diag.List) {
 	case errors.Is(err, errors.ErrUnsupported):
 		problems.Warnf(pos, "cannot look into the image, so the drive is not checked against it: %v", err).
 			Under("image-unread").Fix("name its system with guest, such as rocky-9 or windows")
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, disk.ErrNotAFile):
+	case isUnopenable(err):
 		problems.Add(pos, err)
 	default:
 		problems.Errorf(pos, "cannot read the image: %v", err).Under("image-damaged").

@@ -37,6 +37,7 @@ type inputs struct {
 	checkouts  shared[checkedOut]
 	keyrings   shared[keyReader]
 	bases      shared[*boot.Base]
+	disks      shared[openedImage]
 	images     shared[*installer.Image]
 	kits       shared[*installer.Kit]
 

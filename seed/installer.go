@@ -8,7 +8,6 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/seed/image/boot"
-	"cfgdrive/seed/image/disk"
 	"cfgdrive/seed/image/installer"
 	"cfgdrive/seed/spec"
 )
@@ -48,7 +47,17 @@ func (j *Job) readInstaller(ctx context.Context, d *Drive) {
 	}
 	var unplaced diag.List // Drives may name one image in many places.
 	opened := j.inputs.images.get(image.Path, &unplaced, func(problems *diag.List) *installer.Image {
-		return installer.OpenImage(image.Path, disk.Options{Alone: image.Fetched}, problems)
+		opened, err := j.openImage(image)
+		switch {
+		case err == nil:
+			return installer.NewImage(opened, problems)
+		case isUnopenable(err):
+			problems.Add(diag.Pos{}, err) // as judgeByImage has, so it shows once
+		default:
+			problems.Errorf(diag.Pos{}, "the image cannot be installed: %v", err).
+				Fix("give a whole qcow2 or raw image; `qemu-img convert` makes one of other formats")
+		}
+		return nil
 	})
 	d.problems.Add(image.Pos, unplaced)
 	agent, kernel := j.findAgent(d, &d.problems), d.part(spec.InstallerKernel)

@@ -31,16 +31,10 @@ type Image struct {
 	err     error
 }
 
-// OpenImage gives nil if it finds an error that cannot be allowed. Its problems have no place.
-func OpenImage(path string, options disk.Options, problems *diag.List) *Image {
-	opened, err := disk.Open(path, options)
-	if err != nil {
-		problems.Add(diag.Pos{}, cannotInstall(err).Fix("give a whole qcow2 or raw image; `qemu-img convert` makes one of other formats"))
-		return nil
-	}
+// NewImage gives nil if it finds an error that cannot be allowed. Its problems have no place.
+func NewImage(opened *disk.Disk, problems *diag.List) *Image {
 	m := &Image{disk: opened}
 	if problems.Add(diag.Pos{}, m.check(problems)) {
-		opened.Close()
 		return nil
 	}
 	return m
@@ -141,7 +135,12 @@ func (m *Image) write(ctx context.Context, out Output, offset int64) (payload.Im
 	return m.packed, ctx.Err()
 }
 
+// oneAtATime bounds the memory of a fleet with many images. Each uses every core.
+var oneAtATime sync.Mutex
+
 func (m *Image) pack(ctx context.Context, out Output, offset int64) error {
+	oneAtATime.Lock()
+	defer oneAtATime.Unlock()
 	extents, err := m.disk.Data()
 	if err != nil {
 		return cannotInstall(err)

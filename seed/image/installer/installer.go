@@ -1,7 +1,7 @@
 // Package installer makes an ISO that writes a disk image and a drive to a machine's disk, and reads one back.
 // It knows nothing of cloud-init. What it agrees on with the program that does the writing is in package payload.
 //
-// OpenImage checks the image. NewKit gathers what starts the install: a kernel, its drivers and the loaders. Both serve
+// NewImage checks the image. NewKit gathers what starts the install: a kernel, its drivers and the loaders. Both serve
 // any number of drives. An Installer joins them with one drive's settings, and is laid out as
 //
 //	MBR, folders, GRUB for BIOS, the EFI partition, menus, kernel, initramfs

@@ -27,7 +27,11 @@ func openDisk(t *testing.T, content []byte) (image *Image, path string, problems
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "disk.raw")
 	testkit.Must(t, os.WriteFile(path, content, 0o600))
-	return OpenImage(path, disk.Options{}, &problems), path, problems
+	opened, err := disk.Open(path, disk.Options{})
+	testkit.Must(t, err)
+	t.Cleanup(func() { opened.Close() })
+	image = NewImage(opened, &problems)
+	return image, path, problems
 }
 
 func newInstaller(t *testing.T, args ...string) (n *Installer, imagePath string) {
@@ -164,7 +168,7 @@ func TestDamageToAnyFileOrBootRecordIsFound(t *testing.T) {
 
 func TestALaterFormatIsRefusedByName(t *testing.T) {
 	n, _ := newInstaller(t)
-	_, err := read(bytes.Replace(write(t, n), []byte(`"format": 1`), []byte(`"format": 2`), -1))
+	_, err := read(bytes.ReplaceAll(write(t, n), []byte(`"format": 1`), []byte(`"format": 2`)))
 	if err == nil || !strings.Contains(err.Error(), "format 2, which needs a later cfgdrive") {
 		t.Errorf("got %v", err)
 	}
@@ -185,7 +189,6 @@ func TestImagesThatWouldDisappoint(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"it has no partition table":                 make([]byte, 100),
 		"it is truncated":                           fake.Disk(0xef, 0x83)[:5<<20],
-		"in the format VMDK":                        []byte("KDMV"),
 		"partition 2 lies after it":                 swapLast,
 		"note: the image has no EFI partition, so ": fake.Disk(0x83),
 	} {

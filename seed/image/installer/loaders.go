@@ -106,9 +106,9 @@ func findBIOSLoader(system System) (*biosLoader, error) {
 func (m machine) findEFILoader(system System) (*efiLoader, error) {
 	grub, shim := "grub"+m.efiName+".efi", "shim"+m.efiName+".efi"
 	for _, pair := range []struct{ grub, shim string }{
-		{"usr/lib/grub/" + m.grubTarget + "-signed/" + grub + ".signed", "usr/lib/shim/" + shim + ".signed"}, // Debian, Ubuntu
-		{"usr/lib/efi/grub2/*/EFI/*/" + grub, "usr/lib/efi/shim/*/EFI/*/" + shim},                            // Fedora
-		{"boot/efi/EFI/*/" + grub, "boot/efi/EFI/*/" + shim},                                                 // Rocky
+		{"usr/lib/grub/" + m.grubTarget + "-signed/" + grub + ".signed", "usr/lib/shim/" + shim + ".signed*"}, // Debian, Ubuntu
+		{"usr/lib/efi/grub2/*/EFI/*/" + grub, "usr/lib/efi/shim/*/EFI/*/" + shim},                             // Fedora
+		{"boot/efi/EFI/*/" + grub, "boot/efi/EFI/*/" + shim},                                                  // Rocky
 		{"usr/lib/grub/" + m.grubTarget + "/monolithic/" + grub, ""},
 	} {
 		loader := &efiLoader{machine: m, from: system.Name}
