@@ -139,7 +139,7 @@ func (all files) addIgnoreList(dir string) {
 	if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 		return
 	}
-	list := "*-config.*\n"
+	list := "*-config.*\n*-installer.iso\n*-console.log\n"
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		if all[path].secret {
 			list += "/" + path + "\n"
