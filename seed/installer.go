@@ -15,6 +15,9 @@ import (
 // checkInstallerKeys holds the keys of an installer against the format.
 func (d *Drive) checkInstallerKeys(problems *diag.List) {
 	format := d.format()
+	if _, named := d.Settings[spec.Format]; named && !d.Has(spec.Format) && problems.Failed() {
+		return // The format is misspelt.
+	}
 	if !format.Installs {
 		for _, key := range []spec.Key{spec.Disk, spec.Wipe, spec.InstallerKernel} {
 			if d.Has(key) {
@@ -40,17 +43,17 @@ func (d *Drive) checkInstallerKeys(problems *diag.List) {
 
 // readInstaller gathers what an installer holds beside its drive.
 func (j *Job) readInstaller(ctx context.Context, d *Drive) {
-	image := d.part(spec.Image)
+	image, arch := d.part(spec.Image), d.Choice(spec.Arch)
 	args := boot.ParseKernelArgs(d.Texts(spec.KernelArg), &d.problems)
 	if image.Path == "" || j.Preview {
 		return
 	}
 	var unplaced diag.List // Drives may name one image in many places.
-	opened := j.inputs.images.get(image.Path, &unplaced, func(problems *diag.List) *installer.Image {
+	opened := j.inputs.images.get(arch+image.Path, &unplaced, func(problems *diag.List) *installer.Image {
 		opened, err := j.openImage(image)
 		switch {
 		case err == nil:
-			return installer.NewImage(opened, problems)
+			return installer.NewImage(opened, arch, problems)
 		case isUnopenable(err):
 			problems.Add(diag.Pos{}, err) // as judgeByImage has, so it shows once
 		default:
@@ -68,9 +71,9 @@ func (j *Job) readInstaller(ctx context.Context, d *Drive) {
 		return
 	}
 	var ofKit diag.List
-	key := fmt.Sprintf("%q", []string{image.Path, kernel.Path, agent, d.Choice(spec.Arch)})
+	key := fmt.Sprintf("%q", []string{image.Path, kernel.Path, agent, arch})
 	kit := j.inputs.kits.get(key, &ofKit, func(problems *diag.List) *installer.Kit {
-		options := installer.KitOptions{Arch: d.Choice(spec.Arch)}
+		options := installer.KitOptions{Arch: arch}
 		j.inputs.note(spec.Value{Text: agent, Pos: d.Get(spec.Agent).Pos})
 		var err error
 		options.Init, err = os.ReadFile(agent)

@@ -32,11 +32,12 @@ type Image struct {
 }
 
 // NewImage gives nil if it finds an error that cannot be allowed. Its problems have no place.
-func NewImage(opened *disk.Disk, problems *diag.List) *Image {
+func NewImage(opened *disk.Disk, arch string, problems *diag.List) *Image {
 	m := &Image{disk: opened}
 	if problems.Add(diag.Pos{}, m.check(problems)) {
 		return nil
 	}
+	m.checkFirmware(machines[arch], problems)
 	return m
 }
 
@@ -72,19 +73,20 @@ func (m *Image) check(problems *diag.List) error {
 		}
 	}
 	m.root, m.rootErr = m.disk.Root()
-	m.checkFirmware(problems)
 	m.checkGrowth(last, string(head[payload.SectorSize:][:8]) == "EFI PART", problems)
 	return nil
 }
 
-func (m *Image) checkFirmware(problems *diag.List) {
-	switch {
-	case !m.hasBootCode && m.efiPartition == 0:
+func (m *Image) checkFirmware(of machine, problems *diag.List) {
+	const note = "the image has no %s, so the server must be set to boot by %s"
+	switch hasBootCode := m.hasBootCode && of.hasBIOS; {
+	case !hasBootCode && m.efiPartition == 0:
 		problems.Errorf(diag.Pos{}, "the image has neither boot code nor an EFI partition, so the installed disk would not boot").
 			Under("installer-image-unbootable").Fix("use an image that boots by itself, not one that is given its kernel")
 	case m.efiPartition == 0:
-		problems.Notef(diag.Pos{}, "the image has no EFI partition, so the server must be set to boot by BIOS").
-			Under("installer-image-firmware")
+		problems.Notef(diag.Pos{}, note, "EFI partition", "BIOS").Under("installer-image-firmware")
+	case !hasBootCode && of.hasBIOS:
+		problems.Notef(diag.Pos{}, note, "boot code in its MBR", "UEFI").Under("installer-image-firmware")
 	}
 }
 

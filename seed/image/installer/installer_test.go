@@ -30,7 +30,7 @@ func openDisk(t *testing.T, content []byte) (image *Image, path string, problems
 	opened, err := disk.Open(path, disk.Options{})
 	testkit.Must(t, err)
 	t.Cleanup(func() { opened.Close() })
-	image = NewImage(opened, &problems)
+	image = NewImage(opened, "amd64", &problems)
 	return image, path, problems
 }
 
@@ -189,6 +189,7 @@ func TestImagesThatWouldDisappoint(t *testing.T) {
 	for want, content := range map[string][]byte{
 		"it has no partition table":                 make([]byte, 100),
 		"it is truncated":                           fake.Disk(0xef, 0x83)[:5<<20],
+		"must be set to boot by UEFI":               append(make([]byte, 440), fake.Disk(0xef, 0x83)[440:]...),
 		"partition 2 lies after it":                 swapLast,
 		"note: the image has no EFI partition, so ": fake.Disk(0x83),
 	} {
