@@ -2,7 +2,6 @@ package plan
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,9 +15,8 @@ func TestTheManualHasASoundExampleOfEachAction(t *testing.T) {
 		_, problems := forecastOf("steps:\n"+example[1], Known{Env: envOf(t, "MODULES=loop")})
 		wantFindings(t, example[1], problems, "")
 	}
-	describedElsewhere := []string{"template", "ca", "certificate", "kubeconfig", "patch", "daemon"}
 	for _, kind := range action.Kinds() {
-		if !strings.Contains(page, "### "+kind.Name+"\n\n```yaml") && !slices.Contains(describedElsewhere, kind.Name) {
+		if !strings.Contains(page, "### "+kind.Name+"\n\n```yaml") {
 			t.Errorf("%s has no heading and example", kind.Name)
 		}
 	}
