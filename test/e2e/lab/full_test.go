@@ -55,7 +55,7 @@ func TestBridgeAndRunningOn(t *testing.T) {
 		ip link add lab0 up type bridge
 		ip address add 192.0.2.1/24 dev lab0
 		exec "$@"`, "sh", filepath.Join(testkit.Bin(t), "cfgdrive")}, args...)...)
-	ssh := strings.Fields(run.await("ssh ops@"))
+	ssh := strings.Fields(run.await("ops@192.0.2.15"))
 	run.await("first boot done; the guest runs on")
 	inside := []string{"nsenter", "--net", "--target", fmt.Sprint(run.Process.Pid)}
 	login := []string{"-F", "none", "-i", "ops", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "hostname"}
