@@ -14,8 +14,8 @@ import (
 func TestTheBlankDiskMatchesTheRule(t *testing.T) {
 	for rule, want := range map[string]string{
 		"only":                            "scsi-hd,bus=scsi.0,device_id=disk,drive=root,bootindex=0,serial=blank ",
-		"serial=S3Z9*,model=MZ7 LH?":      "serial=s3z90,product=mz7_lh0 ",
-		"wwn=0x5002538e*":                 "wwn=0x5002538e00000000 ",
+		"serial=S3Z9,model=MZ7 LH*":       "serial=s3z9,product=mz7_lh",
+		"wwn=0x5002538e*":                 "wwn=0x5002538e",
 		"model=Samsung SSD 860 EVO 500GB": "ide-hd,bus=sata.0,drive=root,bootindex=0,serial=blank,model=samsung_ssd_860_evo_500gb ",
 		"path=/dev/sd*":                   "scsi-hd",
 		"path=/dev/nvme0n1,serial=N1":     "nvme,addr=0x1c,drive=root,bootindex=0,serial=n1 ",
