@@ -14,7 +14,7 @@ import (
 // byHand packs an image and its drive as one would without cfgdrive, though with no kernel or loader.
 const byHand = `qemu-img convert -c -O qcow2 -o compression_type=zstd "$0" "$@" peer.qcow2
 genisoimage -quiet -r -J -o peer.iso peer.qcow2 drive.iso
-sha256sum peer.iso >peer.sum
+openssl dgst -sha256 peer.iso >peer.sum
 sync peer.iso`
 
 func installerArgs(image string) []string {
@@ -37,7 +37,7 @@ func BenchmarkInstaller(b *testing.B) {
 	for _, image := range []struct{ kind, path string }{{"plain", "plain.qcow2"}, {"zlib", zlib}} {
 		row := race{
 			work: "an installer, from a " + image.kind + " qcow2 of Debian 12", dir: dir, ours: installerArgs(image.path),
-			peers:  []peer{{"qemu-img convert -c, genisoimage, sha256sum", append(shell(byHand), image.path)}},
+			peers:  []peer{{"qemu-img convert -c, genisoimage, openssl", append(shell(byHand), image.path)}},
 			target: 2, rounds: 3, remove: []string{"ours.iso", "peer.iso", "peer.qcow2"},
 		}
 		row.run(b)
