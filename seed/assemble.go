@@ -37,6 +37,7 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	for _, p := range d.parts {
 		if !slices.Contains([]spec.Key{spec.Formulas, spec.FormulaPackages, spec.Image, spec.InstallerKernel}, p.key) {
 			p.Dest = cmp.Or(j.Places[p.key], p.Dest)
+			j.refuseBMCPassword(p, &d.problems)
 			a.addPart(j.scanCheckout(ctx, d, p))
 		}
 	}

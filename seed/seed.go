@@ -58,7 +58,8 @@ type Job struct {
 	formulas formulaInputs
 	guests   shared[*guest.Guest] // by the path of their image
 
-	recipients shared[[]age.Recipient]
+	recipients   shared[[]age.Recipient]
+	bmcPasswords []string // their files' real paths
 }
 
 // Drive is one drive, ready to be written.

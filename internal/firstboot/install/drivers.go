@@ -49,24 +49,12 @@ func (m Machine) readDrivers() *drivers {
 	}
 	for _, words := range d.readList("modules.softdep", 3) { // softdep NAME pre: NAME... post: NAME...
 		if entry := d.modules[moduleName(words[1])]; entry != nil {
-			entry.addSoft(words[2:])
+			before, after := payload.SoftDependencies(words[2:])
+			entry.before = append(entry.before, before...)
+			entry.after = append(entry.after, after...)
 		}
 	}
 	return d
-}
-
-func (m *module) addSoft(words []string) {
-	list := &m.before
-	for _, word := range words {
-		switch word {
-		case "pre:":
-			list = &m.before
-		case "post:":
-			list = &m.after
-		default:
-			*list = append(*list, word)
-		}
-	}
 }
 
 // readList gives nothing for a missing list, as the kernel may have its drivers built in.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"cfgdrive/internal/ondrive/payload"
+
 	"pault.ag/go/debian/deb"
 )
 
@@ -81,23 +83,10 @@ func (m *module) readInfo() error {
 		case "depends":
 			m.needs = strings.Fields(underscored(strings.ReplaceAll(value, ",", " ")))
 		case "softdep":
-			m.addSoft(value)
+			before, after := payload.SoftDependencies(strings.Fields(underscored(value)))
+			m.before = append(m.before, before...)
+			m.after = append(m.after, after...)
 		}
 	}
 	return err
-}
-
-// addSoft reads "pre: a b post: c".
-func (m *module) addSoft(text string) {
-	list := new([]string) // modprobe passes over names before the first label.
-	for word := range strings.FieldsSeq(underscored(text)) {
-		switch word {
-		case "pre:":
-			list = &m.before
-		case "post:":
-			list = &m.after
-		default:
-			*list = append(*list, word)
-		}
-	}
 }
