@@ -1,11 +1,11 @@
 package network
 
 import (
-	"strings"
 	"testing"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/layout"
+	"cfgdrive/test/testkit"
 )
 
 const static = "type: static, address: 192.0.2.10/24"
@@ -75,7 +75,7 @@ config:
 `
 	asJSON, problems := packed(original, layout.ConfigDrive)
 	verdict(t, original, problems, "")
-	wantAll(t, asJSON,
+	testkit.Contains(t, asJSON,
 		`"bond_links": [ "eth0" ]`, `"bond_mode": "active-backup"`, `"bond_primary": "eth0"`,
 		`"vlan_link": "bond0", "vlan_id": 30, "vlan_mac_address": null`,
 		`"network": "10.0.0.0", "netmask": "255.0.0.0", "gateway": "192.0.2.2", "metric": 5`,
@@ -83,18 +83,9 @@ config:
 
 	asYAML, problems := packed(asJSON, layout.NoCloud)
 	verdict(t, asJSON, problems, "")
-	wantAll(t, asYAML,
+	testkit.Contains(t, asYAML,
 		"bond_interfaces: - eth0", "bond-mode: active-backup", "bond-primary: eth0",
 		"name: bond0.30", "vlan_link: bond0 vlan_id: 30", "type: dhcp6",
 		"network: 10.0.0.0 netmask: 255.0.0.0 gateway: 192.0.2.2 metric: 5",
 		"dns_search: - a.test - b.test", "type: nameserver address: - 192.0.2.53 search: - c.test")
-}
-
-func wantAll(t *testing.T, text string, pieces ...string) {
-	t.Helper()
-	for _, piece := range pieces {
-		if !strings.Contains(text, piece) {
-			t.Errorf("no %s in\n%s", piece, text)
-		}
-	}
 }

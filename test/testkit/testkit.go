@@ -86,6 +86,16 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// Contains fails the test for each part that text lacks.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
 // Run runs a program in dir and returns its standard output. A failure fails the test.
 func Run(t testing.TB, dir string, argv ...string) string {
 	t.Helper()

@@ -228,15 +228,6 @@ func (m *machine) take(turns ...turn) {
 
 func settings(text string) map[string]string { return map[string]string{plan.DefaultEnvPath: text} }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {

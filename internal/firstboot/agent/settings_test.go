@@ -69,9 +69,9 @@ steps:
 	m.write(map[string]string{"/sys/class/tty/console/active": "ttyS0", "/dev/ttyS0": ""})
 	printed := m.run(Options{Plan: planPath, AtBoot: true}).output
 	shown := fmt.Sprint(printed, m.status(), m.read("/dev/ttyS0"))
-	contains(t, printed, "harbour", "http://me:[hidden]@git.test/x", "its output is secret")
+	testkit.Contains(t, printed, "harbour", "http://me:[hidden]@git.test/x", "its output is secret")
 	for _, secret := range []string{"4711", "url-pass", "undeclared", "hunter2", "from-a-step", "elsewhere", "unheard-of"} {
-		contains(t, m.read(LogPath), secret)
+		testkit.Contains(t, m.read(LogPath), secret)
 		if strings.Contains(shown, secret) {
 			t.Errorf("%q is in:\n%s", secret, shown)
 		}
@@ -93,7 +93,7 @@ func TestLinesGoToEachConsole(t *testing.T) {
 	m := newMachine(t, threeSteps)
 	m.write(map[string]string{"/sys/class/tty/console/active": "gone tty0 ttyS0\n", "/dev/tty0": "", "/dev/ttyS0": ""})
 	m.take(finishes)
-	contains(t, m.read("/dev/tty0"), "first boot done")
+	testkit.Contains(t, m.read("/dev/tty0"), "first boot done")
 	m.take(turn{write: map[string]string{"/dev/tty0": "", "/dev/ttyS0": ""}, options: atBoot})
 	equal(t, m.read("/dev/tty0"), "\rcfgdrive: first boot done\r\n")
 	equal(t, m.read("/dev/ttyS0"), "\rcfgdrive: first boot done\r\n")
@@ -102,5 +102,5 @@ func TestLinesGoToEachConsole(t *testing.T) {
 func TestTheCommandToResumeIsQuoted(t *testing.T) {
 	m := newMachine(t, "")
 	m.write(map[string]string{"/my plan.yaml": "steps: [{name: a, fail: stop}]"})
-	contains(t, m.run(Options{Plan: "/my plan.yaml"}).output, "resume with `cfgdrive-agent run --plan '/my plan.yaml'`")
+	testkit.Contains(t, m.run(Options{Plan: "/my plan.yaml"}).output, "resume with `cfgdrive-agent run --plan '/my plan.yaml'`")
 }

@@ -59,7 +59,7 @@ func TestStatus(t *testing.T) {
 			status, err := m.node().AwaitStatus(t.Context(), -time.Second)
 			equal(t, err == nil, c.settled)
 			lines := status.Lines()
-			contains(t, lines[len(lines)-1].String(), c.want)
+			testkit.Contains(t, lines[len(lines)-1].String(), c.want)
 		})
 	}
 }
@@ -100,7 +100,7 @@ func TestOnlyOneAgentRuns(t *testing.T) {
 	equal(t, line, "locked\n")
 
 	refused := m.run(Options{})
-	contains(t, fmt.Sprint(refused.err), "another agent is running")
+	testkit.Contains(t, fmt.Sprint(refused.err), "another agent is running")
 	equal(t, refused.calls, "")
 	equal(t, m.status().State, console.Running)
 
@@ -128,16 +128,16 @@ func TestDryRun(t *testing.T) {
 	before := m.read(journalPath)
 	forecast, _, err = m.dryRun(Options{})
 	testkit.Must(t, err)
-	contains(t, forecast, "look skip it has run\nunseen run")
+	testkit.Contains(t, forecast, "look skip it has run\nunseen run")
 	forecast, _, err = m.dryRun(force)
 	testkit.Must(t, err)
-	contains(t, forecast, "look run\nunseen skip")
+	testkit.Contains(t, forecast, "look run\nunseen skip")
 	equal(t, m.read(journalPath), before)
 
 	testkit.Must(t, m.run(Options{}).err)
 	forecast, _, err = m.dryRun(Options{})
 	testkit.Must(t, err)
-	contains(t, forecast, "last skip this node has finished")
+	testkit.Contains(t, forecast, "last skip this node has finished")
 }
 
 func TestDryRunChecksTheCopyOfTheDrive(t *testing.T) {
@@ -145,5 +145,5 @@ func TestDryRunChecksTheCopyOfTheDrive(t *testing.T) {
 	m.take(turn{write: map[string]string{discDir + "/mcp/other": ""}, failAt: "one", calls: "one", fails: true})
 	_, printed, err := m.dryRun(Options{})
 	equal(t, errors.Is(err, ErrReported), true)
-	contains(t, printed, "needs mcp/note, which is not on the drive")
+	testkit.Contains(t, printed, "needs mcp/note, which is not on the drive")
 }

@@ -159,7 +159,7 @@ func TestTheLaunchersTakeUpLeavesTheEnvFile(t *testing.T) {
 	m := newMachine(t, "")
 	m.write(named(discDir, "a"))
 	m.write(settings("WORD=edited"))
-	contains(t, fmt.Sprint(m.node().TakeUp(t.Context(), "b")), "no attached disc is drive b")
+	testkit.Contains(t, fmt.Sprint(m.node().TakeUp(t.Context(), "b")), "no attached disc is drive b")
 	testkit.Must(t, m.node().TakeUp(t.Context(), "a"))
 	m.take(turn{noPlan: true, options: atBoot, calls: "one a edited, two /"})
 }

@@ -148,18 +148,18 @@ func TestSealedDrives(t *testing.T) {
 func TestUnsealKeepsNoIdentityAndAWrongOneChangesNothing(t *testing.T) {
 	right := newIdentity(t)
 	m := newMachine(t, "")
-	contains(t, fmt.Sprint(m.unseal(right)), "no sealed drive is installed")
+	testkit.Contains(t, fmt.Sprint(m.unseal(right)), "no sealed drive is installed")
 	m.write(sealedIn(t, discDir, "a", right))
 	testkit.Must(t, m.node().TakeUp(t.Context(), "s"))
 	_, _, err := m.dryRun(Options{})
-	contains(t, fmt.Sprint(err), "the drive is sealed")
+	testkit.Contains(t, fmt.Sprint(err), "the drive is sealed")
 
 	before := m.files()
 	equal(t, errors.Is(m.unseal(newIdentity(t)), sealed.ErrWrongIdentity), true)
 	equal(t, maps.Equal(m.files(), before), true)
 
 	m.syncErr = errors.New("the power is gone")
-	contains(t, fmt.Sprint(m.unseal(right)), "the power is gone")
+	testkit.Contains(t, fmt.Sprint(m.unseal(right)), "the power is gone")
 	equal(t, m.has(keysPath), false)
 	m.syncErr = nil
 	testkit.Must(t, m.unseal(right))
@@ -214,9 +214,9 @@ func TestTheWaitEndsWithUnsealOrASignal(t *testing.T) {
 	defer stop()
 	equal(t, errors.Is(runUntilItWaits(ctx, stop), ErrReported), true)
 	equal(t, m.status().State, console.Failed)
-	contains(t, m.status().Detail, "stopped while the drive was sealed")
+	testkit.Contains(t, m.status().Detail, "stopped while the drive was sealed")
 
 	testkit.Must(t, runUntilItWaits(t.Context(), func() { testkit.Must(t, m.unseal(right)) }))
 	equal(t, m.status().State, console.Done)
-	contains(t, fmt.Sprint(m.unseal(right)), "this node has finished")
+	testkit.Contains(t, fmt.Sprint(m.unseal(right)), "this node has finished")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cfgdrive/test/standin/script"
+	"cfgdrive/test/testkit"
 )
 
 func TestCfg01OnTheHost(t *testing.T) {
@@ -33,7 +34,7 @@ func TestCfg01OnTheHost(t *testing.T) {
 		"maas admin package-repository update 3 disabled_components=multiverse", "maas admin package-repository update 3 arches=amd64",
 		"maas admin notifications read", "maas admin notification delete 4", "maas admin notification delete 3", "shutdown now",
 	}, "\n"))
-	contains(t, out, "maas settings ... warned", "notification delete: maas: exit status 2: gone",
+	testkit.Contains(t, out, "maas settings ... warned", "notification delete: maas: exit status 2: gone",
 		`first boot rebooting at step "reboot"`)
 	equal(t, m.Read("/etc/salt/minion.d/minion.conf"), "id: cfg01.lab.test\nmaster: 192.0.2.15\n")
 	equal(t, m.Read("/var/lib/jenkins/jenkins.model.JenkinsLocationConfiguration.xml"),
@@ -62,11 +63,11 @@ lock
 `)
 
 	before := len(m.Calls())
-	contains(t, m.Agent(0, runCfg01...), "rebooting")
+	testkit.Contains(t, m.Agent(0, runCfg01...), "rebooting")
 	equal(t, len(m.Calls()), before)
 	m.Reboot()
 	before = len(m.Calls())
-	contains(t, m.Agent(0, "run"), "first boot done", "cfgdrive-agent run --plan cfg01 --force")
+	testkit.Contains(t, m.Agent(0, "run"), "first boot done", "cfgdrive-agent run --plan cfg01 --force")
 	equal(t, len(m.Calls()), before)
 }
 
@@ -81,8 +82,8 @@ func TestCfg01HonoursItsSettings(t *testing.T) {
 		"/root/minion.conf":                        "id: $SALT_MASTER_MINION_ID\npassword: a$b\n",
 	}, script.Rule{Call: "GET http://drive.test/a.iso", Times: 1, Status: 503}, script.Rule{Call: "GET http://drive.test/a.iso", Stdout: "/served"})
 	m.Shell("mv " + disc + " /served; rm /etc/systemd/system/{jenkins,apache2}.service /etc/init.d/apache2")
-	contains(t, m.Agent(0, runCfg01...), "$b is not set, and stays as it is", "start jenkins ... skipped")
-	contains(t, strings.Join(m.Calls(), "\n"), "apt-get install a b-*\n",
+	testkit.Contains(t, m.Agent(0, runCfg01...), "$b is not set, and stays as it is", "start jenkins ... skipped")
+	testkit.Contains(t, strings.Join(m.Calls(), "\n"), "apt-get install a b-*\n",
 		"GET /2019.2.0/salt-formulas/xenial/archive-salt-formulas.key", "pg_isready localhost 5432")
 	equal(t, m.Shell("readlink /srv/model/classes/service/x; cat /srv/model/nodes/*; wc -l </etc/apt/sources.list.d/mcp_salt.list; ls /var/lib/cfgdrive | grep -c iso || true"),
 		"/opt/formulas/reclass/service/x\nclasses: [lab]\n1\n0\n")
@@ -134,7 +135,7 @@ func TestCfg01StopsAndSaysWhy(t *testing.T) {
 			t.Parallel()
 			m := cfg01Node(t, nil, c.rule)
 			out := m.Agent(1, with(runCfg01, "--max-wait", "200ms")...)
-			contains(t, out, `first boot failed at step "`+c.step+`"`, want,
+			testkit.Contains(t, out, `first boot failed at step "`+c.step+`"`, want,
 				"resume with `cfgdrive-agent run --plan cfg01`")
 			lacks(t, out+m.Agent(1, "status", "--json")+m.Agent(1, "status", "--junit"), secret)
 			if m.Has(doneFlag) || len(calls(m, "shutdown")) > 0 || len(calls(m, "mount")) != len(calls(m, "umount")) {
@@ -154,9 +155,9 @@ func TestBranchesHoldWhenARunResumes(t *testing.T) {
 		Rules: []script.Rule{{Call: "salt-call test.ping", Times: 5, Status: 1}}})
 	m.Reboot()
 	before := len(m.Calls())
-	contains(t, m.Agent(0, "run"), `resuming at step "state jenkins.client"`, "state maas.region ... ok")
+	testkit.Contains(t, m.Agent(0, "run"), `resuming at step "state jenkins.client"`, "state maas.region ... ok")
 	// In the new boot, Jenkins and Salt are awaited again.
-	contains(t, strings.Join(m.Calls()[before:], "\n"), "GET /\n",
+	testkit.Contains(t, strings.Join(m.Calls()[before:], "\n"), "GET /\n",
 		"salt-call test.ping\nsalt-call test.ping\nsalt-call test.ping\nsalt-call state.apply jenkins.client")
 	equal(t, len(calls(m, "systemctl start jenkins|salt-call pillar|salt-call state.apply docker.swarm")), 2)
 }
@@ -166,19 +167,19 @@ func TestACorrectedDiscStartsOver(t *testing.T) {
 	m := cfg01Node(t, map[string]string{disc + "/mcp/model/nodes/wrong.yml": "", "/srv/salt/reclass/own.txt": ""},
 		script.Rule{Call: "reclass.*", Times: 2, Status: 65})
 	m.Agent(1, runCfg01...)
-	contains(t, m.Agent(1, runCfg01...), `resuming at step "check model"`)
+	testkit.Contains(t, m.Agent(1, runCfg01...), `resuming at step "check model"`)
 	m.Shell("rm " + disc + "/mcp/model/nodes/wrong.yml")
-	contains(t, m.Agent(0, runCfg01...), "starting over with the new drive", "] model ... ok")
+	testkit.Contains(t, m.Agent(0, runCfg01...), "starting over with the new drive", "] model ... ok")
 	equal(t, m.Shell("cd /srv/salt/reclass; echo * nodes/*"), "classes nodes own.txt nodes/cfg01.yml\n")
 }
 
 func TestANodeThatTheOriginalFinishedIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	m := cfg01Node(t, map[string]string{doneFlag: ""})
-	contains(t, m.Agent(0, runCfg01...), "was not applied", "--force")
+	testkit.Contains(t, m.Agent(0, runCfg01...), "was not applied", "--force")
 	equal(t, len(m.Calls()), 0)
-	contains(t, m.Agent(0, "status", "--wait"), "first boot done")
-	contains(t, m.Agent(0, with(runCfg01, "--force")...), "done flag ... ok")
+	testkit.Contains(t, m.Agent(0, "status", "--wait"), "first boot done")
+	testkit.Contains(t, m.Agent(0, with(runCfg01, "--force")...), "done flag ... ok")
 }
 
 func TestThePostponedMinionRestartIsAwaited(t *testing.T) {
@@ -192,9 +193,9 @@ func TestThePostponedMinionRestartIsAwaited(t *testing.T) {
 		until [ "$(sed -n '/apply salt.minion.ca/,$p' ` + script.CallsPath + ` | grep -c 'show salt-minion')" -ge 3 ]; do kill -0 $!; sleep 0.05; done
 		systemctl restart salt-minion
 		wait $!`)
-	contains(t, strings.Join(calls(m, "salt-call|systemctl restart"), "\n"),
+	testkit.Contains(t, strings.Join(calls(m, "salt-call|systemctl restart"), "\n"),
 		"salt.minion.ca\nsystemctl restart salt-minion\nsalt-call state.apply salt.minion\nsalt-call state.apply salt.minion\n")
 
 	lost := cfg01Node(t, nil, scheduled)
-	contains(t, lost.Agent(0, with(runCfg01, "--max-wait", "200ms")...), "restart of salt-minion did not come")
+	testkit.Contains(t, lost.Agent(0, with(runCfg01, "--max-wait", "200ms")...), "restart of salt-minion did not come")
 }

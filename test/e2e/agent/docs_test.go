@@ -24,7 +24,7 @@ func TestTheManualsPlanRuns(t *testing.T) {
 	m.Attach("a", dir+"/drive")
 	m.Write(map[string]string{"/plan.yaml": example, envPath: "SITE_NAME=web1\n"})
 	m.Play(script.Script{Rules: []script.Rule{{Call: "systemctl (enable|restart) nginx"}}})
-	contains(t, m.Agent(0, runPlan...), "first boot done")
+	testkit.Contains(t, m.Agent(0, runPlan...), "first boot done")
 	equal(t, m.Shell("cat /srv/www/index.html; stat -c %U /srv/www/index.html"), "Welcome to web1\nwww-data\n")
 	equal(t, strings.Join(calls(m, "apt-get"), ";"), "apt-get update;apt-get install nginx")
 }

@@ -29,12 +29,12 @@ func TestFromSkipForceAndDryRun(t *testing.T) {
 		m.Agent(status, with(runPlan, flags...)...)
 		return strings.ReplaceAll(strings.Join(m.Calls()[before:], " "), "docker ", "")
 	}
-	contains(t, m.Agent(0, with(runPlan, "--dry-run", "--skip", "two")...), "[2/5] one ... would run\n",
+	testkit.Contains(t, m.Agent(0, with(runPlan, "--dry-run", "--skip", "two")...), "[2/5] one ... would run\n",
 		"[3/5] two ... would skip: --skip")
 	equal(t, m.Has("/var/lib/cfgdrive") || m.Has(logPath), false)
-	contains(t, m.Agent(1, with(runPlan, "--from", "tree")...), `did you mean "three"?`)
-	contains(t, m.Agent(1, "status"), "no plan has run")
-	contains(t, m.Agent(2, "run", "--max-wait", "3"), "--help")
+	testkit.Contains(t, m.Agent(1, with(runPlan, "--from", "tree")...), `did you mean "three"?`)
+	testkit.Contains(t, m.Agent(1, "status"), "no plan has run")
+	testkit.Contains(t, m.Agent(2, "run", "--max-wait", "3"), "--help")
 
 	m.Play(script.Script{Rules: []script.Rule{{Call: "docker three", Times: 2, Status: 1}}})
 	equal(t, ran(1, "--from", "two"), "two three")
@@ -51,13 +51,13 @@ func TestAChangedPlanStartsOverUnlessTheNodeHasFinished(t *testing.T) {
 	m := planNode(t, threeSteps+"  - {name: four, fail: no}\n")
 	m.Agent(1, runPlan...)
 	m.Write(map[string]string{"/plan.yaml": threeSteps})
-	contains(t, m.Agent(0, runPlan...), "starting over with the changed plan")
+	testkit.Contains(t, m.Agent(0, runPlan...), "starting over with the changed plan")
 	m.Write(map[string]string{"/plan.yaml": threeSteps + "# again\n"})
-	contains(t, m.Agent(0, runPlan...), "the changed plan plan was not applied")
+	testkit.Contains(t, m.Agent(0, runPlan...), "the changed plan plan was not applied")
 	equal(t, len(calls(m, "docker one")), 2)
 
 	m.Write(map[string]string{"/var/lib/cfgdrive/journal.json": `{"format": 2}`})
-	contains(t, m.Agent(1, runPlan...), "has format 2")
+	testkit.Contains(t, m.Agent(1, runPlan...), "has format 2")
 	m.Agent(0, with(runPlan, "--force")...)
 }
 
@@ -73,12 +73,12 @@ func TestOnlyOneAgentRunsAndStatusFollowsIt(t *testing.T) {
 		until cfgdrive-agent status | grep -q 'is running'; do sleep 0.02; done
 		touch /open
 		cfgdrive-agent status --wait --json >/status.json`)
-	contains(t, out, "another agent is running here; follow it with `cfgdrive-agent status --wait`\nstatus 1",
+	testkit.Contains(t, out, "another agent is running here; follow it with `cfgdrive-agent status --wait`\nstatus 1",
 		"the agent was interrupted; resume with `cfgdrive-agent run`\nstatus 1")
 	var status agent.Status
 	testkit.Must(t, json.Unmarshal([]byte(m.Read("/status.json")), &status))
 	equal(t, string(status.State)+" "+status.Steps[1].Step+" "+string(status.Steps[1].State), "done gate ok")
-	contains(t, m.Agent(0, "status", "--junit"), `tests="2" failures="0" skipped="1"`, `<testcase name="gate"`)
+	testkit.Contains(t, m.Agent(0, "status", "--junit"), `tests="2" failures="0" skipped="1"`, `<testcase name="gate"`)
 }
 
 func TestADeadlineEndsACommandAndItsChildren(t *testing.T) {
@@ -87,7 +87,7 @@ func TestADeadlineEndsACommandAndItsChildren(t *testing.T) {
   - {name: daemon, run: {shell: "sleep 999 &"}}
   - {name: stuck, timeout: 2s, run: {shell: "sleep 998 & echo halfway; wait"}}
 `)
-	contains(t, m.Agent(1, runPlan...), "daemon ... ok",
+	testkit.Contains(t, m.Agent(1, runPlan...), "daemon ... ok",
 		"not finished within its timeout of 2s: sh: stopped at its deadline")
 	m.Shell(`for try in $(seq 500); do pgrep -fx "sleep 998" >/dev/null || exec pgrep -fx "sleep 999"; sleep 0.02; done; false`)
 }
@@ -108,8 +108,8 @@ steps:
 	m.Write(map[string]string{envPath: "PIN=4711\nREPO=http://me:url-pass@git.test/x\nUNDECLARED=other-value\nDB_PASSWORD=hunter2\n", "/seed": "from-a-file\n"})
 	shown := m.Agent(1, runPlan...) + m.Agent(1, "status") + m.Agent(1, "status", "--json") + m.Agent(0, "run", "--dry-run")
 	lacks(t, shown, secrets...)
-	contains(t, shown, "http://me:[hidden]@git.test/x")
-	contains(t, m.Read(logPath), secrets...)
+	testkit.Contains(t, shown, "http://me:[hidden]@git.test/x")
+	testkit.Contains(t, m.Read(logPath), secrets...)
 }
 
 func TestARebootInMidPlanCarriesOn(t *testing.T) {
@@ -122,8 +122,8 @@ steps:
 `)
 	m.Shell("mkdir -p /run/systemd/system")
 	m.Play(script.Script{Rules: []script.Rule{{Call: "systemctl start cfgdrive-reboot.service"}}})
-	contains(t, m.Agent(0, runPlan...), `first boot rebooting at step "restart"`)
-	contains(t, m.Read("/run/systemd/system/cfgdrive-reboot.service"), "After=cloud-final.service")
+	testkit.Contains(t, m.Agent(0, runPlan...), `first boot rebooting at step "restart"`)
+	testkit.Contains(t, m.Read("/run/systemd/system/cfgdrive-reboot.service"), "After=cloud-final.service")
 	m.Agent(0, runPlan...)
 	equal(t, len(calls(m, "systemctl start cfgdrive-reboot|docker|shutdown")), 1)
 	m.Shell("rm /plan.yaml; test ! -e /done; test -e /etc/systemd/system/multi-user.target.wants/cfgdrive-agent.service")

@@ -91,8 +91,8 @@ func TestADamagedDriveChangesNothing(t *testing.T) {
 		m := sandbox.New(t, "docker")
 		m.Attach("a", folder)
 		m.Shell("cd " + script.DiscsDir + "/a; " + damage)
-		contains(t, boot(m, boothook), "first boot failed", want, "status 1")
-		contains(t, m.Agent(1, "status", "--wait"), want)
+		testkit.Contains(t, boot(m, boothook), "first boot failed", want, "status 1")
+		testkit.Contains(t, m.Agent(1, "status", "--wait"), want)
 		equal(t, len(calls(m, "docker")), 0)
 		equal(t, len(calls(m, "mount")), len(calls(m, "umount")))
 	}
@@ -122,19 +122,19 @@ func TestLaterBootsAndLaterDrives(t *testing.T) {
 	}
 	m.Play(script.Script{Rules: []script.Rule{{Call: "docker (wrong|edited)", Status: 1}}})
 	first := swap("wrong")
-	contains(t, boot(m, first), `first boot failed at step "first"`, "resume with `cfgdrive-agent run`", "status 1")
+	testkit.Contains(t, boot(m, first), `first boot failed at step "first"`, "resume with `cfgdrive-agent run`", "status 1")
 
 	m.Shell("rm -r " + script.DiscsDir + "; echo WORD=edited >" + envPath)
-	contains(t, boot(m, first), "status 1")
+	testkit.Contains(t, boot(m, first), "status 1")
 
 	corrected := swap("corrected")
-	contains(t, m.Agent(0, "run"), "taking up drive", "first boot done")
+	testkit.Contains(t, m.Agent(0, "run"), "taking up drive", "first boot done")
 	m.Shell("echo WORD=kept >" + envPath)
 	equal(t, boot(m, corrected), "status 0\n")
 	equal(t, m.Read(envPath), "WORD=kept\n")
 
 	equal(t, boot(m, swap("late")), "status 0\n")
-	contains(t, m.Agent(0, "status"), "the new drive", "was not applied; apply it with `cfgdrive-agent run --force`")
+	testkit.Contains(t, m.Agent(0, "status"), "the new drive", "was not applied; apply it with `cfgdrive-agent run --force`")
 	equal(t, m.Read("/srv/site/ünï/page"), "corrected")
 	m.Agent(0, "run", "--force")
 	equal(t, m.Read("/srv/site/ünï/page"), "late")
@@ -151,11 +151,11 @@ func TestADriveFromAFileOutlastsTheOneThatCloudInitSees(t *testing.T) {
 	m := sandbox.New(t, "docker")
 	m.Play(script.Script{Rules: []script.Rule{{Call: "docker .*", Status: 1, Times: 2}}})
 	m.Attach("a", first)
-	contains(t, boot(m, boothook), "status 1")
+	testkit.Contains(t, boot(m, boothook), "status 1")
 
 	m.Attach("b", second)
 	m.Shell("mv " + script.DiscsDir + "/b /content; printf /content >/drive.iso")
-	contains(t, m.Agent(1, "run", "--drive", "drive.iso"), "taking up drive", `failed at step "first"`)
+	testkit.Contains(t, m.Agent(1, "run", "--drive", "drive.iso"), "taking up drive", `failed at step "first"`)
 	equal(t, m.Read("/usr/local/bin/cfgdrive-agent") == agent, true)
 	m.Shell("rm -r /content /drive.iso")
 	equal(t, boot(m, boothook), "status 0\n")

@@ -70,15 +70,6 @@ func calls(m *sandbox.Machine, pattern string) []string {
 	return slices.DeleteFunc(m.Calls(), func(call string) bool { return !wanted.MatchString(call) })
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -41,7 +41,7 @@ const changes = "docker|shutdown|systemctl (stop|restart)"
 func TestMirrorWithItsStacksUp(t *testing.T) {
 	t.Parallel()
 	m := mirrorNode(t, -time.Hour)
-	contains(t, m.Agent(0, "run", "--plan", "mirror"), "first boot done")
+	testkit.Contains(t, m.Agent(0, "run", "--plan", "mirror"), "first boot done")
 	equal(t, strings.Join(calls(m, changes), "\n"), "systemctl restart salt-minion\ndocker stack ls")
 	equal(t, m.Read("/etc/salt/minion.d/minion.conf"), "id: apt.lab.test\nmaster: 10.1.0.14\n")
 	equal(t, m.Has(doneFlag) && !m.Has("/etc/salt/pki/minion/minion_master.pub"), true)
@@ -68,7 +68,7 @@ docker stack deploy /etc/docker/compose/aptly/docker-compose.yml aptly`)
 func TestMirrorKeepsASwarmWhoseCertificateIsValid(t *testing.T) {
 	t.Parallel()
 	m := mirrorNode(t, 25*time.Hour, script.Rule{Call: "docker stack ls", Times: 1, Stdout: "NAME   SERVICES\n"})
-	contains(t, m.Agent(1, "run", "--plan", "mirror"), "docker shows no stacks")
+	testkit.Contains(t, m.Agent(1, "run", "--plan", "mirror"), "docker shows no stacks")
 	equal(t, m.Has("/var/lib/docker/swarm/certificates") && !m.Has(doneFlag), true)
-	contains(t, m.Agent(0, "run"), `resuming at step "list stacks"`, "first boot done")
+	testkit.Contains(t, m.Agent(0, "run"), `resuming at step "list stacks"`, "first boot done")
 }

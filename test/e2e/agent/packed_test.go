@@ -8,6 +8,7 @@ import (
 
 	"cfgdrive/test/sandbox"
 	"cfgdrive/test/standin/script"
+	"cfgdrive/test/testkit"
 )
 
 // packedRepositories puts formulas on the disc. The image has a newer one installed, and stale lists of
@@ -51,12 +52,12 @@ func TestRealAptInstallsThePackedFormulas(t *testing.T) {
 
 	// The run stops at the linux state, so that the test can do what purge_repos does there.
 	m.Play(script.Script{Pillar: fullPillar, Rules: []script.Rule{{Call: "salt-call.*linux.system.repo.*", Status: 1}}})
-	contains(t, m.Agent(1, runCfg01...), `failed at step "state linux"`)
+	testkit.Contains(t, m.Agent(1, runCfg01...), `failed at step "state linux"`)
 	equal(t, m.Shell("dpkg-query -W"), "helper\t1\nsalt-formula-a\t1\nsalt-formula-b\t1\n")
 	equal(t, m.Shell("ls /etc/apt/sources.list.d; rm /etc/apt/sources.list.d/*"), "mcp_formulas.list\n")
 	lacks(t, m.Read(logPath), "unsandboxed", "W: ")
 
 	m.Play(script.Script{Pillar: fullPillar})
 	m.Agent(0, runCfg01...)
-	contains(t, m.Shell("apt-get -qy install later; apt-cache policy salt-formula-c"), "Setting up later", "Candidate: 2")
+	testkit.Contains(t, m.Shell("apt-get -qy install later; apt-cache policy salt-formula-c"), "Setting up later", "Candidate: 2")
 }

@@ -75,7 +75,7 @@ func (c *command) finish(status int, texts ...string) string {
 	if c.ProcessState.ExitCode() != status {
 		c.t.Errorf("want status %d, got %v", status, err)
 	}
-	wantIn(c.t, c.output.String(), texts...)
+	testkit.Contains(c.t, c.output.String(), texts...)
 	if left := c.leftovers(); len(left) > 0 {
 		c.t.Errorf("left behind: %q", left)
 	}
@@ -92,13 +92,4 @@ func (c *command) leftovers() []string {
 		}
 	}
 	return left
-}
-
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
 }

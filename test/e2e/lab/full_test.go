@@ -59,7 +59,7 @@ func TestBridgeAndRunningOn(t *testing.T) {
 	run.await("first boot done; the guest runs on")
 	inside := []string{"nsenter", "--net", "--target", fmt.Sprint(run.Process.Pid)}
 	login := []string{"-F", "none", "-i", "ops", "-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "hostname"}
-	wantIn(t, testkit.Run(t, dir, slices.Concat(inside, ssh, login)...), "bridged")
+	testkit.Contains(t, testkit.Run(t, dir, slices.Concat(inside, ssh, login)...), "bridged")
 	testkit.Must(t, run.Process.Signal(os.Interrupt))
 	run.finish(0)
 }

@@ -93,18 +93,18 @@ func TestALabFromFirstBootToAChangedPlan(t *testing.T) {
 	onA := func(script string) string {
 		return testkit.Run(t, dir, slices.Concat(inside, strings.Fields(ssh), []string{script})...)
 	}
-	wantIn(t, run.await("a: first boot"), `failed at step "the broken one"`)
+	testkit.Contains(t, run.await("a: first boot"), `failed at step "the broken one"`)
 	const fetch = "import urllib.request as u; print(u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8080/hostname').read())"
-	wantIn(t, testkit.Run(t, dir, append(inside, "python3", "-c", fetch)...), `b'b\n'`)
+	testkit.Contains(t, testkit.Run(t, dir, append(inside, "python3", "-c", fetch)...), `b'b\n'`)
 	firstBoot := onA("sudo touch /mended; sudo cfgdrive-agent run >/dev/null 2>&1; cat /proc/sys/kernel/random/boot_id")
-	wantIn(t, run.await("a: first boot"), "done")
+	testkit.Contains(t, run.await("a: first boot"), "done")
 
 	again := slices.Concat(inside, cfgdrive, []string{"--again", "--drive", "a"})
 	addSteps("  - {name: a mistake, run: [ls, /no/such/file]}\n")
 	startProgram(t, dir, nil, again...).finish(1, "the other guest ... ok", `failed at step "a mistake"`)
 	addSteps("  - {name: put right, file: {path: /second, content: second}}\n")
 	startProgram(t, dir, nil, again...).finish(0, "put right ... ok", "first boot done")
-	wantIn(t, onA("cat /proc/sys/kernel/random/boot_id; sudo cat /second"), firstBoot, "second")
+	testkit.Contains(t, onA("cat /proc/sys/kernel/random/boot_id; sudo cat /second"), firstBoot, "second")
 	testkit.Must(t, run.Process.Signal(os.Interrupt))
 	run.finish(0, "b: first boot done")
 

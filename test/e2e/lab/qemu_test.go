@@ -40,7 +40,7 @@ func TestQEMUNeverOutlivesTheCommand(t *testing.T) {
 	dir := bareDisks(t)
 	args := bareArgs("idle.raw", "--accel", "tcg")
 	start(t, dir, append(args, "--wait", "--timeout", "1s", "--junit", "report.xml")...).finish(1, "timed out after 1s")
-	wantIn(t, testkit.ReadFile(t, dir, "report.xml"), `failures="1"`, "timed out")
+	testkit.Contains(t, testkit.ReadFile(t, dir, "report.xml"), `failures="1"`, "timed out")
 
 	testkit.WriteFiles(t, dir, map[string]string{"lab.yaml": "drives: [{hostname: a}, {hostname: b}]"})
 	args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "--hostname" || arg == "bare" }), "lab.yaml")

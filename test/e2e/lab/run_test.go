@@ -52,14 +52,14 @@ steps:
 	run.await("a visitor ...") // The plan waits for us, so the step was shown live.
 	facts := testkit.Run(t, dir, append(ssh, "-F", "none", "-i", "ops", "-o", "BatchMode=yes",
 		"hostname; ip route; cat /sys/class/net/*/address /sys/block/vda/size; ping -c 1 -W 60 198.51.100.126; touch visited")...)
-	wantIn(t, facts, "good\n", "default via 198.51.100.126 dev ens5", "52:54:00:00:00:02", "\n6291456\n", "1 received")
+	testkit.Contains(t, facts, "good\n", "default via 198.51.100.126 dev ens5", "52:54:00:00:00:02", "\n6291456\n", "1 received")
 	run.finish(0, `rebooting at step "restart"`, "after the restart ... ok", "first boot done")
 
-	wantIn(t, testkit.ReadFile(t, dir, "report.xml"), `failures="0"`, `name="a visitor"`, `name="after the restart"`)
-	wantIn(t, testkit.ReadFile(t, dir, "good.lab.example-console.log"), "reboot: Restarting system", "reboot: Power down")
-	wantIn(t, testkit.Run(t, dir, "stat", "-c", "%a %n", "kept,disk.qcow2", "good.lab.example-console.log"), "600 kept", "600 good")
+	testkit.Contains(t, testkit.ReadFile(t, dir, "report.xml"), `failures="0"`, `name="a visitor"`, `name="after the restart"`)
+	testkit.Contains(t, testkit.ReadFile(t, dir, "good.lab.example-console.log"), "reboot: Restarting system", "reboot: Power down")
+	testkit.Contains(t, testkit.Run(t, dir, "stat", "-c", "%a %n", "kept,disk.qcow2", "good.lab.example-console.log"), "600 kept", "600 good")
 	testkit.Run(t, dir, "qemu-img", "convert", "kept,disk.qcow2", "kept.raw")
-	wantIn(t, testkit.Run(t, dir, "debugfs", "-R", "cat /etc/finished", "kept.raw?offset=67108864"), "yes")
+	testkit.Contains(t, testkit.Run(t, dir, "debugfs", "-R", "cat /etc/finished", "kept.raw?offset=67108864"), "yes")
 	if after, err := os.Stat(args[2]); err != nil || !after.ModTime().Equal(image.ModTime()) {
 		t.Errorf("the image was written: %v", err)
 	}
@@ -83,7 +83,7 @@ steps:
 	defer guest.Slot(t)()
 
 	start(t, dir, args...).finish(1, "by uefi ... ok", `first boot failed at step "the broken one"`, "/no/such/file", "bad-console.log")
-	wantIn(t, testkit.ReadFile(t, dir, "report.xml"), `failures="1"`, `name="the broken one"`)
+	testkit.Contains(t, testkit.ReadFile(t, dir, "report.xml"), `failures="1"`, `name="the broken one"`)
 	if testkit.ReadFile(t, dir, "cloud.qcow2") != image {
 		t.Error("the image was written")
 	}

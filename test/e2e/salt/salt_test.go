@@ -19,11 +19,7 @@ const logPath = "/var/log/cfgdrive-agent.log"
 
 func expect(t *testing.T, out string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(out, part) {
-			t.Fatalf("%q is not in:\n%s", part, out)
-		}
-	}
+	testkit.Contains(t, out, parts...)
 	if strings.Contains(out, "s3cret") {
 		t.Fatalf("a secret is in:\n%s", out)
 	}

@@ -147,15 +147,6 @@ func equal[T comparable](t *testing.T, got, want T) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 const (
 	pair = `env: {RELEASE: one}
 drives:
@@ -241,7 +232,7 @@ func TestAChangedDriveIsPutOnlyWhenAsked(t *testing.T) {
 			equal(t, s.deploy(t.Context(), Options{}), "a unchanged\nb unchanged")
 
 			s.edit("hostname: a,", "hostname: a, env: {RELEASE: two},")
-			contains(t, s.deploy(t.Context(), Options{Restart: true}), "a failed drive.yaml:", "has changed", "--replace", "b unchanged")
+			testkit.Contains(t, s.deploy(t.Context(), Options{Restart: true}), "a failed drive.yaml:", "has changed", "--replace", "b unchanged")
 			equal(t, s.calls["a"], "look close")
 			equal(t, s.deploy(t.Context(), Options{Replace: true}), "a started\nb unchanged")
 			equal(t, s.deploy(t.Context(), Options{Replace: true}), "a unchanged\nb unchanged")
@@ -263,7 +254,7 @@ func TestAServerIsNotGivenToAnotherNodeUnasked(t *testing.T) {
 	s := newSite(t, pair)
 	s.deploy(t.Context(), Options{})
 	s.edit("hostname: a", "hostname: c")
-	contains(t, s.deploy(t.Context(), Options{}), "c failed", "this server was deployed as a")
+	testkit.Contains(t, s.deploy(t.Context(), Options{}), "c failed", "this server was deployed as a")
 }
 
 func TestAllMistakesAreReportedBeforeAnyContact(t *testing.T) {
@@ -275,7 +266,7 @@ func TestAllMistakesAreReportedBeforeAnyContact(t *testing.T) {
   - {hostname: e, target: "rack://e"}
 `)
 	got := s.deploy(t.Context(), Options{Identities: []string{s.path("plan.yaml")}, Wait: true})
-	contains(t, got, "drive.yaml:2:5: error: a has no target", "drive.yaml:3:27: error: the target is neither",
+	testkit.Contains(t, got, "drive.yaml:2:5: error: a has no target", "drive.yaml:3:27: error: the target is neither",
 		"drive.yaml:4:47: error: a drive in the format dir", "drive.yaml:5:27: error: c and d have the same server", "plan.yaml")
 	equal(t, strings.Contains(got, "swordfish"), false)
 	equal(t, len(s.calls), 0)
@@ -283,7 +274,7 @@ func TestAllMistakesAreReportedBeforeAnyContact(t *testing.T) {
 
 func TestOneServerAtTwoAddressesStopsTheRun(t *testing.T) {
 	s := newSite(t, pair+`  - {hostname: c, target: "rack://a/by-another-name"}`)
-	contains(t, s.deploy(t.Context(), Options{}), "drive.yaml:5:27: error: a and c have the same server")
+	testkit.Contains(t, s.deploy(t.Context(), Options{}), "drive.yaml:5:27: error: a and c have the same server")
 	equal(t, fmt.Sprint(s.calls), "map[a:look close b:look close c:look close]")
 }
 
@@ -291,7 +282,7 @@ func TestTwoRunsDoNotShareANode(t *testing.T) {
 	s := newSite(t, pair)
 	other := newStateFile(s.path("state"), "a")
 	testkit.Must(t, other.lock())
-	contains(t, s.deploy(t.Context(), Options{}), "a failed error: another deploy is at work", "b started")
+	testkit.Contains(t, s.deploy(t.Context(), Options{}), "a failed error: another deploy is at work", "b started")
 	other.unlock()
 	equal(t, s.deploy(t.Context(), Options{}), "a started\nb unchanged")
 }
@@ -309,7 +300,7 @@ func TestStateFiles(t *testing.T) {
 		s := newSite(t, pair)
 		state := newStateFile("state", "a")
 		s.write(state.path, text)
-		contains(t, s.deploy(t.Context(), Options{}), "a failed", want, "b started")
+		testkit.Contains(t, s.deploy(t.Context(), Options{}), "a failed", want, "b started")
 		equal(t, testkit.ReadFile(t, s.dir, state.path), text)
 	}
 }

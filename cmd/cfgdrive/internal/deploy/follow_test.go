@@ -123,7 +123,7 @@ func TestVerdictsOverSSH(t *testing.T) {
 			s := newSite(t, c.spec)
 			s.identity("site")
 			got := s.deploy(s.answer(c.answers...), Options{Wait: true})
-			contains(t, got, c.want)
+			testkit.Contains(t, got, c.want)
 			equal(t, got == "a done", c.want == "a done")
 		})
 	}
@@ -133,15 +133,15 @@ func TestTheKeyIsPinnedOnceTheHostShowsTheDrive(t *testing.T) {
 	s := newSite(t, lone)
 	equal(t, s.deploy(s.answer(theirs, ours, ours+ended), Options{Wait: true}), "a done")
 	calls := strings.Split(testkit.ReadFile(t, s.path("ssh.log")), "\n")
-	contains(t, calls[1], "StrictHostKeyChecking=accept-new", "-a -k -x", "-l ops -- 192.0.2.15 ")
-	contains(t, calls[2], "StrictHostKeyChecking=yes", "UserKnownHostsFile")
+	testkit.Contains(t, calls[1], "StrictHostKeyChecking=accept-new", "-a -k -x", "-l ops -- 192.0.2.15 ")
+	testkit.Contains(t, calls[2], "StrictHostKeyChecking=yes", "UserKnownHostsFile")
 	equal(t, s.deploy(t.Context(), Options{Wait: true}), "a unchanged")
 }
 
 func TestAFailedFirstBootStaysFailedUntilItIsSeenDone(t *testing.T) {
 	s := newSite(t, withPlan)
-	contains(t, s.deploy(s.answer(ours+agentSays("$BUILD", "failed")), Options{Wait: true}), "no space")
-	contains(t, s.deploy(t.Context(), Options{}), "a failed error: its first boot had failed")
+	testkit.Contains(t, s.deploy(s.answer(ours+agentSays("$BUILD", "failed")), Options{Wait: true}), "no space")
+	testkit.Contains(t, s.deploy(t.Context(), Options{}), "a failed error: its first boot had failed")
 	s.write("answers/00", strings.ReplaceAll(testkit.ReadFile(t, s.path("answers/00")), "failed", "done"))
 	equal(t, s.deploy(t.Context(), Options{Wait: true}), "a done")
 	equal(t, s.calls["a"], "look close")
@@ -161,8 +161,8 @@ func TestATimeoutEndsTheHoldAndIsAFailure(t *testing.T) {
 		}
 		return ctx.Err()
 	}
-	contains(t, s.deploy(t.Context(), Options{Wait: true, Timeout: time.Millisecond}), "first boot failed: timed out after 1ms")
-	contains(t, s.deploy(t.Context(), Options{Timeout: time.Millisecond}), "timed out after 1ms, while the node still needed")
+	testkit.Contains(t, s.deploy(t.Context(), Options{Wait: true, Timeout: time.Millisecond}), "first boot failed: timed out after 1ms")
+	testkit.Contains(t, s.deploy(t.Context(), Options{Timeout: time.Millisecond}), "timed out after 1ms, while the node still needed")
 }
 
 func TestHoldSeesTheSigns(t *testing.T) {
@@ -211,6 +211,6 @@ func TestAWrongIdentityIsFoundBeforeAnyContact(t *testing.T) {
 	s := newSite(t, withSecret)
 	s.identity("site")
 	s.identity("other")
-	contains(t, s.deploy(t.Context(), Options{Wait: true, Identities: []string{s.path("other")}}), "no --identity opens the drive of a")
+	testkit.Contains(t, s.deploy(t.Context(), Options{Wait: true, Identities: []string{s.path("other")}}), "no --identity opens the drive of a")
 	equal(t, len(s.calls), 0)
 }

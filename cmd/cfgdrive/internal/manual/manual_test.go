@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"cfgdrive/test/testkit"
+
 	"github.com/urfave/cli/v2"
 )
 
@@ -23,11 +25,7 @@ func sampleApp() *cli.App {
 
 func check(t *testing.T, text string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
+	testkit.Contains(t, text, parts...)
 	if strings.Contains(text, "unlisted") {
 		t.Errorf("a hidden command or flag shows in:\n%s", text)
 	}

@@ -117,7 +117,7 @@ func (l *lab) deploy(options deploy.Options) string {
 
 func (l *lab) want(options deploy.Options, parts ...string) {
 	l.t.Helper()
-	contains(l.t, l.deploy(options), parts...)
+	testkit.Contains(l.t, l.deploy(options), parts...)
 }
 
 func (l *lab) wantNoChange() {
@@ -125,15 +125,6 @@ func (l *lab) wantNoChange() {
 	changing := regexp.MustCompile(`(?m)^(vol-(create|upload|delete)|(un)?define|start|destroy|metadata|pool-refresh).*`)
 	if calls := changing.FindAllString(l.read("calls"), -1); calls != nil {
 		l.t.Errorf("it ran %q", calls)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
 	}
 }
 
@@ -152,7 +143,7 @@ func TestAFleetSharesOneUpload(t *testing.T) {
 	l.wantNoChange()
 	l.want(plainly, "a started\nb started\nc started")
 	equal(t, l.read("pool/cfgdrive-image-*"), l.read("disk.raw"))
-	contains(t, l.read("pool/cfgdrive-b-*.qcow2"), "<mode>0600</mode>", "<capacity>2097152<",
+	testkit.Contains(t, l.read("pool/cfgdrive-b-*.qcow2"), "<mode>0600</mode>", "<capacity>2097152<",
 		"<path>/a pool &amp; more/"+filepath.Base(l.find("pool/cfgdrive-image-*")))
 
 	l.want(deploy.Options{Replace: true}, "a unchanged\nb unchanged\nc unchanged")
@@ -176,7 +167,7 @@ func TestARunThatIsCutAnywhereIsPickedUp(t *testing.T) {
 			l.want(plainly, "a started")
 			equal(t, l.volumes(), loneVolumes)
 			equal(t, l.read("pool/cfgdrive-image-*"), l.read("disk.raw"))
-			contains(t, l.read("pool/*drive.img"), "config-2")
+			testkit.Contains(t, l.read("pool/*drive.img"), "config-2")
 			equal(t, filepath.Base(l.find("running/*")), l.domain().UUID)
 		})
 	}
@@ -284,7 +275,7 @@ ethernets:
 	equal(t, domain.NICs[2].Type, "user")
 	equal(t, domain.Disks[1].Target.Bus, "virtio")
 	equal(t, domain.Disks[1].ReadOnly != nil && domain.Disks[0].ReadOnly == nil, true)
-	contains(t, l.read("pool/*.qcow2"), "<capacity>1073741824<")
+	testkit.Contains(t, l.read("pool/*.qcow2"), "<capacity>1073741824<")
 }
 
 func TestAnInstallerGetsABlankDisk(t *testing.T) {
@@ -295,7 +286,7 @@ func TestAnInstallerGetsABlankDisk(t *testing.T) {
 	}
 	l.want(plainly, "a started")
 	equal(t, l.volumes(), "a-console.log a-drive.img a.qcow2")
-	contains(t, l.read("pool/*.qcow2"), "<capacity>429496729600<")
+	testkit.Contains(t, l.read("pool/*.qcow2"), "<capacity>429496729600<")
 	equal(t, strings.Contains(l.read("pool/*.qcow2"), "backingStore"), false)
 	disks := l.domain().Disks
 	equal(t, fmt.Sprint(disks[0].Serial, *disks[0].Boot, disks[1].Device, *disks[1].Boot), "s3z9{1}cdrom{2}")
@@ -314,7 +305,7 @@ func TestMistakesInTheSpec(t *testing.T) {
 `)
 	l.write("disk.vmdk", "KDMV")
 	got := l.deploy(plainly)
-	contains(t, got, "6:27: error: a libvirt URI ends in", "7:27: error: libvirt takes no password", "needs an image",
+	testkit.Contains(t, got, "6:27: error: a libvirt URI ends in", "7:27: error: libvirt takes no password", "needs an image",
 		"9:30: error: the image's own disk is larger", "10:26: error: the image cannot be uploaded")
 	equal(t, strings.Contains(got, "swordfish"), false)
 	equal(t, l.read("calls"), "")
@@ -394,6 +385,6 @@ func TestKeysAreOfferedAndWithdrawn(t *testing.T) {
 	l.want(plainly, "a started")
 	l.write("pool/cfgdrive-a-"+l.domain().UUID[:8]+keyMedium, "of a run that was killed")
 	l.want(deploy.Options{Wait: true, Identities: []string{l.path("site")}}, "a done")
-	contains(t, l.read("calls"), "drive.img --file", "attach-device --live")
+	testkit.Contains(t, l.read("calls"), "drive.img --file", "attach-device --live")
 	equal(t, l.volumes(), loneVolumes)
 }
