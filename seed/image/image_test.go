@@ -16,6 +16,9 @@ import (
 
 func TestEveryFormatReadsBackWithItsLateFile(t *testing.T) {
 	for _, name := range Names() {
+		if Named(name).Installs { // It needs an image and a kernel, which package installer's tests have.
+			continue
+		}
 		root, err := trees.Of(t, map[string]string{"early": "text"}).With("late", tree.NewLateFile(0o644))
 		testkit.Must(t, err)
 		content := Content{Root: root, Label: "config-2", Epoch: tree.DefaultEpoch, FillLate: func() error {
