@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"math/bits"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,7 +29,7 @@ type screen struct {
 	monitor *os.File
 	replies *json.Decoder
 	picture string
-	font    []byte
+	fonts   [][]byte
 }
 
 // attachScreen gives a QEMU that has not yet started a monitor to take pictures through.
@@ -45,13 +44,19 @@ func attachScreen(t testing.TB, qemu *exec.Cmd) *screen {
 	qemu.ExtraFiles = []*os.File{theirs}
 	qemu.Args = append(qemu.Args, "-chardev", "socket,id=monitor,fd=3", "-mon", "chardev=monitor,mode=control")
 
-	// The font is in the video BIOS. Its second character is a smiling face.
-	rom := []byte(testkit.ReadFile(t, "/usr/share/seabios/vgabios-stdvga.bin"))
-	face := bytes.Index(rom, []byte("\x00\x00\x7e\x81\xa5\x81\x81\xbd\x99\x81\x81\x7e\x00\x00\x00\x00"))
+	// Text mode has the video BIOS's font. A framebuffer has Linux's, which QEMU holds too.
+	fonts := [][]byte{fontIn(t, "/usr/share/seabios/vgabios-stdvga.bin"), fontIn(t, qemu.Path)}
+	return &screen{ours, json.NewDecoder(ours), filepath.Join(qemu.Dir, "screen.png"), fonts}
+}
+
+// fontIn finds a program's font by its second character, a smiling face.
+func fontIn(t testing.TB, path string) []byte {
+	program := []byte(testkit.ReadFile(t, path))
+	face := bytes.Index(program, []byte("\x00\x00\x7e\x81\xa5\x81\x81\xbd\x99\x81\x81\x7e\x00\x00\x00\x00"))
 	if face < 0 {
-		t.Fatal("the video BIOS has no font that we know")
+		t.Fatalf("%s has no font that we know", path)
 	}
-	return &screen{ours, json.NewDecoder(ours), filepath.Join(qemu.Dir, "screen.png"), rom[face-len(glyph{}):]}
+	return program[face-len(glyph{}):]
 }
 
 // ScreenShows reports whether the screen had this text, wherever its lines broke.
@@ -118,7 +123,7 @@ func (s *screen) read(picture image.Image) string {
 	for y := 0; y+len(glyph{}) <= size.Y; y += len(glyph{}) {
 		var line []byte
 		for x := 0; x+cellWidth <= size.X; x += cellWidth {
-			line = append(line, s.nearest(glyphAt(picture, x, y)))
+			line = append(line, s.character(glyphAt(picture, x, y)))
 		}
 		text.WriteString(strings.TrimRight(string(line), " ") + "\n")
 	}
@@ -138,18 +143,14 @@ func glyphAt(picture image.Image, left, top int) (g glyph) {
 	return g
 }
 
-// nearest allows for the few pixels in which the kernel's font differs from the BIOS's.
-func (s *screen) nearest(g glyph) (best byte) {
-	fewest := 8*len(g) + 1
-	for c := byte(' '); c <= '~'; c++ {
-		differences := 0
-		for y, row := range g {
-			differences += bits.OnesCount8(row ^ s.font[int(c)*len(g)+y])
-		}
-		if differences < fewest {
-			best = c
-			fewest = differences
+// character gives a question mark for what is not ASCII.
+func (s *screen) character(g glyph) byte {
+	for _, font := range s.fonts {
+		for c := byte(' '); c <= '~'; c++ {
+			if g == glyph(font[int(c)*len(g):]) {
+				return c
+			}
 		}
 	}
-	return best
+	return '?'
 }
