@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"cfgdrive/test/guest"
+	"cfgdrive/test/testkit"
 )
 
 // As through a BMC, whose virtual media is gone after the restart.
@@ -18,7 +19,7 @@ func TestFromVirtualMediaBesideADiskWithData(t *testing.T) {
 
 	install := server(guest.BIOS, cd, other, target)
 	install.StopAtReset = true
-	wantIn(t, guest.RunServer(t, install).Console, startsWriting, "install verifying 100%", "install done")
+	testkit.Contains(t, guest.RunServer(t, install).Console, startsWriting, "install verifying 100%", "install done")
 	wantSoundTable(t, target)
 
 	n.wantRunning(t, guest.RunServer(t, server(guest.BIOS, target, other)), guest.BIOS, target)

@@ -30,7 +30,7 @@ func (n *node) installWithMediumFirst(t *testing.T, firmware guest.Firmware, med
 	wantTimes(t, got.Console, startsWriting, 1)
 	// UEFI may skip the medium once, as the installer names the disk for the next boot.
 	_, lastBoot, _ := strings.Cut(got.Console, "first boot rebooting")
-	wantIn(t, lastBoot, startsOwnDisk)
+	testkit.Contains(t, lastBoot, startsOwnDisk)
 	return got
 }
 
@@ -68,7 +68,7 @@ func TestWipesOnceByUEFI(t *testing.T) {
 	hidden := server(guest.UEFI, medium, target)
 	hidden.FailAt = append(hidden.FailAt, startsWriting)
 	hidden.CutPowerAt = "Cloud-init v."
-	wantIn(t, guest.RunServer(t, hidden).Console, "install skipped", "already installed on /dev/nvme0n1")
+	testkit.Contains(t, guest.RunServer(t, hidden).Console, "install skipped", "already installed on /dev/nvme0n1")
 }
 
 func TestSecureBoot(t *testing.T) {
@@ -82,7 +82,7 @@ func TestSecureBoot(t *testing.T) {
 func wantNoTable(t *testing.T, disk guest.Disk) {
 	t.Helper()
 	out, _ := exec.Command("sfdisk", "--dump", disk.Path).CombinedOutput()
-	wantIn(t, string(out), "does not contain a recognized partition table")
+	testkit.Contains(t, string(out), "does not contain a recognized partition table")
 }
 
 func TestPowerCutWhileWriting(t *testing.T) {
@@ -99,7 +99,7 @@ func TestPowerCutWhileWriting(t *testing.T) {
 	wantNoTable(t, target)
 
 	got := guest.RunServer(t, s)
-	wantIn(t, got.Console, "half installed")
+	testkit.Contains(t, got.Console, "half installed")
 	wantTimes(t, got.Console, startsWriting, 1)
 	wantTimes(t, got.Console, startsOwnDisk, 0)
 	n.wantRunning(t, got, guest.UEFI, target)
@@ -125,7 +125,7 @@ func TestCfg01(t *testing.T) {
 	s.Timeout = 40 * time.Minute
 	got := guest.RunServer(t, s)
 
-	wantIn(t, got.Console, "packed formulas ... ok", "cfgdrive: first boot done")
+	testkit.Contains(t, got.Console, "packed formulas ... ok", "cfgdrive: first boot done")
 	wantTimes(t, got.Console, startsWriting, 1)
 	wantTimes(t, got.Console, "warned", 0)
 	got.Want(t, "hostname", "cfg01")

@@ -88,7 +88,7 @@ func server(firmware guest.Firmware, disks ...guest.Disk) guest.Server {
 // wantRunning compares nodeFacts with the server that should have been installed on target.
 func (n *node) wantRunning(t *testing.T, got guest.Result, firmware guest.Firmware, target guest.Disk) {
 	t.Helper()
-	wantIn(t, got.Console, "cfgdrive: first boot done")
+	testkit.Contains(t, got.Console, "cfgdrive: first boot done")
 	got.Want(t, "status", "status: done\nagent: 0")
 	got.Want(t, "datasource", n.datasource)
 	got.Want(t, "hostname", "metal1")
@@ -108,13 +108,4 @@ func wantRoot(t *testing.T, got guest.Result, target guest.Disk) {
 		t.Errorf("the root has %d MiB of the disk's %d", size, diskMiB)
 	}
 	wantSoundTable(t, target)
-}
-
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
 }

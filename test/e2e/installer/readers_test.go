@@ -29,7 +29,7 @@ func TestOtherProgramsReadIt(t *testing.T) {
 	run(`xorriso -osirrox on -indev "$0" -extract / iso
 		qemu-img convert -O raw "$1" image.raw
 		zstd --decompress --stdout iso/installer/image.raw.zst | cmp - image.raw`)
-	wantIn(t, run(`blkid --probe iso/installer/drive.img`), `LABEL="config-2"`, `TYPE="iso9660"`)
+	testkit.Contains(t, run(`blkid --probe iso/installer/drive.img`), `LABEL="config-2"`, `TYPE="iso9660"`)
 
 	// Signed files stay as they are. The image's ESP starts at 4 MiB.
 	run(`start=$(sfdisk --list --output Start,Type "$0" | awk '$2 == "EFI" { print $1 }')

@@ -26,7 +26,7 @@ func refusal(t *testing.T, firmware guest.Firmware, iso string, disks ...guest.D
 			t.Errorf("the screen lacks %q", said)
 		}
 	}
-	wantIn(t, got.Console, refused)
+	testkit.Contains(t, got.Console, refused)
 	return got.Console
 }
 
@@ -47,13 +47,13 @@ func TestRefusals(t *testing.T) {
 	t.Run("two matches", func(t *testing.T) {
 		t.Parallel()
 		console := refusal(t, guest.BIOS, iso, blankDisk(t, guest.AHCI, "DISK1"), blankDisk(t, guest.NVMe, "DISK2"))
-		wantIn(t, console, "matches 2 disks", "rule: serial=DISK1\n", "rule: serial=DISK2\n")
+		testkit.Contains(t, console, "matches 2 disks", "rule: serial=DISK1\n", "rule: serial=DISK2\n")
 	})
 	t.Run("no match", func(t *testing.T) {
 		t.Parallel()
 		console := refusal(t, guest.UEFI, iso,
 			blankDisk(t, guest.AHCI, "SATA"), usedDisk(t, guest.VirtioSCSI, "SCSI"), blankDisk(t, guest.NVMe, "NVME"))
-		wantIn(t, console, "matches no disk of the 3",
+		testkit.Contains(t, console, "matches no disk of the 3",
 			`4G, model "QEMU HARDDISK", serial "SATA", blank; rule: serial=SATA`,
 			`4G, model "QEMU HARDDISK", serial "SCSI", holds`, "rule: serial=SCSI",
 			`/dev/nvme0n1, 4G, model "QEMU NVMe Ctrl", serial "NVME", blank; rule: serial=NVME`)
@@ -62,13 +62,13 @@ func TestRefusals(t *testing.T) {
 		t.Parallel()
 		disk := blankDisk(t, guest.VirtioSCSI, "DISK")
 		testkit.Run(t, "", "mke2fs", "-q", "-F", "-t", "ext4", disk.Path)
-		wantIn(t, refusal(t, guest.BIOS, iso, disk), "holds data", "ext", "--wipe")
+		testkit.Contains(t, refusal(t, guest.BIOS, iso, disk), "holds data", "ext", "--wipe")
 	})
 	t.Run("4K sectors", func(t *testing.T) {
 		t.Parallel()
 		disk := blankDisk(t, guest.NVMe, "DISK")
 		disk.SectorSize = 4096
-		wantIn(t, refusal(t, guest.BIOS, iso, disk), "/dev/nvme0n1 has sectors of 4096 bytes")
+		testkit.Contains(t, refusal(t, guest.BIOS, iso, disk), "/dev/nvme0n1 has sectors of 4096 bytes")
 	})
 	t.Run("too small, and waits", func(t *testing.T) {
 		t.Parallel()
@@ -76,7 +76,7 @@ func TestRefusals(t *testing.T) {
 		testkit.Must(t, os.Truncate(disk.Path, 512<<20))
 		s := refusingServer(t, guest.BIOS, iso, disk)
 		s.CutPowerAt = nothingWritten + "\r\ncfgdrive: install disk" // It says it all again after a minute.
-		wantIn(t, guest.RunServer(t, s).Console, refused, "too small: it has 512 MiB")
+		testkit.Contains(t, guest.RunServer(t, s).Console, refused, "too small: it has 512 MiB")
 	})
 }
 
@@ -87,7 +87,7 @@ func TestDamagedPayload(t *testing.T) {
 
 	t.Run("spares data", func(t *testing.T) {
 		t.Parallel()
-		wantIn(t, refusal(t, guest.BIOS, iso, usedDisk(t, guest.AHCI, "DISK")), "the payload is damaged")
+		testkit.Contains(t, refusal(t, guest.BIOS, iso, usedDisk(t, guest.AHCI, "DISK")), "the payload is damaged")
 	})
 	// To read a slow medium only once, the installer checks as it writes where there is nothing to lose.
 	t.Run("leaves a blank disk unbootable", func(t *testing.T) {
@@ -96,7 +96,7 @@ func TestDamagedPayload(t *testing.T) {
 		s := server(guest.BIOS, guest.Disk{Path: iso, Bus: guest.SATACD}, disk)
 		s.FailAt = []string{refused, "install done"}
 		s.CutPowerAt = "`cfgdrive verify` checks it"
-		wantIn(t, guest.RunServer(t, s).Console, failed, "the payload is damaged")
+		testkit.Contains(t, guest.RunServer(t, s).Console, failed, "the payload is damaged")
 		wantNoTable(t, disk)
 	})
 }
