@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/internal/parallel"
 )
@@ -38,16 +39,12 @@ type entry struct {
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
-func wholeSectors(size int64) int64 {
-	return (size + payload.SectorSize - 1) &^ (payload.SectorSize - 1)
-}
-
 // skip notes a hole, for verify to zero.
 func (l *ledger) skip(offset, size int64) {
 	l.lock.Lock()
 	defer l.lock.Unlock()
 	if size > 0 {
-		l.holes = append(l.holes, payload.Extent{Offset: offset, Size: wholeSectors(size)})
+		l.holes = append(l.holes, payload.Extent{Offset: offset, Size: align.Up(size, payload.SectorSize)})
 	}
 }
 
@@ -79,7 +76,7 @@ func firstRun(data []byte) (length int, isHole bool) {
 }
 
 func (l *ledger) put(data []byte, offset int64) error {
-	size := wholeSectors(int64(len(data)))
+	size := align.Up(int64(len(data)), payload.SectorSize)
 	data = append(data, make([]byte, int(size)-len(data))...)
 	written := entry{payload.Extent{Offset: offset, Size: size}, checksum(data)}
 	l.lock.Lock()

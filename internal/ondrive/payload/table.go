@@ -9,6 +9,8 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+
+	"cfgdrive/internal/ondrive/align"
 )
 
 // A table is edited in place, so that partitions keep their numbers and every other byte that a loader or an fstab may
@@ -170,13 +172,11 @@ type Layout struct {
 	Number int    // of that partition, from 1
 }
 
-func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
-
-func partitionSize(driveSize int64) int64 { return roundUp(driveSize+StampSize, alignment) }
+func partitionSize(driveSize int64) int64 { return align.Up(driveSize+StampSize, alignment) }
 
 // SmallestDisk is the size that a disk needs for an image and a drive of these sizes.
 func SmallestDisk(imageSize, driveSize int64) int64 {
-	return roundUp(imageSize, alignment) + partitionSize(driveSize) + TailSize
+	return align.Up(imageSize, alignment) + partitionSize(driveSize) + TailSize
 }
 
 // Plan gives the drive a partition at the end of a disk, so that the image's last one can grow. An MBR ends at 2 TiB.
@@ -221,7 +221,7 @@ func Plan(head []byte, imageSize, driveSize, diskSize int64) (Layout, error) {
 	return layout, nil
 }
 
-func (t *table) backupSize() int64 { return roundUp(int64(len(t.entries)), SectorSize) + SectorSize }
+func (t *table) backupSize() int64 { return align.Up(int64(len(t.entries)), SectorSize) + SectorSize }
 
 // backup gives the place of the backup GPT, unless the header puts it where it cannot be.
 func (t *table) backup(imageSize int64) Extent {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"cfgdrive/internal/ondrive/align"
+
 	"github.com/ulikunitz/xz/lzma"
 )
 
@@ -57,7 +59,7 @@ func LinkGRUB(folder fs.FS, modules []string) (*BIOSLoader, error) {
 	}
 	le.PutUint32(unpacker[8:], uint32(len(packed)))
 	le.PutUint32(unpacker[12:], uint32(len(core)))
-	le.PutUint16(forDisks[loadUnit-4:], uint16(roundUp(int64(len(unpacker)+len(packed)), loadUnit)/loadUnit))
+	le.PutUint16(forDisks[loadUnit-4:], uint16(align.Up(int64(len(unpacker)+len(packed)), loadUnit)/loadUnit))
 	loader.Image = slices.Concat(forDiscs, forDisks, unpacker, packed)
 	return loader, nil
 }
@@ -114,7 +116,7 @@ func grubCore(kernel []byte, modules [][]byte) ([]byte, error) {
 		return nil, errors.New("it holds no code")
 	}
 	add := func(kind uint32, data []byte) {
-		size := roundUp(int64(len(data)), 4)
+		size := align.Up(int64(len(data)), 4)
 		objects = le.AppendUint32(le.AppendUint32(objects, kind), uint32(objectHeader+size))
 		objects = append(append(objects, data...), make([]byte, int(size)-len(data))...)
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"cfgdrive/internal/ondrive/align"
+
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 )
@@ -45,7 +47,7 @@ func (r *relabeler) findInInitrd(initrd *bufio.Reader) string {
 		case bytes.HasPrefix(start, []byte("07070")):
 			size, _ := strconv.ParseUint(string(start[54:62]), 16, 32)
 			nameSize, _ := strconv.ParseUint(string(start[94:102]), 16, 32)
-			memberSize := roundUp(headerSize+int64(nameSize), 4) + roundUp(int64(size), 4)
+			memberSize := align.Up(headerSize+int64(nameSize), 4) + align.Up(int64(size), 4)
 			if old := r.findInStream(io.LimitReader(initrd, memberSize)); old != "" {
 				return old
 			}

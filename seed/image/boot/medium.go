@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/image/partition"
 	"cfgdrive/seed/image/volume"
@@ -113,7 +114,7 @@ func (m Medium) mbr(c *catalog, sectors []int64) (sector, error) {
 	}
 	last := len(c.files) - 1
 	only.Bootable = true
-	only.Extent = volume.Extent{Offset: sectors[last] * iso.SectorSize, Size: roundUp(c.files[last].Size, loadUnit)}
+	only.Extent = volume.Extent{Offset: sectors[last] * iso.SectorSize, Size: align.Up(c.files[last].Size, loadUnit)}
 	table := partition.Table{Partitions: []partition.Partition{only}}
 	return mbr, table.Write(mbr, only.Offset+only.Size)
 }

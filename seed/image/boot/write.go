@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/seed/image/iso"
 	"cfgdrive/seed/image/partition"
 	"cfgdrive/seed/image/volume"
@@ -27,8 +28,6 @@ type carried struct {
 	partition.Partition
 	content *io.SectionReader
 }
-
-func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 // readHybrid decides what becomes of the base's partitions. The first will expose the filesystem.
 func (b *Base) readHybrid(m *mender, problems *diag.List) (err error) {
@@ -114,9 +113,9 @@ func (f *bootFile) relocateMBR(old, moved []byte, sector int64) {
 // fullSize adds to the filesystem's size the partitions that follow it and the GPT's backup.
 func (b *Base) fullSize(size int64) int64 {
 	for _, p := range b.carried {
-		size += roundUp(p.content.Size(), partitionAlignment)
+		size += align.Up(p.content.Size(), partitionAlignment)
 	}
-	return roundUp(size+partition.BackupSize, cylinder)
+	return align.Up(size+partition.BackupSize, cylinder)
 }
 
 func (b *Base) writePartitions(ctx context.Context, image io.WriterAt, end int64) (int64, error) {
@@ -125,10 +124,10 @@ func (b *Base) writePartitions(ctx context.Context, image io.WriterAt, end int64
 	table.Partitions[0].Extent = volume.Extent{Offset: iso.PartitionOffset, Size: end - iso.PartitionOffset}
 	var places []tree.Placement
 	for _, p := range b.carried {
-		p.Extent = volume.Extent{Offset: end, Size: roundUp(p.content.Size(), partition.SectorSize)}
+		p.Extent = volume.Extent{Offset: end, Size: align.Up(p.content.Size(), partition.SectorSize)}
 		table.Partitions = append(table.Partitions, p.Partition)
 		places = append(places, tree.Placement{File: tree.NewFileFrom(0o444, p.content, p.content.Size()), Offset: end})
-		end += roundUp(p.Size, partitionAlignment)
+		end += align.Up(p.Size, partitionAlignment)
 	}
 	if _, err := image.WriteAt([]byte{0}, size-1); err != nil {
 		return 0, err

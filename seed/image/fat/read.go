@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/seed/image/volume"
 )
 
@@ -81,7 +82,7 @@ func (r *reader) readHeader(size int64) (root []volume.Extent, err error) {
 		reserved:    int64(le.Uint16(boot[14:])) * sector,
 		tables:      int64(boot[16]),
 		tableSize:   int64(le.Uint16(boot[22:])) * sector,
-		rootSize:    roundUp(int64(le.Uint16(boot[17:]))*slotSize, sector),
+		rootSize:    align.Up(int64(le.Uint16(boot[17:]))*slotSize, sector),
 		clusterSize: int64(boot[13]) * sector,
 		bits:        16,
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"cfgdrive/internal/ondrive/align"
 )
 
 const (
@@ -19,19 +21,17 @@ const (
 	margin = 16 + cylinderSize/sectorSize
 )
 
-func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
-
 // fit finds the smallest clusters and the narrowest table that hold a root of rootBytes and the other nodes.
 func fit(rootBytes int64, nodes []*node) (g geometry, size int64, err error) {
 	const (
 		usualRoot, largestRoot = 512 * slotSize, 16384 * slotSize
 		maxClusters32          = 1<<28 - 16
 	)
-	g = geometry{reserved: sectorSize, tables: 2, rootSize: roundUp(rootBytes, usualRoot), bits: 32}
+	g = geometry{reserved: sectorSize, tables: 2, rootSize: align.Up(rootBytes, usualRoot), bits: 32}
 	for _, g.clusterSize = range []int64{512, 1024, 2048, 4096} {
 		g.clusters = 1
 		for _, n := range nodes {
-			g.clusters += roundUp(n.bytes, g.clusterSize) / g.clusterSize
+			g.clusters += align.Up(n.bytes, g.clusterSize) / g.clusterSize
 		}
 		if g.clusters <= maxClusters16-margin {
 			g.bits = 16
@@ -50,8 +50,8 @@ func fit(rootBytes int64, nodes []*node) (g geometry, size int64, err error) {
 	if g.clusters > maxClusters32-margin {
 		return g, 0, errors.New("the content exceeds the limit of 1 TiB for a FAT drive")
 	}
-	g.tableSize = roundUp((g.clusters+margin)*g.bits/8, sectorSize)
-	size = roundUp(g.offset(firstCluster+g.clusters), cylinderSize)
+	g.tableSize = align.Up((g.clusters+margin)*g.bits/8, sectorSize)
+	size = align.Up(g.offset(firstCluster+g.clusters), cylinderSize)
 	g.clusters = (size - g.offset(firstCluster)) / g.clusterSize
 	return g, size, nil
 }

@@ -25,6 +25,7 @@ import (
 	"sync"
 	"time"
 
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/seed/image/boot"
 	"cfgdrive/seed/image/iso"
@@ -63,7 +64,7 @@ func (n *Installer) Write(ctx context.Context, out Output, root *tree.Entry, dri
 	if err != nil {
 		return 0, err
 	}
-	driveAt := roundUp(imageAt+job.Image.Size, alignment)
+	driveAt := align.Up(imageAt+job.Image.Size, alignment)
 	drive.UUID = sync.OnceValue(func() iso.UUID { return installedUUID(job.Image, root) })
 	job.Drive.Size, err = iso.Write(ctx, io.NewOffsetWriter(out, driveAt), root, drive)
 	if err != nil {
@@ -97,8 +98,6 @@ func (n *Installer) Write(ctx context.Context, out Output, root *tree.Entry, dri
 		whole.Lookup(contentsPath).SetData(n.listContents(whole, mbr))
 	})
 }
-
-func roundUp(size, unit int64) int64 { return (size + unit - 1) / unit * unit }
 
 // installedUUID is the drive's, by which GRUB knows a disk that has this very drive and image. The instance id would
 // not do: it may be fixed, and says nothing of the image or of what is sealed.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/internal/ondrive/payload"
 	"cfgdrive/seed/image/iso"
 )
@@ -108,5 +109,5 @@ func (k *Kit) room() int64 {
 		programs := int64(len(k.efi.shim) + len(k.efi.grub))
 		size += ofEFIPartition + programs + programs/32 // and its tables
 	}
-	return roundUp(size, alignment)
+	return align.Up(size, alignment)
 }
