@@ -19,7 +19,7 @@ func completionCommand() *cli.Command {
 			if err := needArgs(c, 1, 1); err != nil {
 				return err
 			}
-			script, known := manual.Completion(c.App, c.Args().First())
+			script, known := manual.Completion(wholeApp(), c.Args().First())
 			if !known {
 				return usagef(c, "there are completions for bash, zsh and fish, not for %q", c.Args().First())
 			}
@@ -36,8 +36,15 @@ func manCommand() *cli.Command {
 			if err := needArgs(c, 0, 0); err != nil {
 				return err
 			}
-			_, err := fmt.Print(manual.Man(c.App, manClosing))
+			_, err := fmt.Print(manual.Man(wholeApp(), manClosing))
 			return err
 		},
 	}
+}
+
+// wholeApp has all commands. The one that is running has dropped the others.
+func wholeApp() *cli.App {
+	app := newApp()
+	app.Setup()
+	return app
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"os/signal"
-	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,9 +34,6 @@ func render(c *cli.Context) error {
 		return usagef(c, "%v", err)
 	}
 	signal.Reset() // There is nothing to clean up, so the first signal may end the run.
-	// Most of what a rendering makes lasts to its end, so the first collection can wait for 256 MiB.
-	// Over 20,000 hosts that saves about a sixth of the CPU time.
-	debug.SetGCPercent(6400)
 	read := jinja.Reader(textfile.ReadBytes)
 	vars, err := read.Vars(c.StringSlice("context")...)
 	if err != nil {

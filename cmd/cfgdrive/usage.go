@@ -69,7 +69,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	}
 	flags := slices.Clone(args[:start])
 	rest := []string{"--"}
-	var given []string
+	known := flagsByName(command)
+	given := map[cli.Flag]bool{}
 	for i := start; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" {
@@ -81,47 +82,56 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			continue
 		}
 		name, value, hasValue := strings.Cut(arg, "=")
-		takesValue, err := lookUpFlag(command, name)
+		flag := known[strings.TrimLeft(name, "-")]
 		switch {
-		case err != nil:
-			return nil, err
+		case flag == nil:
+			return nil, unknownFlag(command, name)
 		case name == "-h" || name == "--help":
 			return append(args[:start:start], name), nil
-		case takesValue && !hasValue:
+		case takesValue(flag) && !hasValue:
 			i++
 			if i == len(args) {
 				return nil, usageError{diag.Errorf(diag.Pos{}, "%s needs a value", name)}
 			}
 			arg += "=" + args[i]
-		case !takesValue && hasValue:
+		case !takesValue(flag) && hasValue:
 			arg = name + "=" + plainBool(value)
 		}
 		flags = append(flags, arg)
-		given = append(given, strings.TrimLeft(name, "-"))
+		given[flag] = true
 	}
-	dropUnusedSpecFlags(command, given)
+	dropUnused(app, args[1], command, given)
 	return append(flags, rest...), nil
 }
 
-// dropUnusedSpecFlags spares cli the spec keys that were not given, which have no default to offer. cli's time
-// grows with the square of a command's flags: without this, `check` of one cloud-config takes 20% more CPU time.
-func dropUnusedSpecFlags(command *cli.Command, given []string) {
-	isGiven := func(name string) bool { return slices.Contains(given, name) }
-	command.Flags = slices.DeleteFunc(command.Flags, func(flag cli.Flag) bool {
-		return isSpecFlag(flag) && !slices.ContainsFunc(flag.Names(), isGiven)
-	})
+// dropUnused spares cli the other commands, and the spec keys that were not given, which have no default to offer. cli
+// sorts the flags of all, in a time that grows with their square: without this, `check` of one cloud-config takes 30% more CPU time.
+func dropUnused(app *cli.App, chosen string, command *cli.Command, given map[cli.Flag]bool) {
+	app.Commands = []*cli.Command{app.Command(chosen)}
+	command.Flags = slices.DeleteFunc(command.Flags, func(flag cli.Flag) bool { return !given[flag] && isSpecFlag(flag) })
 }
 
-func lookUpFlag(command *cli.Command, written string) (takesValue bool, err error) {
-	var known []string
+func flagsByName(command *cli.Command) map[string]cli.Flag {
+	flags := make(map[string]cli.Flag, 2*len(command.Flags))
 	for _, flag := range append([]cli.Flag{cli.HelpFlag}, command.Flags...) {
-		if slices.Contains(flag.Names(), strings.TrimLeft(written, "-")) {
-			documented, ok := flag.(cli.DocGenerationFlag)
-			return ok && documented.TakesValue(), nil
+		for _, name := range flag.Names() {
+			flags[name] = flag
 		}
+	}
+	return flags
+}
+
+func takesValue(flag cli.Flag) bool {
+	documented, ok := flag.(cli.DocGenerationFlag)
+	return ok && documented.TakesValue()
+}
+
+func unknownFlag(command *cli.Command, written string) error {
+	known := []string{"--help"}
+	for _, flag := range command.Flags {
 		known = append(known, "--"+flag.Names()[0])
 	}
-	return false, usageError{diag.Errorf(diag.Pos{}, "unknown flag %s", written).
+	return usageError{diag.Errorf(diag.Pos{}, "unknown flag %s", written).
 		Fix("--help lists the flags of %s", command.Name).Suggest(written, known)}
 }
 

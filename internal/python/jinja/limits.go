@@ -95,6 +95,7 @@ func (m *meter) checkLimits() {
 	if m.first == nil {
 		m.first = now
 	}
+	m.first.memory = min(m.first.memory, now.memory) // The first reading may have counted garbage.
 	if now.memory-m.first.memory > maxMemory {
 		runtime.GC() // Only what is still held counts.
 		now = takeReading()

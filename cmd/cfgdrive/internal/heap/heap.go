@@ -1,15 +1,29 @@
-// Package heap tunes the garbage collector for a command that is over in moments.
+// Package heap tunes Go's memory for a command that is over in moments.
 package heap
 
 import (
 	"runtime"
 	"runtime/debug"
+	"time"
 )
 
-// CollectLate puts off the first collection from 4 MiB to 64, which most runs
-// never reach. After that one the collector works as usual. Without this,
-// rendering all nodes of the real model takes 45% more CPU time.
-func CollectLate() {
-	usual := debug.SetGCPercent(1600)
+// Tune puts off collecting from a heap of 4 MiB to one of size bytes, which most runs never fill. After that the collector works as usual.
+// Without this, rendering all nodes of the real model takes 45% more CPU time.
+func Tune(size int) {
+	const shortRun = 4 * time.Millisecond // It is over before large pages would pay.
+	const mostLarge = 128 << 20           // Their block counts against a template's limit for a moment.
+	usual := debug.SetGCPercent(-1)
+	time.AfterFunc(shortRun, func() {
+		askForLargePages(min(size, mostLarge))
+		collectAt(uint64(size), usual)
+	})
+}
+
+// collectAt sets the size of the heap at the next collection only.
+func collectAt(size uint64, usual int) {
+	const smallestHeap = 4 << 20 // The runtime scales this by the percentage too.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	debug.SetGCPercent(max(usual, int(100*size/max(stats.HeapAlloc, smallestHeap))))
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
