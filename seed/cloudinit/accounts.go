@@ -95,7 +95,7 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 	}
 	for _, pair := range users.Pairs {
 		if _, isFlag := pyyaml.ParseBool(pair.Value.Text); pair.Value.Kind == pyyaml.Map {
-			keyTable().keys["users"].keys["[]"].check(pair.Value, problems)
+			keyTable().key("users").key("[]").check(pair.Value, problems)
 		} else if !isFlag {
 			problems.Errorf(pair.Key.Pos, "users is a map here, so %.40q is taken for a user's name, and no such user is made",
 				pair.Key.Text).Under("users-shape").
@@ -110,7 +110,7 @@ func checkUsersShape(users *pyyaml.Node, problems *diag.List) {
 				"this item of users has no name, so its settings would go to the image's default user").Under("users-shape").
 				Fix("add `name:`, or remove the `- ` if these lines belong to the user above")
 			if len(users.Items) == 1 && len(entry.Pairs) > 0 &&
-				keyTable().keys["users"].keys["[]"].keys[entry.Pairs[0].Key.Text] != nil {
+				keyTable().key("users").key("[]").key(entry.Pairs[0].Key.Text) != nil {
 				problem.Severity = diag.Warning
 			}
 		}

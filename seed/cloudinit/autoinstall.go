@@ -64,7 +64,7 @@ func checkInstallerNetwork(settings *pyyaml.Node, problems *diag.List) {
 // isMisplaced reports whether a top-level key is one at which the installer stops.
 func isMisplaced(root *pyyaml.Node, key string) bool {
 	table := keyTable()
-	return root.Get("autoinstall") != nil && table.keys[key] == nil && table.keys["autoinstall"].keys[key] != nil
+	return root.Get("autoinstall") != nil && table.key(key) == nil && table.key("autoinstall").key(key) != nil
 }
 
 // installedConfig gives the cloud-config of the system that autoinstall sets up, if the cloud user can go there.

@@ -67,10 +67,10 @@ func (r *rule) checkAge(g *guest.Guest, pos diag.Pos, n *pyyaml.Node, problems *
 		problems.Warnf(pos, "only cloudbase-init reads %s", r.path).Under("unknown-key").Fix("write %s", r.path[len("set_"):])
 	}
 	for _, item := range n.Items {
-		r.keys["[]"].checkAge(g, item.Pos, item, problems)
+		r.key("[]").checkAge(g, item.Pos, item, problems)
 	}
 	for _, pair := range n.Pairs {
-		cmp.Or(r.keys[r.spelling(pair.Key.Text)], r.keys["*"]).checkAge(g, pair.Key.Pos, pair.Value, problems)
+		cmp.Or(r.key(r.spelling(pair.Key.Text)), r.key("*")).checkAge(g, pair.Key.Pos, pair.Value, problems)
 	}
 }
 

@@ -161,3 +161,13 @@ func TestAllowedTextIsPacked(t *testing.T) {
 		}
 	}
 }
+
+// The check looks for no missing key at the top, which spares it reading the whole table.
+func TestNoTopLevelKeyIsRequired(t *testing.T) {
+	root := keyTable()
+	for _, name := range root.names {
+		if root.key(name).required {
+			t.Errorf("%s is required", name)
+		}
+	}
+}

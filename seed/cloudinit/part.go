@@ -340,7 +340,7 @@ func hasBase64Start(line string) bool {
 
 func hasConfigKey(text []byte) bool {
 	for line := range bytes.Lines(text) {
-		if key, _, ok := bytes.Cut(line, []byte(":")); ok && keyTable().keys[string(key)] != nil {
+		if key, _, ok := bytes.Cut(line, []byte(":")); ok && keyTable().key(string(key)) != nil {
 			return true
 		}
 	}

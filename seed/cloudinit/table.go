@@ -3,85 +3,10 @@ package cloudinit
 import (
 	"slices"
 	"strings"
-	"sync"
 
-	"cfgdrive/assets/cloudconfig"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/python/pyyaml"
-	"cfgdrive/seed/guest"
 )
-
-// A rule is what the key table says of one place in a cloud-config.
-type rule struct {
-	path             string // as the table writes it: users[].name
-	kinds            []pyyaml.Kind
-	anyKind          bool
-	closed, required bool
-	words            []string
-	since            guest.Version    // the release that brought the key, if a guest may be older
-	keys             map[string]*rule // with "*" for any key, and "[]" for a list's items
-	names            []string
-}
-
-// keyTable is the rule for a whole cloud-config.
-var keyTable = sync.OnceValue(func() *rule {
-	kinds := map[string]pyyaml.Kind{
-		"text": pyyaml.String, "bool": pyyaml.Bool, "int": pyyaml.Int, "number": pyyaml.Float,
-		"list": pyyaml.List, "map": pyyaml.Map, "null": pyyaml.Null,
-	}
-	rules := map[string]*rule{"": {closed: true, anyKind: true}}
-	for _, table := range []string{cloudconfig.Keys, cloudconfig.Beyond, cloudconfig.Arrivals} {
-		for line := range strings.Lines(table) {
-			if line[0] != '#' {
-				path, fields, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-				ruleAt(rules, path).read(fields, kinds)
-			}
-		}
-	}
-	return rules[""]
-})
-
-// read takes what a line of the table says after its path.
-func (r *rule) read(fields string, kinds map[string]pyyaml.Kind) {
-	fields, words, _ := strings.Cut(fields, " =")
-	if words != "" {
-		r.words = strings.Split(words, ",")
-	}
-	for field := range strings.FieldsFuncSeq(fields, func(c rune) bool { return c == ' ' || c == ',' }) {
-		if kind, ok := kinds[field]; ok {
-			r.kinds = append(r.kinds, kind)
-		}
-		if release, ok := strings.CutPrefix(field, "since:"); ok {
-			r.since = guest.Version(release)
-		}
-		r.anyKind = r.anyKind || field == "any"
-		r.closed = r.closed || field == "closed"
-		r.required = r.required || field == "required"
-	}
-}
-
-func ruleAt(rules map[string]*rule, path string) *rule {
-	if rules[path] != nil {
-		return rules[path]
-	}
-	parentPath := path[:max(strings.LastIndexByte(path, '.'), 0)]
-	key := path[strings.LastIndexByte(path, '.')+1:]
-	if list, ok := strings.CutSuffix(path, "[]"); ok {
-		parentPath = list
-		key = "[]"
-	}
-	r := &rule{path: path}
-	parent := ruleAt(rules, parentPath)
-	if parent.keys == nil {
-		parent.keys = map[string]*rule{}
-	}
-	if key != "[]" && key != "*" {
-		parent.names = append(parent.names, key)
-	}
-	rules[path] = r
-	parent.keys[key] = r
-	return r
-}
 
 func (r *rule) takes(kind pyyaml.Kind) bool {
 	return r.anyKind || slices.Contains(r.kinds, kind) ||
@@ -124,9 +49,9 @@ func (r *rule) check(n *pyyaml.Node, problems *diag.List) {
 			Under("wrong-type").Fix("put it in quotes")
 	case n.Kind == pyyaml.Map:
 		r.checkMap(n, problems)
-	case n.Kind == pyyaml.List && r.keys["[]"] != nil:
+	case n.Kind == pyyaml.List && r.key("[]") != nil:
 		for _, item := range n.Items {
-			r.keys["[]"].check(item, problems)
+			r.key("[]").check(item, problems)
 		}
 	}
 }
@@ -137,10 +62,10 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 	for _, pair := range n.Pairs {
 		key := r.spelling(pair.Key.Text)
 		switch {
-		case r.keys[key] != nil && key != "[]":
-			r.keys[key].check(pair.Value, problems)
-		case r.keys["*"] != nil:
-			r.keys["*"].check(pair.Value, problems)
+		case r.key(key) != nil && key != "[]":
+			r.key(key).check(pair.Value, problems)
+		case r.key("*") != nil:
+			r.key("*").check(pair.Value, problems)
 		case r.path == "" && isMisplaced(n, key):
 			problems.Errorf(pair.Key.Pos, "%s is beside autoinstall and not under it, which stops the installer", key).
 				Under("autoinstall-misplaced").Fix("indent it, and all below it")
@@ -149,8 +74,11 @@ func (r *rule) checkMap(n *pyyaml.Node, problems *diag.List) {
 			misspelt = r.unknownKey(pair.Key, problems) || misspelt
 		}
 	}
+	if misspelt || r.path == "" { // No top-level key is required.
+		return
+	}
 	for _, key := range r.names {
-		if needed := r.keys[key]; needed.required && !misspelt && n.Get(key) == nil {
+		if needed := r.key(key); needed.required && n.Get(key) == nil {
 			problem := problems.Warnf(n.Pos, "%s lacks the key %q", r.name(), key).Under("missing-key").
 				Fix("add it, and check the indentation of the keys here")
 			essential := []string{
@@ -237,9 +165,9 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	switch meant := r.meantKey(key.Text); {
 	case r.path == "users[]" && key.Text == defaultUser:
 		problem.Fix("for the image's default user write `- default`, with no colon; its settings go under `user`")
-	case r.path == "autoinstall" && root.keys[key.Text] != nil && meant == "":
+	case r.path == "autoinstall" && root.key(key.Text) != nil && meant == "":
 		problem.Fix("cloud-config for the installed system goes under autoinstall's user-data")
-	case r != root && root.keys[key.Text] != nil && key.Text != "password" && key.Text != "ssh_keys" &&
+	case r != root && root.key(key.Text) != nil && key.Text != "password" && key.Text != "ssh_keys" &&
 		key.Text != "user" && meant == "":
 		problem.Fix("it is a top-level key: check its indentation")
 	case r.path == "autoinstall" && meant == "updates": // `update` is common, and its loss is harmless.
@@ -247,9 +175,9 @@ func (r *rule) unknownKey(key *pyyaml.Node, problems *diag.List) (misspelt bool)
 	case meant != "":
 		problem.Fix("did you mean %q?", meant).Severity = diag.Error
 		return true
-	case r == root && root.keys["users"].keys["[]"].keys[key.Text] != nil:
+	case r == root && root.key("users").key("[]").key(key.Text) != nil:
 		problem.Fix("it belongs in an item of users: check its indentation")
-	case r == root && root.keys["write_files"].keys["[]"].keys[key.Text] != nil:
+	case r == root && root.key("write_files").key("[]").key(key.Text) != nil:
 		problem.Fix("it belongs in an item of write_files: check its indentation")
 	}
 	return false

@@ -116,7 +116,7 @@ func checkVendorMap(root *pyyaml.Node, problems *diag.List) {
 	problem := problems.Warnf(root.Pos, `cloud-init ignores vendor-data that has no "cloud-init" key`).
 		Under("vendor-data-ignored").Fix(`write {"cloud-init": "#cloud-config\n..."}, or give a plain cloud-config file`)
 	if slices.ContainsFunc(root.Pairs, func(pair pyyaml.Pair) bool {
-		return keyTable().keys[pair.Key.Text] != nil && pair.Key.Text != "version" ||
+		return keyTable().key(pair.Key.Text) != nil && pair.Key.Text != "version" ||
 			diag.Nearest(pair.Key.Text, []string{"cloud-init"}) != ""
 	}) {
 		problem.Severity = diag.Error

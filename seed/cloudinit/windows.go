@@ -98,7 +98,7 @@ func (p *part) checkWindowsConfig(root *pyyaml.Node, problems *diag.List) {
 	checkWindowsKeys(root, windowsKeys, problems)
 	for _, key := range []string{"runcmd", "ntp", "groups"} {
 		if value := root.Get(key); value != nil {
-			keyTable().keys[key].check(value, problems)
+			keyTable().key(key).check(value, problems)
 		}
 	}
 	for _, file := range windowsFiles(root) {
