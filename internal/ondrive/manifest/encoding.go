@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -14,57 +13,61 @@ const lastLine = `"checksum":"%x"}` + "\n"
 // Marshal writes m as JSON, one entry to a line. The same input
 // must give the same drive, so the layout is spelled out and not left to an encoder.
 func (m *Manifest) Marshal() []byte {
-	const typicalLine = 176
 	sources, _ := json.Marshal(append([]Source{}, m.Sources...)) // Strings cannot fail.
-	var out bytes.Buffer
-	out.Grow(typicalLine * len(m.Entries))
-	fmt.Fprintf(&out, `{"format":%d,"id":`, max(m.Format, Version))
-	writeQuoted(&out, m.ID)
+	out := make([]byte, 0, len(sources)+m.room())
+	out = fmt.Appendf(out, `{"format":%d`, max(m.Format, Version))
+	out = appendField(out, `,"id":`, m.ID)
 	if m.Plan != "" {
-		out.WriteString(`,"plan":`)
-		writeQuoted(&out, m.Plan)
+		out = appendField(out, `,"plan":`, m.Plan)
 	}
 	if m.Builder != "" {
-		out.WriteString(`,"builder":`)
-		writeQuoted(&out, m.Builder)
+		out = appendField(out, `,"builder":`, m.Builder)
 	}
-	fmt.Fprintf(&out, ",\n\"sources\":%s,\n\"entries\":[", sources)
-	for i, entry := range m.Entries {
+	out = fmt.Appendf(out, ",\n\"sources\":%s,\n\"entries\":[", sources)
+	for i := range m.Entries {
 		if i > 0 {
-			out.WriteByte(',')
+			out = append(out, ',')
 		}
-		entry.writeLine(&out)
+		out = m.Entries[i].appendLine(out)
 	}
-	out.WriteString("\n],\n")
-	fmt.Fprintf(&out, lastLine, sha256.Sum256(out.Bytes()))
-	return out.Bytes()
+	out = append(out, "\n],\n"...)
+	return fmt.Appendf(out, lastLine, sha256.Sum256(out))
 }
 
-func (e Entry) writeLine(out *bytes.Buffer) {
-	out.WriteString("\n" + `{"path":`)
-	writeQuoted(out, e.Path)
-	out.WriteString(`,"type":"` + string(e.Type) + `","mode":"` + e.Mode.octal() + `"`)
+// room is about what the entries take.
+func (m *Manifest) room() int {
+	const aroundAll, aroundEach = 512, 72
+	room := aroundAll
+	for _, entry := range m.Entries {
+		room += aroundEach + len(entry.Path) + len(entry.SHA256) + len(entry.Target)
+	}
+	return room
+}
+
+func (e *Entry) appendLine(out []byte) []byte {
+	out = appendField(out, "\n"+`{"path":`, e.Path)
+	out = appendField(out, `,"type":`, string(e.Type))
+	out = appendField(out, `,"mode":`, e.Mode.octal())
 	switch e.Type {
 	case File:
-		out.WriteString(`,"size":` + strconv.FormatInt(e.Size, 10) + `,"sha256":`)
-		writeQuoted(out, e.SHA256)
+		out = strconv.AppendInt(append(out, `,"size":`...), e.Size, 10)
+		out = append(append(out, `,"sha256":"`...), e.SHA256...)
+		out = append(out, '"')
 	case Link:
-		out.WriteString(`,"target":`)
-		writeQuoted(out, e.Target)
+		out = appendField(out, `,"target":`, e.Target)
 	}
-	out.WriteByte('}')
+	return append(out, '}')
 }
 
-// writeQuoted leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.
-func writeQuoted(out *bytes.Buffer, text string) {
+// appendField leaves text as it is unless JSON demands an escape. json.Marshal alone would also rewrite &, < and >.
+func appendField(out []byte, key, text string) []byte {
+	out = append(out, key...)
 	for _, c := range []byte(text) {
 		if c < ' ' || c == '"' || c == '\\' {
 			quoted, _ := json.Marshal(text) // Strings cannot fail.
-			out.Write(quoted)
-			return
+			return append(out, quoted...)
 		}
 	}
-	out.WriteByte('"')
-	out.WriteString(text)
-	out.WriteByte('"')
+	out = append(append(out, '"'), text...)
+	return append(out, '"')
 }

@@ -59,7 +59,7 @@ func decode(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-// plainEntry reads what writeLine writes, if that has no escapes.
+// plainEntry reads what appendLine writes, if that has no escapes.
 func plainEntry(line string) (e Entry, plain bool) {
 	plain = !strings.Contains(line, `\`)
 	field := func(start, end string) (value string) {
