@@ -78,12 +78,24 @@ func isReference(value string) bool {
 	return isVariable || strings.HasPrefix(value, "$(") || strings.HasPrefix(value, "{{")
 }
 
+// keyMarks start the private keys that have no armor: age's, its plugins' and PuTTY's.
+var keyMarks = []string{"AGE-SECRET-KEY-", "AGE-PLUGIN-", "PuTTY-User-Key-File-"}
+
 // IsKeyFile reports whether text is that of a file of private keys, perhaps with certificates or comments.
 func IsKeyFile(text string) bool {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if strings.HasPrefix(line, "-----BEGIN ") && strings.Contains(line, privateKey) || strings.HasPrefix(line, "AGE-SECRET-KEY-") {
+		starts := func(mark string) bool { return strings.HasPrefix(line, mark) }
+		isArmored := starts("-----BEGIN ") || starts("---- BEGIN ")
+		if isArmored && strings.Contains(line, privateKey) || slices.ContainsFunc(keyMarks, starts) {
 			return true
 		}
 	}
 	return false
+}
+
+// MayBeKey reports whether text has the mark of a private key anywhere, in any letter case.
+func MayBeKey(text string) bool {
+	text = strings.ToUpper(text)
+	has := func(mark string) bool { return strings.Contains(text, strings.ToUpper(mark)) }
+	return has(privateKey) || slices.ContainsFunc(keyMarks, has)
 }

@@ -211,6 +211,15 @@ func TestACopyOfAPrivateKeyIsPrivate(t *testing.T) {
 	}
 	r.holds("/tree/README", 0o644, prose)
 	r.holds("/shared", 0o640, key)
+
+	for _, key := range []string{
+		"# created: 2026\nAGE-SECRET-KEY-1QQ\n", "\ufeffPuTTY-User-Key-File-3: ssh-ed25519\r\n",
+		"---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----\n", "-----BEGIN PGP PRIVATE KEY BLOCK-----\n",
+	} {
+		r := newRig(t, map[string]string{"/from": key})
+		r.repeat(&Copy{From: "/from", To: "/to"})
+		r.holds("/to", 0o600, key)
+	}
 }
 
 func TestCopyFailures(t *testing.T) {

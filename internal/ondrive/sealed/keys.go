@@ -10,21 +10,11 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"cfgdrive/internal/diag"
+	"cfgdrive/internal/secret"
 	"cfgdrive/internal/textfile"
 )
 
 // No message here quotes its input, or a library's words about it: it may be a private key.
-
-// IsPrivate reports whether text holds a private key of age or SSH.
-func IsPrivate(text string) bool {
-	upper := strings.ToUpper(text)
-	for _, mark := range []string{"AGE-SECRET-KEY-", "AGE-PLUGIN-", "PRIVATE KEY", "PUTTY-USER-KEY-FILE"} {
-		if strings.Contains(upper, mark) {
-			return true
-		}
-	}
-	return false
-}
 
 // IsRecipient tells a public key from the name of a file.
 func IsRecipient(text string) bool {
@@ -60,7 +50,7 @@ func ParseRecipients(at diag.Pos, raw []byte, problems *diag.List) (recipients [
 		switch {
 		case err == nil:
 			recipients = append(recipients, recipient)
-		case IsPrivate(line):
+		case secret.MayBeKey(line):
 			private = true
 			problems.Errorf(at, "this is a private key, and seal-to takes public ones").
 				Fix("give what `age-keygen -y FILE` prints, or the SSH key's .pub file")
@@ -140,19 +130,30 @@ func ParseIdentities(name string, raw []byte) (identities []age.Identity, err er
 // ReadIdentities reads the files that --identity names.
 func ReadIdentities(paths []string) (all []age.Identity, err error) {
 	for _, path := range paths {
-		if IsPrivate(path) {
-			return nil, diag.Errorf(diag.Pos{File: "--identity"}, "this takes the path of a file, not a key").
-				Fix("others on this machine can see a command's arguments: name a file, or /dev/stdin")
-		}
-		raw, err := textfile.ReadBytes(path)
+		file, err := ReadIdentityFile(path)
 		if err != nil {
 			return nil, err
 		}
-		identities, err := ParseIdentities(path, raw)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, identities...)
+		all = append(all, file.Keys...)
 	}
 	return all, nil
+}
+
+// IdentityFile is one file of --identity.
+type IdentityFile struct {
+	Text []byte
+	Keys []age.Identity
+}
+
+// ReadIdentityFile reads it only once, since it may be a pipe.
+func ReadIdentityFile(path string) (file IdentityFile, err error) {
+	if secret.MayBeKey(path) {
+		return file, diag.Errorf(diag.Pos{File: "--identity"}, "this takes the path of a file, not a key").
+			Fix("others on this machine can see a command's arguments: name a file, or /dev/stdin")
+	}
+	file.Text, err = textfile.ReadBytes(path)
+	if err == nil {
+		file.Keys, err = ParseIdentities(path, file.Text)
+	}
+	return file, err
 }

@@ -7,11 +7,11 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/parallel"
 	"cfgdrive/seed"
@@ -66,7 +66,7 @@ type Result struct {
 // Run gives a result for each node, or an error if no target has been changed because of a mistake in the request.
 func Run(ctx context.Context, options Options) ([]Result, error) {
 	// An installer can outgrow /tmp, which is often in memory.
-	scratch, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "cfgdrive-deploy-")
+	scratch, err := os.MkdirTemp(node.ScratchBase(), "cfgdrive-deploy-")
 	if err != nil {
 		return nil, err
 	}

@@ -179,7 +179,7 @@ func (f *sshFollower) showSteps(steps []console.Line) {
 
 // unseal goes on waiting if it cannot do its work, since the user may unseal the node, or vouch for it, meanwhile.
 func (f *sshFollower) unseal(ctx context.Context, host string, seen sighting) {
-	if f.identity.text == nil {
+	if f.identity.Text == nil {
 		f.tell("the drive is sealed, and no --identity was given")
 		return
 	}
@@ -190,7 +190,7 @@ func (f *sshFollower) unseal(ctx context.Context, host string, seen sighting) {
 	if seen.bySudo {
 		command = "sudo -n " + command
 	}
-	err := f.client.confide(ctx, host, command, f.identity.text)
+	err := f.client.confide(ctx, host, command, f.identity.Text)
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, errHostKey):

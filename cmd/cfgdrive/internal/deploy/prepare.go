@@ -142,7 +142,7 @@ func refuseShared(tasks []*task, id func(*task) string, problems *diag.List) {
 }
 
 // readDrive takes what the later stages need from the built medium.
-func (t *task) readDrive(sealedDigest []byte, identities []identity) error {
+func (t *task) readDrive(sealedDigest []byte, identities []sealed.IdentityFile) error {
 	d, err := drive.Open(t.Medium)
 	if err != nil {
 		return err
@@ -167,8 +167,8 @@ func (t *task) readDrive(sealedDigest []byte, identities []identity) error {
 	if !d.IsSealed() || len(identities) == 0 {
 		return nil
 	}
-	at := slices.IndexFunc(identities, func(offered identity) bool {
-		_, err := d.Keys(offered.keys)
+	at := slices.IndexFunc(identities, func(offered sealed.IdentityFile) bool {
+		_, err := d.Keys(offered.Keys)
 		return err == nil
 	})
 	if at < 0 {
@@ -188,4 +188,14 @@ func sumFile(path string) (string, error) {
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}
+
+func readIdentities(paths []string, problems *diag.List) (files []sealed.IdentityFile) {
+	for _, path := range paths {
+		file, err := sealed.ReadIdentityFile(path)
+		if !problems.Add(diag.Pos{File: "--identity"}, err) {
+			files = append(files, file)
+		}
+	}
+	return files
 }

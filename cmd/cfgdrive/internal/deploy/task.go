@@ -11,6 +11,7 @@ import (
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
+	"cfgdrive/internal/ondrive/sealed"
 	"cfgdrive/seed/spec"
 )
 
@@ -24,7 +25,7 @@ type task struct {
 
 	build          string // the full id of the drive that this run has built
 	userDataSHA256 string
-	identity       identity // empty unless the drive is sealed, and the user gave one
+	identity       sealed.IdentityFile // the one that opens the drive: a node is sent no other
 
 	server string // Look's id
 	state  *stateFile
@@ -264,5 +265,5 @@ func (t *task) follower() func(ctx context.Context, booted func()) console.Line 
 	if !t.hasConsole() {
 		return newSSHFollower(t).follow
 	}
-	return func(ctx context.Context, _ func()) console.Line { return t.machine.Follow(ctx, t.identity.keys) }
+	return func(ctx context.Context, _ func()) console.Line { return t.machine.Follow(ctx, t.identity.Keys) }
 }

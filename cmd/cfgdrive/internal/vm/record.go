@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/output"
 )
@@ -76,7 +77,7 @@ func readRecord(path string) (guests []runningGuest) {
 
 // findRunning joins each machine with its guest in another run, if those are running.
 func (l *lab) findRunning() (bool, error) {
-	entries, err := os.ReadDir(scratchBase())
+	entries, err := os.ReadDir(node.ScratchBase())
 	if err != nil {
 		return false, err
 	}
@@ -85,7 +86,7 @@ func (l *lab) findRunning() (bool, error) {
 		if !strings.HasPrefix(entry.Name(), scratchPrefix) {
 			continue
 		}
-		path := filepath.Join(scratchBase(), entry.Name(), recordName)
+		path := filepath.Join(node.ScratchBase(), entry.Name(), recordName)
 		for _, guest := range readRecord(path) {
 			if guest.Source == l.source() {
 				guest.record = path

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"cfgdrive/cmd/cfgdrive/internal/node"
 	"cfgdrive/cmd/cfgdrive/internal/vm/wire"
 	"cfgdrive/cmd/cfgdrive/internal/watch"
 	"cfgdrive/internal/diag"
@@ -76,7 +77,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if _, err := exec.LookPath("qemu-img"); err != nil {
 		return nil, needQEMU("QEMU is not installed: qemu-img is not in PATH", options.Request.Flags.Get(spec.Arch).Text)
 	}
-	scratch, err := os.MkdirTemp(scratchBase(), scratchPrefix)
+	scratch, err := os.MkdirTemp(node.ScratchBase(), scratchPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -107,9 +108,6 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 }
 
 const scratchPrefix = "cfgdrive-run-"
-
-// scratchBase is not /tmp, which is often in memory, as an overlay can outgrow that.
-func scratchBase() string { return cmp.Or(os.Getenv("TMPDIR"), "/var/tmp") }
 
 // start leaves the logs of an earlier run alone until every QEMU has accepted its arguments.
 func (l *lab) start(ctx context.Context) (record io.Closer, err error) {
