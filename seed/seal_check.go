@@ -52,7 +52,7 @@ func (d *Drive) checkClearPart() {
 			refuse(argument.Pos, "there is a credential on the kernel's command line", toEnv)
 		}
 	}
-	if at, found := credentialInPlan(d.Plan, d.Get(spec.Plan).Path()); found {
+	if at, found := credentialInPlan(d.Plan); found {
 		refuse(at, "there is a credential in the plan", "make it a variable, and give its value with `env`, which is sealed")
 	}
 }
@@ -148,7 +148,7 @@ func credentialInYAML(text []byte) (name string) {
 }
 
 // credentialInPlan looks at what is written out. Templates and a shell's variables only say where a value comes from.
-func credentialInPlan(p *plan.Plan, file string) (at diag.Pos, found bool) {
+func credentialInPlan(p *plan.Plan) (at diag.Pos, found bool) {
 	for _, variable := range p.Variables {
 		given := variable.Default.TextOrEmpty()
 		isSecret := variable.Secret || secret.Holds(variable.Name, given)
@@ -156,11 +156,7 @@ func credentialInPlan(p *plan.Plan, file string) (at diag.Pos, found bool) {
 			return variable.Default.Pos, true
 		}
 	}
-	document, err := pyyaml.Parse(file, p.Source)
-	if err != nil {
-		return at, false
-	}
-	node := findScalar(document.Root, nil, func(keys []string, value *pyyaml.Node) bool {
+	node := findScalar(p.Written, nil, func(keys []string, value *pyyaml.Node) bool {
 		name := keys[len(keys)-1]
 		if slices.Contains(keys, "pillar") || name == "key" { // These name a secret's place.
 			name = ""

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"cfgdrive/internal/secret"
 )
@@ -26,10 +27,11 @@ type Repository struct {
 }
 
 // sourceLine captures a line's type, options, URL and the rest.
-func sourceLine(line string) []string {
-	const pattern = `^(deb|deb-src)[ \t]+(?:\[([^]\n]*)\][ \t]*)?([^\s[]\S*:\S+)([ \t]+\S.*)$`
-	return regexp.MustCompile(pattern).FindStringSubmatch(line)
-}
+func sourceLine(line string) []string { return sourcePattern().FindStringSubmatch(line) }
+
+var sourcePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(deb|deb-src)[ \t]+(?:\[([^]\n]*)\][ \t]*)?([^\s[]\S*:\S+)([ \t]+\S.*)$`)
+})
 
 func (r *Repository) sources() (lines []string) {
 	for line := range strings.Lines(strings.Join(r.Lines, "\n")) {

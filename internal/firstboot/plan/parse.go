@@ -65,6 +65,7 @@ func Parse(file string, text []byte, problems *diag.List) *Plan {
 	p.plan = &Plan{
 		Name:         cmp.Or(top.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))),
 		Source:       text,
+		Written:      document.Root,
 		EnvPath:      cmp.Or(top.EnvPath, DefaultEnvPath),
 		SettingsPath: top.SettingsPath,
 		DoneFlag:     top.DoneFlag,

@@ -38,7 +38,8 @@ const (
 // Plan is a checked plan.
 type Plan struct {
 	Name         string
-	Source       []byte // to pack on the drive
+	Source       []byte       // to pack on the drive
+	Written      *pyyaml.Node // Source, parsed
 	EnvPath      string
 	SettingsPath string // a further env file, read where it exists
 	DoneFlag     string
