@@ -33,6 +33,7 @@ const keepOfModel = 8 << 20
 
 // assemble makes the drive's tree. It leaves d.root nil if a part is missing.
 func (j *Job) assemble(ctx context.Context, d *Drive) {
+	sealer := j.readSealer(d)
 	a := assembly{Drive: d, root: tree.NewDir(0o755), whole: true}
 	for _, p := range d.parts {
 		if !slices.Contains([]spec.Key{spec.Formulas, spec.FormulaPackages, spec.Image, spec.InstallerKernel}, p.key) {
@@ -51,7 +52,6 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 		fleet := inventory.Marshal(d.Seed.Hostname, j.hosts())
 		a.add(d.Get(spec.Plan).Pos, manifest.FleetPath, tree.NewFile(0o644, fleet))
 	}
-	sealer := j.readSealer(d)
 	if sealer != nil {
 		a.add(d.Pos, sealed.EnvPath, tree.NewFile(0o600, d.env.Marshal()))
 	}
@@ -69,23 +69,22 @@ func (j *Job) assemble(ctx context.Context, d *Drive) {
 	}
 	if sealer != nil {
 		d.sealing = &sealing{Sealer: sealer}
-		d.sealing.hidden, d.sealing.open = divide(a.root, forTheAgent)
+		if d.problems.Add(d.Pos, d.sealing.layOut(a.root, forTheAgent)) {
+			return
+		}
 	}
-	packed, err := d.packedTree(ctx, a.root)
-	if !d.problems.Add(d.Pos, err) {
-		d.format().CheckTree(packed, image.CheckOptions{Pos: d.Get(spec.Format).Pos}, &d.problems)
-	}
+	d.format().CheckTree(d.packedTree(a.root), image.CheckOptions{Pos: d.Get(spec.Format).Pos}, &d.problems)
 	if a.whole {
 		d.root = a.root
 	}
 }
 
 // packedTree is the drive's tree as an image holds it.
-func (d *Drive) packedTree(ctx context.Context, root *tree.Entry) (*tree.Entry, error) {
+func (d *Drive) packedTree(root *tree.Entry) *tree.Entry {
 	if d.sealing == nil {
-		return root, nil
+		return root
 	}
-	return d.sealing.layOut(ctx)
+	return d.sealing.packed
 }
 
 type assembly struct {
@@ -135,10 +134,11 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 	if p.key == spec.Model {
 		options.KeepAbsolute = isServiceClass
 	}
+	options.Lazy = p.key == spec.Add && j.inputs.uses[p.Path] == 1 && d.measuresWhilePacking()
 	key := fmt.Sprint(options.Outside, p.key == spec.Model, p.Path)
 	return j.inputs.trees.get(key, &d.problems, func(problems *diag.List) *tree.Entry {
 		j.inputs.note(spec.Value{Text: p.Path, Pos: p.Pos})
-		if p.key == spec.Model { // Its files are small, and the checks read them too.
+		if p.key == spec.Model && d.Has(spec.Plan) { // Its files are small, and the checks read them too.
 			options.Keep = j.inputs.reserve(keepOfModel)
 		}
 		root, err := tree.Scan(ctx, p.Path, options)
@@ -156,6 +156,12 @@ func (j *Job) scan(ctx context.Context, d *Drive, p part) *tree.Entry {
 	})
 }
 
+// measuresWhilePacking reports whether the sizes and modes of added files are first needed as they are written.
+// A plan's checks look at them, and so does what joins the drive to a base.
+func (d *Drive) measuresWhilePacking() bool {
+	return d.format().Measures && !d.Has(spec.Plan) && !d.Has(spec.Boot)
+}
+
 // isServiceClass recognises the links with which a model points at the formulas that the node installs.
 func isServiceClass(at string) bool { return strings.Contains("/"+at, "/classes/service/") }
 
@@ -170,7 +176,13 @@ func (in *inputs) reserve(size int64) int64 {
 
 func stripCredentials(root *tree.Entry, p part, problems *diag.List) error {
 	for at, entry := range root.All() {
-		if !entry.IsFile() || entry.Size > textfile.MaxSize || !source.HoldsCredentials(at) {
+		if !entry.IsFile() || !source.HoldsCredentials(at) {
+			continue
+		}
+		if err := entry.Measure(); err != nil {
+			return err
+		}
+		if entry.Size > textfile.MaxSize {
 			continue
 		}
 		text, err := entry.Bytes()
@@ -242,6 +254,7 @@ func (a *assembly) addSeedFiles() {
 // closeTop makes the top level root-only. What lies below keeps ordinary modes, since `rsync -a` carries them along.
 func (a *assembly) closeTop() {
 	for i, entry := range a.root.Children {
+		a.problems.Add(a.Pos, entry.Measure())
 		if !entry.IsLink() {
 			a.root.Children[i] = withPerm(entry, entry.Mode.Perm()&0o700)
 		}

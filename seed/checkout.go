@@ -34,7 +34,7 @@ func (j *Job) scanCheckout(ctx context.Context, d *Drive, p part) (part, *tree.E
 	if p.key == spec.Add && !checkout.IsTop() {
 		return p, j.scanWithIgnored(ctx, d, p, checkout)
 	}
-	key := fmt.Sprint(p.key, d.Has(spec.FollowLinks), dir)
+	key := fmt.Sprint(p.key, d.Has(spec.FollowLinks), p.Path)
 	packed := j.inputs.checkouts.get(key, &d.problems, func(problems *diag.List) (packed checkedOut) {
 		var tracked map[string]bool
 		var asking sync.WaitGroup

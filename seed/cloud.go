@@ -51,7 +51,7 @@ func (j *Job) readCloudInit(d *Drive) {
 	in, problems, seed := &j.inputs, &d.problems, &d.Seed
 	seed.Layout = d.layout()
 	seed.Guest = d.Guest
-	seed.InstanceID = d.instanceID
+	seed.InstanceID = d.givenID
 	seed.Name = d.Get(spec.Name).Text
 	seed.User = j.cloudUser(d)
 	seed.VendorData = loadForGuest(&in.vendorData, in, d, d.Get(spec.VendorData), cloudinit.LoadVendorDataFor)
@@ -97,10 +97,10 @@ func loadForGuest[V any](cache *shared[*V], in *inputs, d *Drive, file spec.Valu
 func (j *Job) readIdentity(d *Drive) {
 	d.Seed.Hostname = d.Get(spec.Hostname).Text
 	d.Seed.MetaData = j.inputs.metaData.file(&j.inputs, d.Get(spec.MetaData), &d.problems, cloudinit.LoadMetaData)
-	d.instanceID = d.Get(spec.InstanceID).Text
+	d.givenID = d.Get(spec.InstanceID).Text
 	if file := d.Seed.MetaData; file != nil {
 		d.Seed.Hostname = cmp.Or(d.Seed.Hostname, file.Hostname)
-		d.instanceID = cmp.Or(d.instanceID, file.InstanceID)
+		d.givenID = cmp.Or(d.givenID, file.InstanceID)
 	}
 	if id := d.Get(spec.InstanceID); id.IsSet() && !validInstanceID(id.Text) {
 		d.problems.Errorf(id.Pos, "%q cannot be an instance id", id.Text).Under("instance-id").

@@ -85,7 +85,7 @@ func (j *Job) readInstaller(ctx context.Context, d *Drive) {
 	d.problems.Add(kernel.Pos, ofKit)
 	d.installer = &installer.Installer{
 		Image: opened, Kit: kit, Disk: d.Get(spec.Disk).Text, Wipe: d.Has(spec.Wipe), KernelArgs: args,
-		InstanceID: func() string { return d.instanceID },
+		InstanceID: d.instanceID,
 	}
 }
 

@@ -70,10 +70,13 @@ func (d *Drive) lateData(id string, salt []byte) (data map[string][]byte, err er
 	if err != nil {
 		return nil, err
 	}
-	d.instanceID = cmp.Or(d.instanceID, id)
-	data[paths.MetaData], err = d.Seed.PackMetaData(d.instanceID)
+	d.id = id
+	data[paths.MetaData], err = d.Seed.PackMetaData(d.instanceID())
 	return data, err
 }
+
+// instanceID is known once the late files are filled.
+func (d *Drive) instanceID() string { return cmp.Or(d.givenID, d.id) }
 
 // listEntries also gives the indexes of the late files.
 func listEntries(root *tree.Entry) (entries []manifest.Entry, late []int) {
@@ -120,14 +123,18 @@ func (d *Drive) digest(root *tree.Entry, env []byte, sources []manifest.Source) 
 		line = append(line, 0)
 		line = append(line, entry.Target...)
 		line = append(line, 0, byte(entry.Mode>>24), byte(entry.Mode)) // the type and the permissions
-		line = append(line, entry.Sum[:]...)
+		sum := entry.Sum
+		if entry.Late { // It may have been filled once already, for its size.
+			clear(sum[:])
+		}
+		line = append(line, sum[:]...)
 		content.Write(line)
 	}
 	var origins []string // Their form decides the instance id. Packages are covered as files.
 	for _, s := range sources {
 		origins = append(origins, fmt.Sprintf("{%s %s %s %v %v %s}", s.Path, s.Address, s.Commit, s.Submodules, s.Refs, s.SHA256))
 	}
-	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.instanceID, origins)
+	fmt.Fprintf(content, "%x %q %q %q %v", d.Seed.Digest(), env, d.Seed.EnvPath, d.givenID, origins)
 	return content.Sum(nil)
 }
 
@@ -138,9 +145,7 @@ func (d *Drive) digest(root *tree.Entry, env []byte, sources []manifest.Source) 
 func (d *Drive) driveKey() (key []byte, err error) {
 	const rounds = 5000 // as in SHA-512 crypt
 	if s := d.sealing; s != nil {
-		if s.key == nil { // Later, the late files have sums too.
-			s.key = derive("sealed", d.digest(s.open, nil, nil))
-		}
+		s.key = derive("sealed", d.digest(s.open, nil, nil))
 		return s.key, nil
 	}
 	content := d.digest(d.root, d.env.Marshal(), d.sources)

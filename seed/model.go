@@ -16,10 +16,12 @@ import (
 	"cfgdrive/seed/tree"
 )
 
-// startModelScan lists the largest tree while the small inputs are read. The assembly reports its problems.
-func (j *Job) startModelScan(ctx context.Context, d *Drive) {
-	if p := d.part(spec.Model); p.Path != "" {
-		go j.scanCheckout(ctx, &Drive{Drive: d.Drive}, p)
+// startScans lists the model and the pipelines while the small inputs are read. The assembly reports their problems.
+func (j *Job) startScans(ctx context.Context, d *Drive) {
+	for _, key := range []spec.Key{spec.Model, spec.MkPipelines, spec.PipelineLibrary} {
+		if p := d.part(key); p.Path != "" {
+			go j.scanCheckout(ctx, &Drive{Drive: d.Drive}, p)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"cfgdrive/internal/progress"
 	"cfgdrive/seed/image"
 	"cfgdrive/seed/output"
+	"cfgdrive/seed/tree"
 )
 
 // Result describes one finished drive.
@@ -37,8 +38,8 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 		total += size
 		folders[filepath.Dir(d.Output)] = true
 	}
-	if slices.ContainsFunc(j.Drives, func(d *Drive) bool { return d.installer != nil }) {
-		total = 0 // An image's size is known only once it is packed.
+	if slices.ContainsFunc(j.Drives, func(d *Drive) bool { return d.installer != nil || !d.root.IsMeasured() }) {
+		total = 0 // The size is known only once all is packed.
 	}
 	j.Progress.Stage("packing", total)
 	results = make([]Result, len(j.Drives))
@@ -63,21 +64,12 @@ func (j *Job) pack(ctx context.Context, keep bool) (results []Result, err error)
 }
 
 func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, err error) {
-	ctx, stopSealing := context.WithCancel(ctx)
-	defer stopSealing()
-	content := image.Content{Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, Installer: d.installer}
-	content.Root, err = d.packedTree(ctx, d.root)
-	if err != nil {
-		return result, err
-	}
+	content := image.Content{Root: d.packedTree(d.root), Label: d.layout().Label(), Epoch: j.epoch, Base: d.base, Installer: d.installer}
 	content.FillLate = func() error {
 		if err := j.verdict(); err != nil {
 			return err
 		}
 		return d.fillLateFiles(content.Root)
-	}
-	if d.sealing != nil {
-		content.Plain = d.root
 	}
 	switch format := d.format(); {
 	case format.IsFolder():
@@ -94,20 +86,26 @@ func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, 
 	result.Hostname = d.Seed.Hostname
 	result.Path = d.Output
 	result.Format = d.format().Name
-	result.InstanceID = d.instanceID
+	result.InstanceID = d.instanceID()
 	result.Sources = append([]manifest.Source{}, d.sources...)
 	return result, nil
 }
 
 func packFolder(ctx context.Context, d *Drive, content image.Content, keep bool) (size int64, err error) {
-	if err := content.Complete(ctx); err != nil {
-		return 0, err
+	if keep {
+		err = d.format().WriteFolder(ctx, d.Output, content)
+	} else {
+		err = readAll(ctx, content)
 	}
 	_, size = content.Root.Totals()
-	if !keep {
-		return size, nil
+	return size, err
+}
+
+func readAll(ctx context.Context, content image.Content) error {
+	if err := tree.Load(ctx, content.Root.Files(), 0); err != nil {
+		return err
 	}
-	return size, d.format().WriteFolder(ctx, d.Output, content)
+	return content.FillLate()
 }
 
 // packFile gives a checksum only if the request asks for one.

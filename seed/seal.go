@@ -1,9 +1,6 @@
 package seed
 
 import (
-	"bufio"
-	"context"
-	"errors"
 	"io"
 	"sync"
 
@@ -12,6 +9,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/ondrive/sealed"
+	"cfgdrive/internal/secret"
 	"cfgdrive/seed/spec"
 	"cfgdrive/seed/tree"
 )
@@ -21,6 +19,7 @@ type sealing struct {
 	*sealed.Sealer
 	hidden *tree.Entry // what is encrypted
 	open   *tree.Entry // the rest, without the parts
+	packed *tree.Entry // open with the parts, which can be read once
 	key    []byte      // see driveKey
 }
 
@@ -34,7 +33,7 @@ func (j *Job) readSealer(d *Drive) *sealed.Sealer {
 		return sealed.ParseRecipients(diag.Pos{File: name}, raw, problems)
 	}
 	for _, given := range d.Settings[spec.SealTo] {
-		if sealed.IsRecipient(given.Text) || sealed.IsPrivate(given.Text) {
+		if sealed.IsRecipient(given.Text) || secret.MayBeKey(given.Text) {
 			recipients = append(recipients, sealed.ParseRecipients(given.Pos, []byte(given.Text), &d.problems)...)
 		} else {
 			recipients = append(recipients, j.recipients.file(&j.inputs, given, &d.problems, parseFile)...)
@@ -74,35 +73,35 @@ func divide(dir, marks *tree.Entry) (marked, others *tree.Entry) {
 	return marked, others
 }
 
-// layOut gives the tree that goes into the image. Its parts can be read once, and only until ctx ends.
-func (s *sealing) layOut(ctx context.Context) (*tree.Entry, error) {
+// layOut divides root, of which forTheAgent is to be hidden, and makes the tree that goes into the image.
+func (s *sealing) layOut(root, forTheAgent *tree.Entry) (err error) {
+	s.hidden, s.open = divide(root, forTheAgent)
 	// Enough parts for every core, none so small that its key costs more than its bytes, and none too large for FAT.
-	const wanted, smallest, largest = 64, 1 << 20, 1 << 30
+	const wanted, smallest, largest = 64, 2 << 20, 1 << 30
 	_, total := s.hidden.Totals()
 	limit := min(max(total/wanted, smallest), largest)
-	parts := []*partStream{}
+	var parts []*sealedPart
 	for at, entry := range s.hidden.All() {
-		if at == sealed.EnvPath {
+		if at == sealed.EnvPath || isImplied(entry) {
 			continue
 		}
-		listed := outline(at, entry)
-		room := sealed.Room(listed)
+		room := sealed.Room(outline(at, entry))
 		if len(parts) == 0 || parts[len(parts)-1].room+room > limit {
-			parts = append(parts, &partStream{ctx: ctx, sealer: s.Sealer})
+			parts = append(parts, &sealedPart{sealer: s.Sealer})
 		}
-		last := parts[len(parts)-1]
-		last.listed = append(last.listed, listed)
-		last.entries = append(last.entries, entry)
-		last.room += room
+		parts[len(parts)-1].add(at, entry, room)
 	}
-	root, err := s.open.With(sealed.IndexPath, tree.NewLateFile(0o644))
+	s.packed, err = s.open.With(sealed.IndexPath, tree.NewLateFile(0o644))
 	for i, part := range parts {
 		if err == nil {
-			root, err = root.With(sealed.PartPath(i+1), tree.NewFileFrom(0o644, part, s.Size(part.room)))
+			s.packed, err = s.packed.With(sealed.PartPath(i+1), tree.NewGeneratedFile(0o644, s.Size(part.room), part.write))
 		}
 	}
-	return root, err
+	return err
 }
+
+// isImplied picks the folders that tar makes by itself for what is in them. The index lists them all the same.
+func isImplied(entry *tree.Entry) bool { return len(entry.Children) > 0 && entry.Mode.Perm() == 0o755 }
 
 // index needs the sums of the hidden files.
 func (s *sealing) index(id string, sources []manifest.Source, env []byte) ([]byte, error) {
@@ -111,62 +110,30 @@ func (s *sealing) index(id string, sources []manifest.Source, env []byte) ([]byt
 	return s.Index(&contents, env)
 }
 
-// A partStream makes a part as it is read. One goroutine reads, hashes and encrypts
-// the files, while the reader's hashes and writes the result.
-type partStream struct {
-	ctx     context.Context
+// A sealedPart is the entries that go into one encrypted archive.
+type sealedPart struct {
 	sealer  *sealed.Sealer
-	listed  []manifest.Entry
+	paths   []string
 	entries []*tree.Entry
 	room    int64
-
-	start  sync.Once
-	pipe   *io.PipeReader
-	offset int64
 }
 
-// ReadAt takes only the bytes that come next, since the same key is never used twice.
-func (p *partStream) ReadAt(data []byte, offset int64) (int, error) {
-	if offset != p.offset {
-		return 0, errors.New("a sealed part can be read only once")
+func (p *sealedPart) add(at string, entry *tree.Entry, room int64) {
+	p.paths = append(p.paths, at)
+	p.entries = append(p.entries, entry)
+	p.room += room
+}
+
+var spareCopiers = sync.Pool{New: func() any { return new(tree.Copier) }}
+
+// write reads, hashes and encrypts the files.
+func (p *sealedPart) write(w io.Writer) error {
+	files := spareCopiers.Get().(*tree.Copier)
+	defer spareCopiers.Put(files)
+	defer files.Close()
+	listed := make([]manifest.Entry, len(p.entries))
+	for i, entry := range p.entries {
+		listed[i] = outline(p.paths[i], entry)
 	}
-	p.start.Do(p.run)
-	n, err := io.ReadFull(p.pipe, data)
-	p.offset += int64(n)
-	if p.offset == p.sealer.Size(p.room) {
-		if extra, _ := io.Copy(io.Discard, p.pipe); extra > 0 {
-			return 0, errors.New("a sealed part is longer than was planned")
-		}
-	}
-	return n, err
-}
-
-func (p *partStream) run() {
-	reader, writer := io.Pipe()
-	p.pipe = reader
-	stop := context.AfterFunc(p.ctx, func() { writer.CloseWithError(p.ctx.Err()) })
-	go func() {
-		defer stop()
-		writer.CloseWithError(p.write(writer))
-	}()
-}
-
-// partBuffers are handed from part to part.
-type partBuffers struct {
-	files tree.Copier
-	ahead *bufio.Writer // lets the two goroutines work at once
-}
-
-var spareBuffers = sync.Pool{New: func() any { return &partBuffers{ahead: bufio.NewWriterSize(nil, 512<<10)} }}
-
-func (p *partStream) write(w io.Writer) error {
-	buffers := spareBuffers.Get().(*partBuffers)
-	defer spareBuffers.Put(buffers)
-	defer buffers.files.Close()
-	buffers.ahead.Reset(w)
-	content := func(w io.Writer, i int) error { return buffers.files.Copy(w, p.entries[i]) }
-	if err := p.sealer.Write(buffers.ahead, p.listed, content); err != nil {
-		return err
-	}
-	return buffers.ahead.Flush()
+	return p.sealer.Write(w, listed, func(w io.Writer, i int) error { return files.Copy(w, p.entries[i]) })
 }

@@ -71,17 +71,18 @@ type Drive struct {
 	Plan     *plan.Plan   // nil without one
 	Forecast plan.Forecast
 
-	instanceID string
-	network    *network.Config
-	env        *envfile.Env
-	parts      []part
-	formulas   *formulaSet // nil without formula-packages
-	root       *tree.Entry
-	sealing    *sealing // nil without seal-to
-	base       *boot.Base
-	installer  *installer.Installer
-	sources    []manifest.Source
-	problems   diag.List
+	givenID   string // the instance id that the user chose, or ""
+	id        string // derived from the content
+	network   *network.Config
+	env       *envfile.Env
+	parts     []part
+	formulas  *formulaSet // nil without formula-packages
+	root      *tree.Entry
+	sealing   *sealing // nil without seal-to
+	base      *boot.Base
+	installer *installer.Installer
+	sources   []manifest.Source
+	problems  diag.List
 }
 
 // Prepare reads and checks all that the request names. The job is nil if the problems hold an error.
@@ -113,7 +114,7 @@ func gather(ctx context.Context, request Request) *Job {
 	j.refuseClashes(&j.problems)
 	j.fetch(ctx, &j.problems)
 	eachDrive(j.Drives, func(d *Drive) {
-		j.startModelScan(ctx, d)
+		j.startScans(ctx, d)
 		j.readFirstBoot(d)
 		j.findMaster(d)
 		j.readGuest(d)

@@ -4,13 +4,23 @@ package parallel
 import (
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // Cores is the number of workers that suits jobs which never wait.
-func Cores() int { return runtime.GOMAXPROCS(0) }
+func Cores() int { return runtime.GOMAXPROCS(0) - int(waiters.Load()) }
+
+var waiters atomic.Int32
+
+// AllowWaiter lets one goroutine run beside the workers that mostly waits in the kernel. Otherwise it would wait
+// for its turn after each call, and keep a core idle during the next.
+var AllowWaiter = sync.OnceFunc(func() {
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	waiters.Add(1)
+})
 
 // Try runs jobs 0 to count-1, starting them in that order, until one fails or ctx ends.
 // Workers are numbered from 0, so that each can keep a buffer of its own.

@@ -95,8 +95,11 @@ func (m *Meter) draw() {
 		return
 	}
 	line := m.label + " ..."
-	if total := m.total.Load(); total > 0 {
-		line = fmt.Sprintf("%s: %d%% of %s", m.label, min(m.done.Load(), total)*100/total, Size(total))
+	switch done, total := m.done.Load(), m.total.Load(); {
+	case total > 0:
+		line = fmt.Sprintf("%s: %d%% of %s", m.label, min(done, total)*100/total, Size(total))
+	case done > 0:
+		line = m.label + ": " + Size(done)
 	}
 	fmt.Fprintf(m.out, "%s%.79s", eraseLine, line)
 	m.shown = true

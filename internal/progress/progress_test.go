@@ -18,3 +18,15 @@ func TestMeterDrawsOneLineAndErasesIt(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestMeterCountsBytesWhereTheTotalIsUnknown(t *testing.T) {
+	var out strings.Builder
+	m := start(&out, "packing", time.Hour)
+	defer m.Stop()
+	m.draw()
+	m.Add(5 << 20)
+	m.draw()
+	if got := out.String(); got != eraseLine+"packing ..."+eraseLine+"packing: 5.0 MiB" {
+		t.Errorf("got %q", got)
+	}
+}

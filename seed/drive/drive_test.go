@@ -51,7 +51,7 @@ func write(t testing.TB, format drive.Format, label string, root *tree.Entry) st
 	t.Helper()
 	if format == drive.Dir {
 		dir := filepath.Join(t.TempDir(), "drive")
-		testkit.Must(t, output.Dir(t.Context(), dir, root, tree.DefaultEpoch))
+		testkit.Must(t, output.Dir(t.Context(), dir, root, tree.DefaultEpoch, func() error { return nil }))
 		return dir
 	}
 	return trees.Image(t, func(image io.WriterAt) (int64, error) {

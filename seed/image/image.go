@@ -4,7 +4,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -29,6 +28,7 @@ type Format struct {
 	TakesBase bool   // the drive can be added to a bootable ISO
 	Installs  bool   // it holds a disk image too, and writes both to a disk
 	OnePass   bool   // it writes all but the late files before it calls FillLate, and changes no entry but for its sum
+	Measures  bool   // it takes files whose sizes are not known yet
 
 	// CheckLabel refuses a volume label that the format's readers do not take.
 	CheckLabel func(label string) error
@@ -37,13 +37,16 @@ type Format struct {
 
 	// Write fills an empty image and returns its size.
 	Write func(ctx context.Context, image io.WriterAt, content Content) (int64, error)
-	// WriteFolder replaces the folder at path. The content must be completed first.
+	// WriteFolder replaces the folder at path.
 	WriteFolder func(ctx context.Context, path string, content Content) error
 }
 
 // formats has the default first.
 var formats = []Format{
-	{Name: "iso", Extension: ".iso", TakesBase: true, OnePass: true, CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO},
+	{
+		Name: "iso", Extension: ".iso", TakesBase: true, OnePass: true, Measures: true,
+		CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO,
+	},
 	{Name: "vfat", Extension: ".img", CheckLabel: anyLabel, CheckTree: checkFAT, Write: writeFAT},
 	{Name: "dir", CheckLabel: anyLabel, CheckTree: anyTree, WriteFolder: writeFolder},
 	{Name: "ironic", Extension: ".iso.gz.b64", CheckLabel: checkIronicLabel, CheckTree: checkIronic, Write: writeIronic},
@@ -101,23 +104,8 @@ type Content struct {
 	File      *os.File             // under the image, for a format that reads back; nil if nothing is kept
 
 	// FillLate gives the late files their data, once all others have their sums. It is nil if there are none.
+	// Called before that, it gives them data of the right sizes.
 	FillLate func() error
-
-	// Plain is set if Root has encrypted files, which get their sums only as they are written, once. It is what they
-	// are made from. Once its files have their sums, FillLate gives the right sizes, and may be called again later.
-	Plain *tree.Entry
-}
-
-// Complete hashes the files and fills in the late ones, for a format that must know every size before it starts.
-func (c Content) Complete(ctx context.Context) error {
-	const keepInMemory = 16 << 20
-	if err := tree.Load(ctx, cmp.Or(c.Plain, c.Root).Files(), keepInMemory); err != nil {
-		return err
-	}
-	if c.FillLate == nil {
-		return nil
-	}
-	return c.FillLate()
 }
 
 func anyLabel(string) error { return nil }
@@ -150,19 +138,9 @@ func checkFAT(root *tree.Entry, options CheckOptions, problems *diag.List) {
 }
 
 func writeFAT(ctx context.Context, image io.WriterAt, content Content) (int64, error) {
-	if err := content.Complete(ctx); err != nil {
-		return 0, err
-	}
-	options := fat.Options{Label: content.Label, Epoch: content.Epoch}
-	if content.Plain != nil {
-		options.FillLate = content.FillLate
-	}
-	return fat.Write(ctx, image, content.Root, options)
+	return fat.Write(ctx, image, content.Root, fat.Options{Label: content.Label, Epoch: content.Epoch, FillLate: content.FillLate})
 }
 
 func writeFolder(ctx context.Context, path string, content Content) error {
-	if content.Plain != nil {
-		return output.DirWithLate(ctx, path, content.Root, content.Epoch, content.FillLate)
-	}
-	return output.Dir(ctx, path, content.Root, content.Epoch)
+	return output.Dir(ctx, path, content.Root, content.Epoch, content.FillLate)
 }

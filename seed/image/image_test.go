@@ -1,9 +1,14 @@
 package image
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -44,7 +49,6 @@ func store(t *testing.T, format Format, content Content) (path string) {
 		t.Errorf("%s is taken for the wrong kind of output", path)
 	}
 	if format.IsFolder() {
-		testkit.Must(t, content.Complete(t.Context()))
 		testkit.Must(t, format.WriteFolder(t.Context(), path, content))
 		return path
 	}
@@ -54,6 +58,27 @@ func store(t *testing.T, format Format, content Content) (path string) {
 	_, err = format.Write(t.Context(), file, content)
 	testkit.Must(t, err)
 	return path
+}
+
+func TestIronicBytesDependOnNeitherCoresNorTheClock(t *testing.T) {
+	image := ironicImage{image: bytes.Repeat(trees.Noise(0, 20_000), 300)}
+	encode := func(cores int) string {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		var text strings.Builder
+		testkit.Must(t, image.encode(&text))
+		return text.String()
+	}
+	text := encode(1)
+	if encode(8) != text {
+		t.Error("eight cores give other bytes than one")
+	}
+	packed, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
+	testkit.Must(t, err)
+	unpacked, err := io.ReadAll(packed)
+	testkit.Must(t, err)
+	if !packed.ModTime.IsZero() || !bytes.Equal(unpacked, image.image) {
+		t.Errorf("it unpacks to %d bytes of %v", len(unpacked), packed.ModTime)
+	}
 }
 
 func TestIronicLimitIsExact(t *testing.T) {

@@ -7,8 +7,9 @@ import (
 	"encoding/base64"
 	"io"
 	"sync"
+	"time"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/pgzip"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/tree"
@@ -48,7 +49,7 @@ func checkIronic(root *tree.Entry, options CheckOptions, problems *diag.List) {
 
 func gzippedSize(files []*tree.Entry) int64 {
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
+	writer := pgzip.NewWriter(&packed)
 	for _, file := range files {
 		if !file.Late {
 			data, _ := file.Bytes()   // Writing reports a file that cannot be read.
@@ -61,7 +62,9 @@ func gzippedSize(files []*tree.Entry) int64 {
 
 // writeIronic writes an ISO, gzipped and in base64.
 func writeIronic(ctx context.Context, image io.WriterAt, content Content) (int64, error) {
-	var unpacked ironicImage
+	const perEntry = 4 << 10 // for its records and padding
+	count, size := content.Root.Totals()
+	unpacked := ironicImage{image: make([]byte, 0, min(size+int64(count)*perEntry, IronicLimit))}
 	if _, err := writeISO(ctx, &unpacked, content); err != nil {
 		return 0, err
 	}
@@ -94,7 +97,8 @@ func (i *ironicImage) WriteAt(data []byte, offset int64) (int, error) {
 func (i *ironicImage) encode(w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	text := base64.NewEncoder(base64.StdEncoding, buffered)
-	packed := gzip.NewWriter(text)
+	packed := pgzip.NewWriter(text)
+	packed.ModTime = time.Unix(0, 0) // No time. pgzip would make a date in 2042 of the zero value.
 	if _, err := packed.Write(i.image); err != nil {
 		return err
 	}

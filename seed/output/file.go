@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/tree"
@@ -18,7 +17,7 @@ type Pending struct {
 	*os.File
 	path, temporary string
 	named           bool
-	written         atomic.Int64
+	syncer          *syncer
 }
 
 // CheckFile refuses a path that File must not replace, such as a device.
@@ -46,6 +45,7 @@ func create(path string) (*Pending, error) {
 	if err != nil {
 		return nil, Failure(path, err)
 	}
+	p.syncer = newSyncer(p.Sync)
 	return p, nil
 }
 
@@ -75,15 +75,15 @@ func Failure(path string, err error) error {
 	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
 }
 
-// WriteAt sends every few megabytes on their way to the disk, so that the final sync has little left to wait for.
-// Without that, a drive of 1 GiB takes 50% longer.
+// WriteAt sends every few megabytes on their way, so that the disk has work waiting when a sync ends.
 func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
 	const stride = 4 << 20 // The disk takes large requests faster.
 	if _, err := p.File.WriteAt(data, offset); err != nil {
 		return 0, Failure(p.path, err)
 	}
-	total := p.written.Add(int64(len(data)))
-	if total%stride < int64(len(data)) {
+	size := int64(len(data))
+	total := p.syncer.wrote(size)
+	if total%stride < size {
 		startWriteback(p.File)
 	}
 	return len(data), nil
@@ -92,7 +92,7 @@ func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
 func (p *Pending) commit() error {
 	steps := []func() error{
 		func() error { return p.Chmod(0o600) }, // whatever the umask
-		p.Sync, p.name, p.Close,
+		p.syncer.finish, p.name, p.Close,
 		func() error { return os.Rename(p.temporary, p.path) },
 	}
 	for _, step := range steps {

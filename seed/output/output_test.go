@@ -107,21 +107,22 @@ func TestFailedBatchTakesBackOnlyNewEmptyFolders(t *testing.T) {
 func TestDirReplacesAnEarlierDriveWholeOrNotAtAll(t *testing.T) {
 	t.Chdir(t.TempDir())
 	testkit.Must(t, CheckDir("out"))
+	noLate := func() error { return nil }
 	listing := manifest.Manifest{Entries: []manifest.Entry{
 		{Path: "cfgdrive", Type: manifest.Dir, Mode: 0o755},
 		{Path: "link", Type: manifest.Link, Mode: 0o777, Target: "cfgdrive"},
 	}}
 	earlier := trees.Of(t, map[string]string{manifest.Path: string(listing.Marshal()), "link": "-> cfgdrive"})
-	testkit.Must(t, Dir(t.Context(), "out", earlier, tree.DefaultEpoch))
+	testkit.Must(t, Dir(t.Context(), "out", earlier, tree.DefaultEpoch, noLate))
 	testkit.Must(t, CheckDir("out"))
 
 	unwritable := trees.Of(t, map[string]string{strings.Repeat("n", 300): ""})
-	wantError(t, Dir(t.Context(), "out", unwritable, tree.DefaultEpoch), "out: error: cannot write it: file name too long")
-	wantError(t, Dir(t.Context(), "missing/out", earlier, tree.DefaultEpoch), "missing/out: error: cannot write it")
+	wantError(t, Dir(t.Context(), "out", unwritable, tree.DefaultEpoch, noLate), "out: error: cannot write it: file name too long")
+	wantError(t, Dir(t.Context(), "missing/out", earlier, tree.DefaultEpoch, noLate), "missing/out: error: cannot write it")
 	trees.Same(t, trees.ListFolder(t, "out"), trees.List(t, earlier))
 
 	later := trees.Of(t, map[string]string{"a/b": "text"})
-	testkit.Must(t, Dir(t.Context(), "out", later, tree.DefaultEpoch))
+	testkit.Must(t, Dir(t.Context(), "out", later, tree.DefaultEpoch, noLate))
 	trees.Same(t, trees.ListFolder(t, "out"), trees.List(t, later))
 	if left, _ := os.ReadDir("."); len(left) != 1 {
 		t.Errorf("%v are left", left)

@@ -3,20 +3,14 @@ package tree
 import "io"
 
 // A Copier does for one file after another what Entry.WriteTo does, with one buffer and the last folder kept open.
-type Copier struct {
-	reader *reader
-	buffer []byte
-}
+type Copier struct{ reader *reader }
 
 // Copy writes a file's bytes to w, and sets its sum.
 func (c *Copier) Copy(w io.Writer, file *Entry) error {
 	if c.reader == nil {
-		c.reader = newReader()
+		c.reader = newReader(chunkSize / 4)
 	}
-	if c.buffer == nil {
-		c.buffer = make([]byte, chunkSize/4)
-	}
-	return c.reader.read(file, c.buffer, func(chunk []byte) error {
+	return c.reader.read(file, c.reader.buffer, func(chunk []byte) error {
 		_, err := w.Write(chunk)
 		return err
 	})
@@ -26,6 +20,5 @@ func (c *Copier) Copy(w io.Writer, file *Entry) error {
 func (c *Copier) Close() {
 	if c.reader != nil {
 		c.reader.close()
-		c.reader = nil
 	}
 }

@@ -17,6 +17,7 @@ const mostWorkers = 16
 type Placement struct {
 	File   *Entry
 	Offset int64
+	Skip   bool // Copy passes over it: it is written already, or will be later
 }
 
 func (p Placement) end() int64 { return p.Offset + p.File.Size }
@@ -25,15 +26,15 @@ func (p Placement) end() int64 { return p.Offset + p.File.Size }
 // uses every core. Neighbours go out in one write, with zeros between them: a write for each
 // would make 20,000 small files take 36% longer.
 func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
-	return inParallel(ctx, batches(places), func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error {
-		start := batch[0].Offset
+	return inBatches(ctx, places, func(ctx context.Context, r *reader, batch []Placement) error {
 		if len(batch) == 1 {
-			return r.stream(ctx, image, batch[0], buffer)
+			return r.stream(ctx, image, batch[0])
 		}
+		start, buffer := batch[0].Offset, r.buffer
 		filled := int64(0)
 		for _, place := range batch {
 			clear(buffer[filled : place.Offset-start])
-			if err := r.read(place.File, buffer[place.Offset-start:], func([]byte) error { return nil }); err != nil {
+			if err := r.read(place.File, buffer[place.Offset-start:], ignore); err != nil {
 				return err
 			}
 			filled = place.end() - start
@@ -44,9 +45,9 @@ func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
 }
 
 // stream copies a file of any size.
-func (r *reader) stream(ctx context.Context, image io.WriterAt, place Placement, buffer []byte) error {
+func (r *reader) stream(ctx context.Context, image io.WriterAt, place Placement) error {
 	to := io.NewOffsetWriter(image, place.Offset)
-	return r.read(place.File, buffer, func(chunk []byte) error {
+	return r.read(place.File, r.buffer, func(chunk []byte) error {
 		if _, err := to.Write(chunk); err != nil {
 			return err
 		}
@@ -61,15 +62,15 @@ func Load(ctx context.Context, files []*Entry, keep int64) error {
 	var offset int64
 	for _, file := range files {
 		if !file.hashed && !file.Late {
-			places = append(places, Placement{file, offset})
+			places = append(places, Placement{File: file, Offset: offset})
 			offset += file.Size + 1 // The spare byte bounds a batch of empty files.
 		}
 	}
 	var room atomic.Int64
 	room.Store(keep)
-	return inParallel(ctx, batches(places), func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error {
+	return inBatches(ctx, places, func(ctx context.Context, r *reader, batch []Placement) error {
 		for _, place := range batch {
-			file, into := place.File, buffer
+			file, into := place.File, r.buffer
 			kept := file.Size <= room.Load() && room.Add(-file.Size) >= 0
 			if kept {
 				into = make([]byte, file.Size)
@@ -78,7 +79,7 @@ func Load(ctx context.Context, files []*Entry, keep int64) error {
 				return err
 			}
 			if kept {
-				file.data, file.reader, file.origin = into, nil, nil
+				file.hold(into)
 			}
 		}
 		return nil
@@ -90,10 +91,12 @@ func Load(ctx context.Context, files []*Entry, keep int64) error {
 func batches(places []Placement) (all [][]Placement) {
 	for len(places) > 0 {
 		n := 1
-		for n < len(places) && places[n].end()-places[0].Offset <= chunkSize {
+		for n < len(places) && places[n].Skip == places[0].Skip && span(places[:n+1]) <= chunkSize {
 			n++
 		}
-		all = append(all, places[:n])
+		if !places[0].Skip {
+			all = append(all, places[:n])
+		}
 		places = places[n:]
 	}
 	slices.SortStableFunc(all, func(a, b []Placement) int {
@@ -104,26 +107,32 @@ func batches(places []Placement) (all [][]Placement) {
 
 func span(batch []Placement) int64 { return batch[len(batch)-1].end() - batch[0].Offset }
 
-// A batchJob handles one batch with its worker's reader and buffer.
-type batchJob func(ctx context.Context, r *reader, buffer []byte, batch []Placement) error
-
-func inParallel(ctx context.Context, batches [][]Placement, do batchJob) error {
+func inBatches(ctx context.Context, places []Placement, do func(context.Context, *reader, []Placement) error) error {
+	all := batches(places)
 	var bufferSize int64
-	for _, batch := range batches {
+	for _, batch := range all {
 		bufferSize = max(bufferSize, min(span(batch), chunkSize))
 	}
+	if len(all) > 0 && span(all[0]) >= worthARelay {
+		bufferSize = relayChunks * chunkSize
+	}
 	workers := parallel.Cores()
-	if len(batches) >= 64 { // In a large copy, workers also wait for the disk.
+	if len(all) >= 64 { // In a large copy, workers also wait for the disk.
 		workers *= 2
 	}
-	workers = min(workers, mostWorkers, len(batches))
-	readers, buffers := make([]*reader, workers), make([][]byte, workers)
-	for i := range workers {
-		readers[i] = newReader()
+	return withReaders(ctx, workers, len(all), bufferSize, func(ctx context.Context, r *reader, i int) error {
+		return do(ctx, r, all[i])
+	})
+}
+
+// withReaders shares jobs among workers that each have a reader of their own.
+func withReaders(ctx context.Context, workers, jobs int, bufferSize int64, do func(context.Context, *reader, int) error) error {
+	readers := make([]*reader, min(workers, mostWorkers, jobs))
+	for i := range readers {
+		readers[i] = newReader(bufferSize)
 		defer readers[i].close()
-		buffers[i] = make([]byte, bufferSize)
 	}
-	return parallel.Try(ctx, workers, len(batches), func(ctx context.Context, worker, i int) error {
-		return do(ctx, readers[worker], buffers[worker], batches[i])
+	return parallel.Try(ctx, len(readers), jobs, func(ctx context.Context, worker, job int) error {
+		return do(ctx, readers[worker], job)
 	})
 }

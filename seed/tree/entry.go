@@ -33,10 +33,11 @@ type Entry struct {
 	// Late marks a file whose bytes depend on the others' sums. SetData gives them.
 	Late bool
 
-	hashed bool
-	data   []byte
-	reader io.ReaderAt
-	origin *origin
+	hashed   bool
+	data     []byte
+	reader   io.ReaderAt
+	origin   *origin
+	generate func(io.Writer) error
 }
 
 // NewDir makes an empty folder.
@@ -60,12 +61,22 @@ func NewFileFrom(perm fs.FileMode, r io.ReaderAt, size int64) *Entry {
 	return &Entry{Mode: perm, Size: size, reader: r}
 }
 
+// NewGeneratedFile makes a file whose size bytes generate writes as the file is read. That can be done once.
+func NewGeneratedFile(perm fs.FileMode, size int64, generate func(io.Writer) error) *Entry {
+	return &Entry{Mode: perm, Size: size, generate: generate}
+}
+
 // SetData replaces a file's bytes.
 func (e *Entry) SetData(data []byte) {
-	e.data, e.reader, e.origin = data, nil, nil
+	e.hold(data)
 	e.Size = int64(len(data))
 	e.Sum = sha256.Sum256(data)
 	e.hashed = true
+}
+
+func (e *Entry) hold(data []byte) {
+	e.data = data
+	e.reader, e.origin, e.generate = nil, nil, nil
 }
 
 // IsDir reports whether e is a folder.

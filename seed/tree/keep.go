@@ -1,7 +1,7 @@
 package tree
 
 import (
-	"bytes"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,13 +13,12 @@ import (
 // largestKept is the size of the largest file that a scan keeps in memory.
 const largestKept = 64 << 10
 
-var keepBuffers = sync.Pool{New: func() any { return new([largestKept]byte) }}
+// spareRoom holds what is left of the blocks that kept files are read into, one behind another.
+var spareRoom = sync.Pool{New: func() any { return new([]byte) }}
 
-// keep reads a small file in place of the scan's stat, and reports whether it did. One stat after the read is enough
-// to show that the file did not change meanwhile, if its last change lies before the scan began.
+// keep reads a small file in place of the scan's stat, and reports whether it did.
 // A cfg01 build whose checks and packing each list and read the model for themselves takes 18% more CPU time.
 func (s *scanner) keep(dir rawfile.File, path string, entry *Entry) bool {
-	const coarsestClock = 2 * time.Second // FAT's
 	if s.kept.Load() >= s.Keep {
 		return false
 	}
@@ -28,23 +27,36 @@ func (s *scanner) keep(dir rawfile.File, path string, entry *Entry) bool {
 		return false
 	}
 	defer file.Close()
-	buffer := keepBuffers.Get().(*[largestKept]byte)
-	defer keepBuffers.Put(buffer)
-	length, err := unix.Read(int(file), buffer[:])
-	var stat unix.Stat_t
-	if err != nil || unix.Fstat(int(file), &stat) != nil {
+	room := spareRoom.Get().(*[]byte)
+	defer spareRoom.Put(room)
+	if len(*room) < largestKept {
+		*room = make([]byte, 8*largestKept)
+	}
+	stat, whole, err := glance(file, (*room)[:largestKept], s.began)
+	if err != nil {
 		return false
 	}
 	s.describe(entry, path, &stat)
-	if entry.IsFile() && entry.Size == int64(length) && stat.Ctim.Nano() < s.began.Add(-coarsestClock).UnixNano() {
-		entry.data = bytes.Clone(buffer[:length])
-		entry.origin = nil
+	if whole && entry.IsFile() {
+		entry.hold(slices.Clip((*room)[:entry.Size]))
+		*room = (*room)[entry.Size:]
 		s.kept.Add(entry.Size)
 	}
 	return true
 }
 
+// glance reads the start of a file whose size is not known, and reports whether that was all of it, unchanged.
+// One stat after the read is enough to show this, if the file's last change lies before the work began.
+func glance(file rawfile.File, buffer []byte, began time.Time) (stat unix.Stat_t, whole bool, err error) {
+	const coarsestClock = 2 * time.Second // FAT's
+	// After a failure the length fits no file, and the careful read that follows reports it.
+	length, _ := unix.Read(int(file), buffer)
+	err = unix.Fstat(int(file), &stat)
+	settled := time.Unix(stat.Ctim.Unix()).Before(began.Add(-coarsestClock))
+	return stat, settled && stat.Size == int64(length), err
+}
+
 // Kept gives a file's bytes if they are in memory. They must not be changed.
 func (e *Entry) Kept() (data []byte, ok bool) {
-	return e.data, e.IsFile() && e.origin == nil && e.reader == nil
+	return e.data, e.IsFile() && e.origin == nil && e.reader == nil && e.generate == nil
 }

@@ -11,19 +11,23 @@ import (
 	"cfgdrive/seed/tree/rawfile"
 )
 
-// chunkSize keeps a chunk in the processor's cache from read through hash to write.
-const chunkSize = 512 << 10
-
 // A reader reads files one after another, keeping the last folder open.
 type reader struct {
 	dirPath string
 	dir     rawfile.File
 	hash    hash.Hash
+	buffer  []byte
+	chunks  chunker
 }
 
-func newReader() *reader { return &reader{dir: rawfile.None, hash: sha256.New()} }
+func newReader(bufferSize int64) *reader {
+	return &reader{dir: rawfile.None, hash: sha256.New(), buffer: make([]byte, bufferSize)}
+}
 
-func (r *reader) close() { r.dir.Close() }
+func (r *reader) close() {
+	r.dir.Close()
+	r.dir = rawfile.None
+}
 
 // read passes e's bytes to emit a chunk at a time, and sets e.Sum. The chunks follow each other in buffer,
 // and start again at its beginning when it is full.
@@ -40,6 +44,13 @@ func (r *reader) read(e *Entry, buffer []byte, emit func(chunk []byte) error) er
 		return e.origin.failure("open", err)
 	}
 	defer file.Close()
+	return r.readOpen(e, file, buffer, emit)
+}
+
+// ignore is the emit of those who take a whole file from their buffer.
+func ignore([]byte) error { return nil }
+
+func (r *reader) readOpen(e *Entry, file rawfile.File, buffer []byte, emit func(chunk []byte) error) error {
 	if err := r.pump(e, file, buffer, emit); err != nil {
 		return err
 	}
@@ -66,37 +77,34 @@ func (r *reader) open(o *origin) (file rawfile.File, err error) {
 	return r.dir.Open(o.name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 }
 
-func (r *reader) pump(e *Entry, from io.ReaderAt, buffer []byte, emit func([]byte) error) error {
+func (r *reader) pump(e *Entry, from io.ReaderAt, buffer []byte, emit func([]byte) error) (err error) {
 	r.hash.Reset()
-	for offset := int64(0); offset < e.Size; {
-		chunk := buffer[offset%int64(len(buffer)):]
-		chunk = chunk[:min(int64(len(chunk)), chunkSize, e.Size-offset)]
-		if n, err := from.ReadAt(chunk, offset); n < len(chunk) {
-			if e.origin != nil {
-				return e.origin.failure("read", err)
-			}
-			return err
-		}
-		if !e.hashed {
-			r.hash.Write(chunk)
-		}
-		if err := emit(chunk); err != nil {
-			return err
-		}
-		offset += int64(len(chunk))
+	chunks := &r.chunks
+	*chunks = chunker{entry: e, buffer: buffer, hash: r.hash, emit: emit}
+	switch {
+	case e.hashed:
+		chunks.hash = io.Discard
+		return chunks.fill(from)
+	case e.Size > int64(len(buffer)) && len(buffer) == relayChunks*chunkSize:
+		relay := newRelay(r.hash)
+		chunks.hash = relay
+		err = chunks.fill(from)
+		relay.wait()
+	default:
+		err = chunks.fill(from)
 	}
-	if !e.hashed {
+	if err == nil {
 		r.hash.Sum(e.Sum[:0])
 		e.hashed = true
 	}
-	return nil
+	return err
 }
 
 // WriteTo writes a file's bytes to w, and sets e.Sum.
 func (e *Entry) WriteTo(w io.Writer) (written int64, err error) {
-	r := newReader()
+	r := newReader(min(e.Size, chunkSize))
 	defer r.close()
-	err = r.read(e, make([]byte, min(e.Size, chunkSize)), func(chunk []byte) error {
+	err = r.read(e, r.buffer, func(chunk []byte) error {
 		n, err := w.Write(chunk)
 		written += int64(n)
 		return err
@@ -106,7 +114,10 @@ func (e *Entry) WriteTo(w io.Writer) (written int64, err error) {
 
 // Bytes returns a file's content. It leaves the sum alone, so it may run beside a Copy.
 func (e *Entry) Bytes() ([]byte, error) {
-	source := Entry{Size: e.Size, hashed: true, data: e.data, reader: e.reader, origin: e.origin}
+	if err := e.Measure(); err != nil {
+		return nil, err
+	}
+	source := Entry{Size: e.Size, hashed: true, data: e.data, reader: e.reader, origin: e.origin, generate: e.generate}
 	var content bytes.Buffer
 	_, err := source.WriteTo(&content)
 	return content.Bytes(), err

@@ -26,6 +26,9 @@ const (
 	MaxDepth   = 4096
 )
 
+// eagerEntries is the size up to which even a lazy scan measures a tree, so that its progress can be shown.
+const eagerEntries = 1000
+
 // UnfinishedPrefix and a random text name an output while it is being written.
 const UnfinishedPrefix = ".cfgdrive-"
 
@@ -41,6 +44,9 @@ type ScanOptions struct {
 	Outside OutsideLinks
 	Omit    []string // real, absolute paths: the build's own outputs
 	Keep    int64    // about how many bytes of small files to read at once, and hold in memory
+
+	// Lazy lets the scan of a large tree leave files unmeasured: with no size or mode until Place or Measure gives them.
+	Lazy bool
 
 	// KeepAbsolute, if not nil, picks by their paths in the tree the absolute links that are packed as they are.
 	KeepAbsolute func(at string) bool
@@ -211,6 +217,8 @@ func (s *scanner) learn(dir rawfile.File, path string, entry *Entry) (err error)
 		s.links.Add(1)
 		entry.Mode |= 0o777
 		entry.Target, err = readLink(dir, entry.Name)
+	case entry.IsFile() && s.Lazy && s.entries.Load() > eagerEntries:
+		entry.origin = &origin{dir: path, name: entry.Name}
 	case entry.IsFile() && s.keep(dir, path, entry):
 	default:
 		var stat unix.Stat_t
@@ -233,12 +241,8 @@ func (s *scanner) describe(entry *Entry, dir string, stat *unix.Stat_t) {
 	case unix.S_IFDIR:
 		entry.Mode = fs.ModeDir | 0o755
 	case unix.S_IFREG:
-		entry.Mode = 0o644
-		entry.Size = stat.Size
-		entry.origin = &origin{dir, entry.Name, stampOf(stat)}
-		if stat.Mode&unix.S_IXUSR != 0 {
-			entry.Mode = 0o755
-		}
+		entry.origin = &origin{dir: dir, name: entry.Name}
+		entry.adopt(stat)
 	default:
 		s.refuse(filepath.Join(dir, entry.Name), "move it out of the tree", "a drive cannot hold a device, pipe or socket")
 	}

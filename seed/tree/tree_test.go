@@ -155,7 +155,7 @@ func TestCopyPlacesAndHashesEveryFile(t *testing.T) {
 		var want []byte
 		for at, entry := range root.All() {
 			if entry.IsFile() {
-				places = append(places, Placement{entry, int64(len(want))})
+				places = append(places, Placement{File: entry, Offset: int64(len(want))})
 				want = append(append(want, contents[at]...), make([]byte, random.IntN(2048))...)
 			}
 		}

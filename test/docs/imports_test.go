@@ -54,6 +54,9 @@ func layerOf(pkg string) int {
 }
 
 func mayImport(from, to string) bool {
+	if to == "internal/ondrive/align" { // It is arithmetic, and knows no format.
+		return true
+	}
 	for folder, others := range apart {
 		if holds(folder, from) && slices.ContainsFunc(others, func(other string) bool { return holds(other, to) }) {
 			return false

@@ -50,8 +50,7 @@ func checkFolder(dir *tree.Entry, at string, problems *diag.List) {
 
 func entryFault(entry *tree.Entry) string {
 	name := entry.Name
-	forbidden := func(r rune) bool { return r < ' ' || strings.ContainsRune(`"*:<>?\|`, r) }
-	switch i := strings.IndexFunc(name, forbidden); {
+	switch i := strings.IndexFunc(name, isForbidden); {
 	case i >= 0:
 		return fmt.Sprintf("its name holds %q", name[i])
 	case strings.HasSuffix(name, ".") || strings.HasSuffix(name, " "):
@@ -62,6 +61,14 @@ func entryFault(entry *tree.Entry) string {
 		return "it holds 4 GiB or more"
 	}
 	return ""
+}
+
+func isForbidden(r rune) bool {
+	switch r {
+	case '"', '*', ':', '<', '>', '?', '\\', '|':
+		return true
+	}
+	return r < ' '
 }
 
 func countUnits(name string) (units int) {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"cfgdrive/internal/parallel"
 	"cfgdrive/seed/tree"
 )
 
@@ -17,7 +18,8 @@ type Options struct {
 	Label string    // at most 11 ASCII characters
 	Epoch time.Time // the newest time of any entry
 
-	// FillLate, if set, is called once all files are written. It may change the late ones, but not their sizes.
+	// FillLate, if set, gives the late files their data. It is called first for their sizes, and
+	// again once all other files have their sums.
 	FillLate func() error
 }
 
@@ -30,9 +32,14 @@ type node struct {
 	cluster  int64
 }
 
-// Write writes root, whose files all have their sizes, to an empty image and
-// returns its size, a multiple of 32 KiB. It fails on whatever Check names.
+// Write writes root to an empty image and returns its size, a multiple of 32 KiB. It fails on whatever Check names.
 func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Options) (int64, error) {
+	if options.FillLate == nil {
+		options.FillLate = func() error { return nil }
+	}
+	if err := options.FillLate(); err != nil {
+		return 0, err
+	}
 	if err := Check(root); err != nil {
 		return 0, err
 	}
@@ -52,7 +59,7 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	head := make([]byte, g.offset(free))
 	places := make([]tree.Placement, len(files))
 	for i, n := range files {
-		places[i] = tree.Placement{File: n.Entry, Offset: g.offset(free)}
+		places[i] = tree.Placement{File: n.Entry, Offset: g.offset(free), Skip: n.Late}
 		free = g.allocate(table, n, free)
 	}
 	// The last byte goes first, to give the image its size.
@@ -62,18 +69,21 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	if err := tree.Copy(ctx, image, places); err != nil {
 		return 0, err
 	}
-	if err := rewriteLate(ctx, image, files, places, options.FillLate); err != nil {
+	if err := options.FillLate(); err != nil {
+		return 0, err
+	}
+	if err := writeLate(ctx, image, files, places); err != nil {
 		return 0, err
 	}
 
 	// Times come from the sums, so folders are encoded after the copy.
-	for _, n := range folders {
-		at := g.rootOffset()
+	parallel.Each(len(folders), func(i int) {
+		n, at := folders[i], g.rootOffset()
 		if n.cluster != 0 {
 			at = g.offset(n.cluster)
 		}
 		n.appendSlots(head[at:at], options)
-	}
+	})
 	for i := range g.tables {
 		copy(head[g.reserved+i*g.tableSize:], table)
 	}
@@ -82,26 +92,14 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	return size, err
 }
 
-// rewriteLate writes the late files again, one by one, as tree.Copy would clear what lies between them.
-func rewriteLate(ctx context.Context, image io.WriterAt, files []*node, places []tree.Placement, fill func() error) error {
-	if fill == nil {
-		return nil
-	}
-	if err := fill(); err != nil {
-		return err
-	}
+func writeLate(ctx context.Context, image io.WriterAt, files []*node, places []tree.Placement) error {
 	for i, file := range files {
 		if file.Size != file.bytes {
 			return fmt.Errorf("%s changed its size after it was placed", file.Name)
 		}
-		if !file.Late {
-			continue
-		}
-		if err := tree.Copy(ctx, image, places[i:i+1]); err != nil {
-			return err
-		}
+		places[i].Skip = !file.Late
 	}
-	return nil
+	return tree.Copy(ctx, image, places)
 }
 
 func flatten(root *tree.Entry) (folders, files []*node) {
@@ -164,7 +162,10 @@ func (n *node) appendSlots(slots []byte, options Options) []byte {
 }
 
 func appendLongName(slots []byte, name string, sum byte) []byte {
-	units := utf16.Encode([]rune(name))
+	units := make([]uint16, 0, maxNameUnits+unitsPerSlot)
+	for _, r := range name {
+		units = utf16.AppendRune(units, r)
+	}
 	for pad := uint16(0); len(units)%unitsPerSlot != 0; pad = 0xffff {
 		units = append(units, pad)
 	}

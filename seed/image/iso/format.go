@@ -2,7 +2,7 @@
 // extensions. It knows nothing of cloud-init.
 //
 // Write works in three passes. It encodes every folder, leaving each file's
-// place, size and time blank; it copies the files to their places on all cores;
+// place, size, time and mode blank; it copies the files to their places on all cores;
 // then it fills in the blanks. An image is laid out as:
 //
 //	system area, volume descriptors

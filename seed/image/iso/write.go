@@ -8,9 +8,11 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"cfgdrive/internal/ondrive/align"
 	"cfgdrive/seed/tree"
 )
 
@@ -32,6 +34,7 @@ type node struct {
 	*tree.Entry
 	children []node
 	sector   int64 // of a file's data
+	extents  int64 // each has a record
 }
 
 // Write writes root to an empty image and returns its size, a multiple of 4 KiB.
@@ -40,28 +43,29 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 	early, late := top.grow(nil, nil)
 	early, written := placeWritten(early, options.Written)
 
-	views, end := options.Boot.views()
-	for i := range views {
-		if err := views[i].encode(&top, end, options.Epoch); err != nil {
-			return 0, err
-		}
-		end = views[i].end()
-	}
-	filesStart := end
-	early, late, end, err := options.Boot.writeFiles(ctx, image, early, late, end)
+	views, start := options.Boot.views()
+	filesStart, err := encodeViews(views, &top, start, options.Epoch)
 	if err != nil {
 		return 0, err
 	}
-	end, err = copyFiles(ctx, image, early, end)
+	early, late, end, err := options.Boot.writeFiles(ctx, image, early, late, filesStart)
 	if err != nil {
 		return 0, err
 	}
-	if options.FillLate != nil {
-		if err := options.FillLate(); err != nil {
+	places, end, err := placeFiles(ctx, image, early, end)
+	if err != nil {
+		return 0, err
+	}
+	if slices.ContainsFunc(early, (*node).lacksRecords) { // The folders must grow, and push the files along.
+		if err := tree.Unplace(image, places); err != nil {
 			return 0, err
 		}
+		return Write(ctx, image, root, options)
 	}
-	end, err = copyFiles(ctx, image, late, end)
+	if err := tree.Copy(ctx, image, places); err != nil {
+		return 0, err
+	}
+	end, err = writeLate(ctx, image, views, late, end, options.FillLate)
 	if err != nil {
 		return 0, err
 	}
@@ -78,51 +82,38 @@ func Write(ctx context.Context, image io.WriterAt, root *tree.Entry, options Opt
 		return 0, err
 	}
 	for i := range views {
-		if err := views[i].write(image, sectors, filesStart, options); err != nil {
+		if err := views[i].finish(image, sectors, filesStart, options); err != nil {
 			return 0, err
 		}
 	}
 	return sectors * SectorSize, nil
 }
 
-// A view is the descriptors, folders and path tables through which a reader
-// sees the files. It counts sectors from its origin.
-type view struct {
-	origin          int64
-	primary, joliet *hierarchy
-	tables          []byte
+// writeLate fills the late files and writes them from sector on. Meanwhile it writes the folders, which the disk
+// can be taking while the manifest is made.
+func writeLate(ctx context.Context, image io.WriterAt, views []view, late []*node, sector int64, fill func() error) (int64, error) {
+	var both errgroup.Group
+	if fill != nil {
+		both.Go(fill)
+	}
+	for i := range views {
+		both.Go(func() error { return views[i].writeFolders(image) })
+	}
+	if err := both.Wait(); err != nil {
+		return 0, err
+	}
+	if i := slices.IndexFunc(late, (*node).lacksRecords); i >= 0 {
+		return 0, fmt.Errorf("%s is too large to be written last", late[i].Name)
+	}
+	places, end, err := placeFiles(ctx, image, late, sector)
+	if err != nil {
+		return 0, err
+	}
+	return end, tree.Copy(ctx, image, places)
 }
 
-// encode lays the view out from the image's sector start.
-func (v *view) encode(top *node, start int64, epoch time.Time) (err error) {
-	var joliet sync.WaitGroup
-	joliet.Go(func() { v.joliet = newHierarchy(top, true, 0, epoch) })
-	v.primary = newHierarchy(top, false, start-v.origin, epoch)
-	joliet.Wait()
-	v.joliet.moveTo(v.primary.end())
-	v.primary.origin, v.joliet.origin = v.origin, v.origin
-	v.tables, err = encodePathTables(v.joliet.end(), v.primary, v.joliet)
-	return err
-}
-
-func (v *view) end() int64 { return v.origin + v.joliet.end() + sectorsFor(int64(len(v.tables))) }
-
-func (v *view) write(image io.WriterAt, sectors, filesStart int64, options Options) error {
-	put := func(sector int64, data []byte) error {
-		_, err := image.WriteAt(data, (v.origin+sector)*SectorSize)
-		return err
-	}
-	if err := put(v.primary.start, v.primary.filled()); err != nil {
-		return err
-	}
-	if err := put(v.joliet.start, v.joliet.filled()); err != nil {
-		return err
-	}
-	if err := put(v.joliet.end(), v.tables); err != nil {
-		return err
-	}
-	return put(firstDescriptor, v.descriptors(sectors-v.origin, filesStart, options))
-}
+// lacksRecords reports whether a file has turned out too large for the records that were encoded for it.
+func (n *node) lacksRecords() bool { return n.Size > n.extents*maxExtent }
 
 // grow makes the nodes below n and appends its files to early or late.
 func (n *node) grow(early, late []*node) (_, _ []*node) {
@@ -130,6 +121,7 @@ func (n *node) grow(early, late []*node) (_, _ []*node) {
 	for i, entry := range n.Children {
 		child := &n.children[i]
 		child.Entry = entry
+		child.extents = max(1, align.Up(entry.Size, maxExtent)/maxExtent)
 		switch {
 		case entry.IsDir():
 			early, late = child.grow(early, late)
@@ -159,21 +151,21 @@ func placeWritten(files []*node, offsets map[*tree.Entry]int64) (others, written
 	return others, written
 }
 
-// copyFiles places files from sector on, writes them, and returns the next free sector.
-func copyFiles(ctx context.Context, image io.WriterAt, files []*node, sector int64) (int64, error) {
-	places := make([]tree.Placement, 0, len(files))
-	for _, file := range files {
-		if file.Late && file.Size > maxExtent {
-			return 0, fmt.Errorf("%s is too large to be written last", file.Name)
-		}
-		file.sector = sector
-		if file.IsFile() {
-			places = append(places, tree.Placement{File: file.Entry, Offset: sector * SectorSize})
-			sector += sectorsFor(file.Size)
-		}
+// placeFiles gives files their places from sector on, and returns the next free sector.
+func placeFiles(ctx context.Context, image io.WriterAt, files []*node, sector int64) ([]tree.Placement, int64, error) {
+	entries := make([]*tree.Entry, len(files))
+	for i, file := range files {
+		entries[i] = file.Entry
 	}
-	if sector >= math.MaxUint32-2 {
-		return 0, errors.New("the content exceeds ISO 9660's limit of 8 TiB")
+	places, end, err := tree.Place(ctx, image, entries, sector*SectorSize, SectorSize)
+	if err != nil {
+		return nil, 0, err
 	}
-	return sector, tree.Copy(ctx, image, places)
+	if end/SectorSize >= math.MaxUint32-2 {
+		return nil, 0, errors.New("the content exceeds ISO 9660's limit of 8 TiB")
+	}
+	for i, file := range files {
+		file.sector = places[i].Offset / SectorSize
+	}
+	return slices.DeleteFunc(places, func(p tree.Placement) bool { return p.File.IsLink() }), end / SectorSize, nil
 }

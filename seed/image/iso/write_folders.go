@@ -7,13 +7,14 @@ import (
 
 // A hierarchy is one of the image's two sets of folders, encoded.
 type hierarchy struct {
-	joliet  bool
-	epoch   time.Time
-	origin  int64 // the image's sector that is its sector 0
-	start   int64 // the sector of data
-	data    []byte
-	folders []*folder // in the order of the path table: level by level
-	blanks  []blank
+	joliet     bool
+	epoch      time.Time
+	origin     int64 // the image's sector that is its sector 0
+	start      int64 // the sector of data
+	data       []byte
+	folders    []*folder // in the order of the path table: level by level
+	blanks     []blank
+	lateBlanks []blank // those of the late files
 
 	tableSize, tableL, tableM int64
 }
@@ -27,7 +28,7 @@ type folder struct {
 	sector, size int64
 }
 
-// A blank is a record whose place, size and time are not known when it is encoded.
+// A blank is a record whose place, size, time and mode are not known when it is encoded.
 type blank struct {
 	record, stamp int // offsets in data; stamp is of the Rock Ridge time, or 0
 	file          *node
@@ -93,7 +94,7 @@ func (h *hierarchy) encode(f *folder) {
 			h.addRecord(child.id, blank{folder: h.addFolder(child.node, child.id, f)}, &extension)
 			continue
 		}
-		for extent := int64(0); extent == 0 || extent*maxExtent < child.Size; extent++ {
+		for extent := range child.extents {
 			h.addRecord(child.id, blank{file: child.node, extent: extent}, &extension)
 		}
 	}
@@ -126,7 +127,11 @@ func (h *hierarchy) addRecord(id string, b blank, extension *rockRidge) {
 		extension.pointers = append(extension.pointers, b.record+pointer)
 	}
 	h.data = append(h.data, record...)
-	h.blanks = append(h.blanks, b)
+	if b.file != nil && b.file.Late {
+		h.lateBlanks = append(h.lateBlanks, b)
+	} else {
+		h.blanks = append(h.blanks, b)
+	}
 }
 
 func appendRecordHead(record []byte, id string) []byte {
@@ -136,15 +141,12 @@ func appendRecordHead(record []byte, id string) []byte {
 	return record
 }
 
-// filled fills in the blanks and returns the data.
-func (h *hierarchy) filled() []byte {
-	for _, b := range h.blanks {
-		h.fill(h.data[b.record:], b)
-		if b.stamp != 0 {
-			copy(h.data[b.stamp:], h.data[b.record+recordTime:][:7])
-		}
+func (h *hierarchy) fillIn(b blank) {
+	h.fill(h.data[b.record:], b)
+	if b.stamp != 0 {
+		copy(h.data[b.stamp:], h.data[b.record+recordTime:][:7])
+		putBoth32(h.data[b.stamp-modeToStamp:], b.mode())
 	}
-	return h.data
 }
 
 func (h *hierarchy) fill(record []byte, b blank) {

@@ -36,21 +36,31 @@ func appendEntry(entries []byte, signature string, size int) (grown, body []byte
 	return entries, entries[start+4:]
 }
 
+// modeToStamp is how far a record's time lies after its mode: PX's body, then TF's head and flags.
+const modeToStamp = 32 + 5
+
+func (b blank) mode() int64 {
+	switch {
+	case b.folder != nil:
+		return unixDir | int64(b.folder.Mode.Perm())
+	case b.file.IsLink():
+		return unixLink | int64(b.file.Mode.Perm())
+	}
+	return unixFile | int64(b.file.Mode.Perm())
+}
+
 // appendEntries adds b's entries to its record. It returns the offsets of the
 // time and, if something overflowed, of the CE entry.
 func (r *rockRidge) appendEntries(record []byte, id string, b blank) (_ []byte, stamp, pointer int) {
-	n, kind, links := b.file, int64(unixFile), int64(1)
+	n, links := b.file, int64(1)
 	if b.folder != nil {
-		n, kind, links = b.folder.node, unixDir, b.folder.links
-	} else if n.IsLink() {
-		kind = unixLink
+		n, links = b.folder.node, b.folder.links
 	}
 	isRoot := id == selfID && b.folder.number == 1
 	if isRoot {
 		record = append(record, 'S', 'P', 7, 1, 0xbe, 0xef, 0)
 	}
 	record, attributes := appendEntry(record, "PX", 32) // Owner and group stay 0.
-	putBoth32(attributes, kind|int64(n.Mode.Perm()))
 	putBoth32(attributes[8:], links)
 	record, times := appendEntry(record, "TF", 8)
 	times[0] = 0x02 // only the time of modification

@@ -3,6 +3,7 @@
 package images
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,7 +13,11 @@ import (
 
 func TestFileOver4GiB(t *testing.T) {
 	dir := t.TempDir()
-	testkit.WriteFiles(t, dir, map[string]string{"tree/large": "start", "tree/next": "the file after it"})
+	files := map[string]string{"tree/large": "start", "tree/next": "the file after it"}
+	for i := range 2000 { // In a tree this large, sizes are learnt only after the folders have been laid out.
+		files[fmt.Sprint("tree/", i)] = fmt.Sprint(i)
+	}
+	testkit.WriteFiles(t, dir, files)
 	file, err := os.OpenFile(filepath.Join(dir, "tree/large"), os.O_WRONLY, 0)
 	testkit.Must(t, err)
 	defer file.Close()
