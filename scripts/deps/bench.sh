@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-apt_install time genisoimage xorriso cloud-image-utils openssl libarchive-tools
+apt_install time genisoimage xorriso cloud-image-utils openssl libarchive-tools pigz
 apt_install libpcre2-8-0 libssl3 zlib1g libcrypt1
 
 # nginx is unpacked, not installed, so that no service starts.

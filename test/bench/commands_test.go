@@ -21,7 +21,7 @@ resources:
         properties: {name: "node%%index%%", user_data_format: RAW, user_data: "#!/bin/sh\necho %%index%%\n"}
 `
 
-// BenchmarkOtherCommands covers the commands that have no target.
+// BenchmarkOtherCommands covers the commands that neither build nor unpack a drive.
 func BenchmarkOtherCommands(b *testing.B) {
 	dir := b.TempDir()
 	cfg01Payload(b, dir)
@@ -37,7 +37,7 @@ func BenchmarkOtherCommands(b *testing.B) {
 		{
 			work:  "lock, a 3 MB repository into an empty cache",
 			ours:  []string{"lock", "--cache", "out", "--mk-pipelines", "git::file://" + dir + "/mk-pipelines"},
-			peers: []peer{{"git clone --mirror", strings.Fields("git clone -q --mirror --no-local mk-pipelines out")}},
+			peers: []peer{{"git clone --mirror", strings.Fields("git clone -q --mirror --no-local mk-pipelines out")}}, target: 0.5,
 		},
 	}
 	for _, c := range [][2]string{{"payload", "cfg01 payload"}, {"tree", "20,000 small files"}} {
@@ -46,7 +46,7 @@ func BenchmarkOtherCommands(b *testing.B) {
 		testkit.Cfgdrive(b, dir, "build", "--hostname", "b", "--add", c[0], "-o", changed)
 		unpackAndDiff := fmt.Sprintf("mkdir -p out/a out/b; bsdtar -xf %s -C out/a; bsdtar -xf %s -C out/b; ! diff -r out/a out/b", old, changed)
 		races = append(races,
-			race{work: "inspect, " + c[1], ours: []string{"inspect", old}, peers: []peer{{"bsdtar -tv", []string{"bsdtar", "-tvf", old}}}},
+			race{work: "inspect, " + c[1], ours: []string{"inspect", old}, peers: []peer{{"bsdtar -tv", []string{"bsdtar", "-tvf", old}}}, target: 1},
 			race{work: "diff, " + c[1], ours: []string{"diff", old, changed}, peers: []peer{{"bsdtar twice, diff -r", shell(unpackAndDiff)}}},
 		)
 	}

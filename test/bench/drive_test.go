@@ -3,9 +3,6 @@
 package bench
 
 import (
-	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -57,28 +54,6 @@ func BenchmarkReadSmallFiles(b *testing.B) {
 
 func BenchmarkReadLargeFiles(b *testing.B) {
 	dir := b.TempDir()
-	for i := range byte(4) {
-		writeRandom(b, filepath.Join(dir, "tree", fmt.Sprint("image", i)), 64<<20, i)
-	}
+	largeFiles(b, dir, 256<<20)
 	raceReaders(b, dir, "256 MiB in 4 files", 0, 5)
-}
-
-func BenchmarkPackFAT(b *testing.B) {
-	dir := b.TempDir()
-	smallFiles(b, dir, 5_000, 100)
-	race{work: "FAT, 5,000 small files", dir: dir, ours: slices.Concat(packTree, []string{"--format", "vfat"}), rounds: 5, remove: []string{"out.iso"}, peers: []peer{
-		{"mkfs.vfat, mcopy, sync", shell("mkfs.vfat -C -n config-2 out.iso 20000; mcopy -s -i out.iso tree ::; sync out.iso")},
-	}}.run(b)
-}
-
-func BenchmarkPackBootable(b *testing.B) {
-	dir := b.TempDir()
-	writeRandom(b, filepath.Join(dir, "root/live/filesystem.squashfs"), 512<<20, 0)
-	testkit.WriteFiles(b, dir, map[string]string{"seed/user-data": "#cloud-config\n", "seed/meta-data": "instance-id: a\n"})
-	testkit.Run(b, dir, shell(`cp /usr/lib/ISOLINUX/isolinux.bin root; xorriso -as mkisofs -r -J -o base.iso \
-		-isohybrid-mbr /usr/lib/ISOLINUX/isohdpfx.bin -b isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table root`)...)
-	ours := []string{"build", "--boot", "base.iso", "--layout", "nocloud", "--hostname", "a", "-o", "out.iso"}
-	race{work: "Drive on a bootable base of 512 MiB", dir: dir, ours: ours, rounds: 5, remove: []string{"out.iso"}, peers: []peer{
-		{"xorriso, sync", shell("xorriso -indev base.iso -outdev out.iso -volid cidata -map seed / -boot_image any replay; sync out.iso")},
-	}}.run(b)
 }

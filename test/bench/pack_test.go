@@ -75,6 +75,14 @@ func smallFiles(b *testing.B, dir string, count, perFolder int) {
 	testkit.WriteFiles(b, dir, files)
 }
 
+// largeFiles makes four files that have the size together.
+func largeFiles(b *testing.B, dir string, size int64) {
+	b.Helper()
+	for i := range byte(4) {
+		writeRandom(b, filepath.Join(dir, "tree", fmt.Sprint("image", i)), size/4, i)
+	}
+}
+
 var packTree = strings.Fields("build -o out.iso --hostname bench --add tree:tree")
 
 func BenchmarkPackSmallFiles(b *testing.B) {
@@ -94,11 +102,9 @@ func BenchmarkPackSmallFiles(b *testing.B) {
 }
 
 func BenchmarkPackLargeFiles(b *testing.B) {
-	for work, size := range map[string]int64{"100 MiB in 4 files": 25 << 20, "1 GiB in 4 files": 256 << 20} {
+	for work, size := range map[string]int64{"100 MiB in 4 files": 100 << 20, "1 GiB in 4 files": 1 << 30} {
 		dir := b.TempDir()
-		for i := range byte(4) {
-			writeRandom(b, filepath.Join(dir, "tree", fmt.Sprint("image", i)), size, i)
-		}
+		largeFiles(b, dir, size)
 		race{work: work, dir: dir, ours: packTree, target: 2, rounds: 5, remove: []string{"out.iso"}, peers: []peer{
 			{"genisoimage, openssl, sync", shell("genisoimage -quiet -r -J -o out.iso tree; openssl dgst -sha256 out.iso; sync out.iso")},
 		}}.run(b)

@@ -40,6 +40,6 @@ func BenchmarkRender(b *testing.B) {
 		if testkit.Cfgdrive(b, dir, ours...) != testkit.Run(b, dir, theirs...) {
 			b.Fatal("Jinja2 gives other text")
 		}
-		race{work: fmt.Sprintf("render a template over %d hosts", count), dir: dir, ours: ours, peers: []peer{{"Jinja2", theirs}}}.run(b)
+		race{work: fmt.Sprintf("render a template over %d hosts", count), dir: dir, ours: ours, target: 2, peers: []peer{{"Jinja2", theirs}}}.run(b)
 	}
 }
