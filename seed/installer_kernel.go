@@ -15,6 +15,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/seed/image/disk"
 	"cfgdrive/seed/image/installer"
+	"cfgdrive/seed/output"
 	"cfgdrive/seed/source/apt"
 	"cfgdrive/seed/spec"
 )
@@ -89,7 +90,7 @@ func openSystem(kernel part) (fs.FS, func(), error) {
 
 // unpackKernel puts packages in a temporary folder, since a module tells what it needs only when it is read.
 func unpackKernel(ctx context.Context, packages []string) (fs.FS, func(), error) {
-	folder, err := os.MkdirTemp("", "cfgdrive-kernel-")
+	folder, err := output.Scratch("", "cfgdrive-kernel-")
 	if err != nil {
 		return nil, nil, err
 	}

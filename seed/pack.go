@@ -2,8 +2,7 @@ package seed
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"io"
 	"maps"
 	"path/filepath"
@@ -116,9 +115,9 @@ func (j *Job) packFile(ctx context.Context, d *Drive, content image.Content) (si
 		if err != nil || !j.Checksums {
 			return err
 		}
-		sum := sha256.New()
-		_, err = io.Copy(sum, io.NewSectionReader(file, 0, size))
-		checksum = fmt.Sprintf("%x", sum.Sum(nil))
+		written := tree.NewFileFrom(0, file, size)
+		err = tree.Load(ctx, written.Files(), 0)
+		checksum = hex.EncodeToString(written.Sum[:])
 		return err
 	})
 	return size, checksum, err

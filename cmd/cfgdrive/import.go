@@ -59,7 +59,7 @@ func importHeat(c *cli.Context) error {
 	if err := report(problems); err != nil {
 		return err
 	}
-	if err := result.Write(dir, c.Bool("force")); err != nil {
+	if err := result.Write(c.Context, dir, c.Bool("force")); err != nil {
 		return err
 	}
 	path := filepath.Join(dir, heat.SpecName)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/signal"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,7 +32,6 @@ func render(c *cli.Context) error {
 	if _, err := jinja.ChooseDialect(c.String("dialect"), "", nil); err != nil {
 		return usagef(c, "%v", err)
 	}
-	signal.Reset() // There is nothing to clean up, so the first signal may end the run.
 	read := jinja.Reader(textfile.ReadBytes)
 	vars, err := read.Vars(c.StringSlice("context")...)
 	if err != nil {

@@ -70,6 +70,7 @@ func (x *extraction) runOrUndo(ctx context.Context) error {
 	if len(held) > 0 {
 		return diag.Errorf(diag.Pos{File: x.dir}, "the folder is not empty").Fix("name a new or empty folder")
 	}
+	defer output.Hold()()
 	var made output.NewFolders
 	// Drives hold secrets, so a new folder is for its owner alone.
 	if err := made.Make(x.dir, 0o700); err != nil {

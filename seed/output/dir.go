@@ -43,6 +43,7 @@ func CheckDir(path string) error {
 
 // Dir replaces the folder at path with root. The late files get their data from fillLate, once the others are written.
 func Dir(ctx context.Context, path string, root *tree.Entry, epoch time.Time, fillLate func() error) error {
+	defer Hold()()
 	target := Resolve(path)
 	fresh, old := temporaryName(target), temporaryName(target)
 	if err := os.Mkdir(fresh, 0o700); err != nil {

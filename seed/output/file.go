@@ -129,6 +129,7 @@ func File(path string, write func(*Pending) error) error {
 
 // FileInBatch is File for one of many in a folder: Batch syncs the folder after the last.
 func FileInBatch(path string, write func(*Pending) error) error {
+	defer Hold()()
 	pending, err := create(path)
 	if err != nil {
 		return err

@@ -38,6 +38,7 @@ func isMissing(path string) bool {
 // Batch makes the folders, calls write to put files in them, and syncs them.
 // After a failure it removes those that are new and still empty.
 func Batch(folders []string, write func() error) (err error) {
+	defer Hold()()
 	var made NewFolders
 	defer func() {
 		if err != nil {

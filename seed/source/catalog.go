@@ -11,6 +11,7 @@ import (
 
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/parallel"
+	"cfgdrive/seed/output"
 	"cfgdrive/seed/source/apt"
 	entries "cfgdrive/seed/tree"
 )
@@ -64,7 +65,7 @@ func ReadCatalog(ctx context.Context, cacheDir string, debs []Deb, wanted Wanted
 		made, err = c.tree(ctx, "formulas", key, fill)
 	}
 	if err != nil && unreadable == nil && ctx.Err() == nil {
-		made.path, err = os.MkdirTemp("", "cfgdrive-formulas-")
+		made.path, err = output.Scratch("", "cfgdrive-formulas-")
 		if err == nil {
 			release = func() { os.RemoveAll(made.path) }
 			err = fill(&made)

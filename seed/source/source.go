@@ -22,6 +22,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/ondrive/manifest"
 	"cfgdrive/internal/parallel"
+	"cfgdrive/seed/output"
 	"cfgdrive/seed/source/apt"
 )
 
@@ -90,6 +91,7 @@ func Fetch(ctx context.Context, requests []Request, options Options, problems *d
 	lock, obeyed := obeyLock(jobs, options, &found)
 	*problems = append(*problems, found...)
 	if obeyed {
+		defer output.Hold()()
 		runAll(ctx, jobs, options, problems)
 		lock.compareGit(ctx, jobs, options, problems)
 	}

@@ -4,6 +4,7 @@
 package build
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -104,4 +105,35 @@ func TestAPlainUserWithFewFilesAndNoProgramsGetsRootsBytes(t *testing.T) {
 		}
 	}
 	testkit.Run(t, dir, "cmp", "root.iso", "nobody.iso")
+}
+
+func TestCtrlCEndsACommandThatWaitsForInput(t *testing.T) {
+	for _, command := range []string{
+		"check --user-data pipe", "localds out pipe", "plan pipe", "render pipe",
+		"import heat pipe --subnet 192.0.2.0/24 -o out", "run pipe", "deploy pipe",
+	} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			dir, scratch := t.TempDir(), t.TempDir()
+			testkit.Must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
+			var stderr strings.Builder
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			defer cancel()
+			cmd := exec.CommandContext(ctx, filepath.Join(testkit.Bin(t), "cfgdrive"), strings.Fields(command)...)
+			cmd.Dir, cmd.Stderr = dir, &stderr
+			cmd.Env = append(os.Environ(), "TMPDIR="+scratch)
+			testkit.Must(t, cmd.Start())
+			go func() {
+				pipe, _ := os.OpenFile(filepath.Join(dir, "pipe"), os.O_WRONLY, 0) // This returns once the command reads.
+				defer pipe.Close()
+				_ = cmd.Process.Signal(os.Interrupt)
+				<-ctx.Done()
+			}()
+			err := cmd.Wait()
+			left, _ := os.ReadDir(scratch)
+			if cmd.ProcessState.ExitCode() != 1 || stderr.String() != "error: interrupted\n" || len(left) > 0 {
+				t.Errorf("got %v and %q, and %v is left", err, &stderr, left)
+			}
+		})
+	}
 }

@@ -15,10 +15,11 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/parallel"
 	"cfgdrive/seed"
+	"cfgdrive/seed/output"
 )
 
-// CloseTime is how long a target has to clean up. A BMC may take many seconds for each request.
-const CloseTime = time.Minute
+// closeTime is how long a target has to clean up. A BMC may take many seconds for each request.
+const closeTime = time.Minute
 
 // Options are what the user asked for.
 type Options struct {
@@ -65,8 +66,7 @@ type Result struct {
 
 // Run gives a result for each node, or an error if no target has been changed because of a mistake in the request.
 func Run(ctx context.Context, options Options) ([]Result, error) {
-	// An installer can outgrow /tmp, which is often in memory.
-	scratch, err := os.MkdirTemp(node.ScratchBase(), "cfgdrive-deploy-")
+	scratch, err := output.Scratch(node.ScratchBase(), "cfgdrive-deploy-")
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +75,7 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer output.Hold()()
 
 	each(options.Parallel, tasks, func(t *task) { t.fail(t.look(ctx)) })
 	var problems diag.List

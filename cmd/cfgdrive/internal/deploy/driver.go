@@ -36,7 +36,7 @@ type Target interface {
 	// Hold returns when the node no longer needs this process, and has been rid of the medium that it served.
 	// The node is then Released. An error fails the node.
 	Hold(ctx context.Context, signs Signs) error
-	// Close ends what Look began, whatever has happened since. Its context outlives an interruption by CloseTime.
+	// Close ends what Look began, whatever has happened since. Its context outlives an interruption by a minute.
 	Close(ctx context.Context) error
 }
 

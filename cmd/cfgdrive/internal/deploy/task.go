@@ -54,7 +54,7 @@ func (t *task) look(ctx context.Context) error {
 }
 
 func (t *task) close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CloseTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTime)
 	defer cancel()
 	if err := t.target.Close(ctx); err != nil {
 		t.result.Problems.Warnf(diag.Pos{}, "could not clean up: %v", err)

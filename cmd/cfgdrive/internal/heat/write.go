@@ -22,7 +22,7 @@ type file struct{ name, text string }
 
 // Write puts the spec and each server's files in dir, readable by their owner
 // alone. It replaces a file that differs only if replace is set.
-func (r *Result) Write(dir string, replace bool) error {
+func (r *Result) Write(ctx context.Context, dir string, replace bool) error {
 	files, err := r.files(dir)
 	if err != nil {
 		return err
@@ -43,17 +43,20 @@ func (r *Result) Write(dir string, replace bool) error {
 				Fix("name another folder with -o, or add --force")
 		}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	defer output.Hold()()
+	var made output.NewFolders
+	if err := made.Make(dir, 0o700); err != nil {
 		return err
 	}
 	const writers = 16 // They mostly wait for the disk.
-	err = parallel.Try(context.Background(), writers, len(files), func(_ context.Context, _, i int) error {
+	err = parallel.Try(ctx, writers, len(files), func(_ context.Context, _, i int) error {
 		return files[i].write(dir)
 	})
 	if err != nil {
 		for _, path := range fresh {
 			os.Remove(path)
 		}
+		made.Remove()
 		return err
 	}
 	return output.SyncFolder(dir)

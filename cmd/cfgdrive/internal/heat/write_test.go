@@ -19,7 +19,7 @@ func TestWrite(t *testing.T) {
 		t.Fatal(problems)
 	}
 	out := filepath.Join(dir, "out")
-	testkit.Must(t, result.Write(out, false))
+	testkit.Must(t, result.Write(t.Context(), out, false))
 	for name, want := range map[string]string{
 		"s.user-data": "hello",
 		"s.meta-data": `{ "meta": { "role": "db", "ports": "[1]" } }`,
@@ -37,14 +37,14 @@ func TestWrite(t *testing.T) {
 		}
 	}
 
-	testkit.Must(t, result.Write(out, false)) // Equal files are no obstacle.
+	testkit.Must(t, result.Write(t.Context(), out, false)) // Equal files are no obstacle.
 	testkit.WriteFiles(t, out, map[string]string{"s.user-data": "edited"})
 	edited := filepath.Join(out, "s.user-data")
-	err := result.Write(out, false)
+	err := result.Write(t.Context(), out, false)
 	if err == nil || !strings.Contains(err.Error(), "exists, and differs") || testkit.ReadFile(t, edited) != "edited" {
 		t.Errorf("an edited file was not protected: %v", err)
 	}
-	testkit.Must(t, result.Write(out, true))
+	testkit.Must(t, result.Write(t.Context(), out, true))
 	if got := testkit.ReadFile(t, edited); got != "hello" {
 		t.Errorf("replace left %q", got)
 	}

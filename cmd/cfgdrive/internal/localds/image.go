@@ -34,7 +34,7 @@ func (o Options) write(ctx context.Context, root *tree.Entry, stdout io.Writer) 
 	if o.Output != Stream && !converts {
 		return output.File(o.Output, func(file *output.Pending) error { return o.fill(ctx, file, root) })
 	}
-	scratch, err := os.MkdirTemp("", "cfgdrive-localds")
+	scratch, err := output.Scratch("", "cfgdrive-localds")
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ import (
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/firstboot/console"
 	"cfgdrive/seed"
+	"cfgdrive/seed/output"
 	"cfgdrive/seed/spec"
 )
 
@@ -77,7 +78,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if _, err := exec.LookPath("qemu-img"); err != nil {
 		return nil, needQEMU("QEMU is not installed: qemu-img is not in PATH", options.Request.Flags.Get(spec.Arch).Text)
 	}
-	scratch, err := os.MkdirTemp(node.ScratchBase(), scratchPrefix)
+	scratch, err := output.Scratch(node.ScratchBase(), scratchPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +88,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := l.gather(ctx); err != nil {
 		return nil, err
 	}
+	defer output.Hold()()
 	if l.Again {
 		running, err := l.findRunning()
 		if err != nil {
