@@ -76,7 +76,7 @@ func (j *Job) packOne(ctx context.Context, d *Drive, keep bool) (result Result, 
 	case keep:
 		result.Size, result.SHA256, err = j.packFile(ctx, d, content)
 	default:
-		result.Size, err = format.Write(ctx, metered{nowhere{}, j.Progress}, content)
+		result.Size, err = format.Write(ctx, metered{image.Nowhere{}, j.Progress}, content)
 	}
 	if err != nil {
 		return result, err
@@ -122,10 +122,6 @@ func (j *Job) packFile(ctx context.Context, d *Drive, content image.Content) (si
 	})
 	return size, checksum, err
 }
-
-type nowhere struct{}
-
-func (nowhere) WriteAt(data []byte, _ int64) (int, error) { return len(data), nil }
 
 type metered struct {
 	io.WriterAt

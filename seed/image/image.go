@@ -108,6 +108,12 @@ type Content struct {
 	FillLate func() error
 }
 
+// Nowhere is an image that keeps nothing.
+type Nowhere struct{}
+
+// WriteAt takes every write.
+func (Nowhere) WriteAt(data []byte, _ int64) (int, error) { return len(data), nil }
+
 func anyLabel(string) error { return nil }
 
 func anyTree(*tree.Entry, CheckOptions, *diag.List) {}

@@ -2,7 +2,6 @@ package image
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/base64"
 	"io"
@@ -48,23 +47,23 @@ func checkIronic(root *tree.Entry, options CheckOptions, problems *diag.List) {
 }
 
 func gzippedSize(files []*tree.Entry) int64 {
-	var packed bytes.Buffer
-	writer := pgzip.NewWriter(&packed)
+	packed := io.NewOffsetWriter(Nowhere{}, 0)
+	writer := pgzip.NewWriter(packed)
 	for _, file := range files {
 		if !file.Late {
-			data, _ := file.Bytes()   // Writing reports a file that cannot be read.
-			_, _ = writer.Write(data) // Memory takes every write.
+			_, _ = file.WriteTo(writer) // Writing the image reports a file that cannot be read.
 		}
 	}
 	writer.Close()
-	return int64(packed.Len())
+	size, _ := packed.Seek(0, io.SeekCurrent)
+	return size
 }
 
 // writeIronic writes an ISO, gzipped and in base64.
 func writeIronic(ctx context.Context, image io.WriterAt, content Content) (int64, error) {
-	const perEntry = 4 << 10 // for its records and padding
+	const perEntry, rest = 4 << 10, 1 << 20 // for records, padding and the late files
 	count, size := content.Root.Totals()
-	unpacked := ironicImage{image: make([]byte, 0, min(size+int64(count)*perEntry, IronicLimit))}
+	unpacked := ironicImage{image: make([]byte, 0, min(size+int64(count)*perEntry+rest, IronicLimit))}
 	if _, err := writeISO(ctx, &unpacked, content); err != nil {
 		return 0, err
 	}

@@ -89,6 +89,9 @@ func (r race) verdict(medians []time.Duration) string {
 func (r race) peakMemory(b *testing.B, argv []string) int {
 	b.Helper()
 	file := filepath.Join(b.TempDir(), "peak")
+	if argv[0] == "sh" { // A peer whose pipeline is broken would otherwise look fast.
+		argv = append([]string{"bash", "-o", "pipefail"}, argv[1:]...)
+	}
 	r.once(b, append([]string{"time", "-q", "-f", "%M", "-o", file}, argv...))
 	peak, err := strconv.Atoi(strings.TrimSpace(testkit.ReadFile(b, file)))
 	testkit.Must(b, err)
