@@ -9,7 +9,7 @@ import (
 )
 
 // A syncer syncs an output again and again while it grows, so that the last sync has little left to wait for.
-// A sync also empties the disk's own cache. With writes that are only sent on their way, a large drive takes 35% longer.
+// A sync also empties the disk's own cache. Where that is slow, a large drive takes 35% longer without this.
 type syncer struct {
 	sync    func() error
 	written atomic.Int64
@@ -24,7 +24,7 @@ func newSyncer(sync func() error) *syncer {
 
 // wrote counts bytes, and gives their total.
 func (s *syncer) wrote(size int64) (total int64) {
-	const worthASync = 1 << 20
+	const worthASync = 4 << 20
 	const lead = 64 << 20 // A sync cannot be interrupted, so the writer must not get far ahead of the disk.
 	total = s.written.Add(size)
 	switch {

@@ -18,9 +18,9 @@ func TestAFailureOfAnEarlierSyncFailsTheOutput(t *testing.T) {
 		close(failed)
 		return syscall.EIO
 	})
-	s.wrote(1 << 20)
+	s.wrote(8 << 20)
 	<-failed
-	s.wrote(1 << 20)
+	s.wrote(8 << 20)
 	if err := s.finish(); !errors.Is(err, syscall.EIO) {
 		t.Errorf("got %v", err)
 	}
