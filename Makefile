@@ -3,7 +3,7 @@ SHELL = bash
 BIN ?= $(CURDIR)/bin
 export CFGDRIVE_TEST_CACHE ?= $(HOME)/.cache/cfgdrive-test
 WITH_BIN = CFGDRIVE_TEST_BIN=$(BIN)
-E2E = ./test/e2e/... ./cmd/cfgdrive/internal/heat
+E2E = ./test/e2e/... ./cmd/cfgdrive/internal/heat ./test/docs
 ALL_TAGS = e2e,full,bench,conformance
 
 .PHONY: example test cover deps e2e e2e-full conformance bench lint clean

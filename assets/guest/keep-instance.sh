@@ -21,6 +21,9 @@ for source in ${sources:-ConfigDrive NoCloud}; do
 	done
 done
 
+# cloud-init drops its cache when Python's version differs from the one noted here.
+rm -f /var/lib/cloud/data/python-version
+
 # A link into /run leads nowhere at the next boot, however this one ends.
 mkdir -p /run/cfgdrive
 : >/run/cfgdrive/no-drive

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cfgdrive/seed/spec"
@@ -27,30 +28,41 @@ func pages(t *testing.T) []string {
 }
 
 func TestExamples(t *testing.T) {
-	fenced := regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$")
 	for _, page := range pages(t) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			dir := t.TempDir()
-			for _, block := range fenced.FindAllStringSubmatch(testkit.ReadFile(t, page), -1) {
-				if language, name, text := block[1], block[2], block[3]; name != "" {
-					testkit.WriteFiles(t, dir, map[string]string{name: text})
-				} else if language == "console" {
-					runSession(t, dir, text)
-				}
-			}
+			reader{dir: t.TempDir(), bin: testkit.Bin(t)}.follow(t, testkit.ReadFile(t, page))
 		})
 	}
 }
 
-func runSession(t *testing.T, dir, session string) {
+// A reader works through a page in a folder.
+type reader struct {
+	dir, bin string
+	user     *syscall.Credential // nil for the test's own
+}
+
+func (r reader) follow(t *testing.T, page string) {
+	t.Helper()
+	fenced := regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$")
+	for _, block := range fenced.FindAllStringSubmatch(page, -1) {
+		if language, name, text := block[1], block[2], block[3]; name != "" {
+			testkit.WriteFiles(t, r.dir, map[string]string{name: text})
+		} else if language == "console" {
+			r.runSession(t, text)
+		}
+	}
+}
+
+func (r reader) runSession(t *testing.T, session string) {
 	t.Helper()
 	var command, output string
 	for line := range strings.SplitSeq(strings.ReplaceAll(session, "\\\n", ""), "\n") {
 		if typed, ok := strings.CutPrefix(line, "$ "); ok {
 			cmd := exec.Command("sh", "-ec", typed)
-			cmd.Dir = dir
-			cmd.Env = append(os.Environ(), "HOME="+dir, "PATH="+testkit.Bin(t)+":"+os.Getenv("PATH"))
+			cmd.Dir = r.dir
+			cmd.Env = append(os.Environ(), "HOME="+r.dir, "PATH="+r.bin+":"+os.Getenv("PATH"))
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: r.user}
 			out, err := cmd.CombinedOutput()
 			command, output = typed, string(out)
 			if err != nil {

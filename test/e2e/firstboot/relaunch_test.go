@@ -109,7 +109,7 @@ func relaunch(t *testing.T, suite, layout string, swap bool) {
 
 	names := []string{"first"}
 	boot.Drives = nil
-	boot.Files = map[string]string{"/open-second": ""}
+	boot.Files = map[string]string{"/open-second": "", "/var/lib/cloud/data/python-version": "3.4"} // as after an upgrade
 	if !swap {
 		boot.Files["/open-first"] = ""
 	}
