@@ -108,3 +108,20 @@ func TestIronicIsWarnedOfADriveThatItsAPIRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestIronicCountsASealedPartWithoutUsingItUp(t *testing.T) {
+	const size = 50 << 20
+	part := tree.NewGeneratedFile(0o644, size, func(w io.Writer) error {
+		_, err := io.CopyN(w, rand.NewChaCha8([32]byte{}), size)
+		return err
+	})
+	root, err := tree.NewDir(0o755).With("part", part)
+	testkit.Must(t, err)
+	var problems diag.List
+	Named("ironic").CheckTree(root, CheckOptions{}, &problems)
+	if len(problems) != 1 || problems.Failed() {
+		t.Errorf("it draws %q", problems)
+	}
+	_, err = root.Lookup("part").WriteTo(io.Discard)
+	testkit.Must(t, err)
+}

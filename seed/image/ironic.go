@@ -49,14 +49,18 @@ func checkIronic(root *tree.Entry, options CheckOptions, problems *diag.List) {
 func gzippedSize(files []*tree.Entry) int64 {
 	packed := io.NewOffsetWriter(Nowhere{}, 0)
 	writer := pgzip.NewWriter(packed)
+	var sealed int64
 	for _, file := range files {
-		if !file.Late {
+		switch {
+		case file.IsGenerated(): // It is encrypted, so it does not shrink.
+			sealed += file.Size
+		case !file.Late:
 			_, _ = file.WriteTo(writer) // Writing the image reports a file that cannot be read.
 		}
 	}
 	writer.Close()
 	size, _ := packed.Seek(0, io.SeekCurrent)
-	return size
+	return size + sealed
 }
 
 // writeIronic writes an ISO, gzipped and in base64.

@@ -85,6 +85,9 @@ func (e *Entry) IsDir() bool { return e.Mode.IsDir() }
 // IsFile reports whether e is a regular file.
 func (e *Entry) IsFile() bool { return e.Mode.IsRegular() }
 
+// IsGenerated reports whether e is a file that can be read only once.
+func (e *Entry) IsGenerated() bool { return e.generate != nil }
+
 // IsLink reports whether e is a symbolic link.
 func (e *Entry) IsLink() bool { return e.Mode&fs.ModeSymlink != 0 }
 
