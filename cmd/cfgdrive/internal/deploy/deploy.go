@@ -75,7 +75,7 @@ func Run(ctx context.Context, options Options) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer output.Hold()()
+	output.Hold() // It is never released, since the result is still to be printed after that.
 
 	each(options.Parallel, tasks, func(t *task) { t.fail(t.look(ctx)) })
 	var problems diag.List

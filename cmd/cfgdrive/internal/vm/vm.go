@@ -88,7 +88,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := l.gather(ctx); err != nil {
 		return nil, err
 	}
-	defer output.Hold()()
+	output.Hold() // It is never released, since the result is still to be printed after that.
 	if l.Again {
 		running, err := l.findRunning()
 		if err != nil {
