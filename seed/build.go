@@ -48,5 +48,5 @@ func (j *Job) canPackEarly() bool {
 		return false
 	}
 	d := j.Drives[0]
-	return d.Plan != nil && d.root != nil && !d.problems.Failed() && d.format().OnePass && d.base == nil
+	return d.Plan != nil && d.root != nil && !d.problems.Failed() && d.format().PacksEarly && d.base == nil
 }

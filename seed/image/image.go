@@ -27,8 +27,11 @@ type Format struct {
 	Extension string // of an output that the user did not name
 	TakesBase bool   // the drive can be added to a bootable ISO
 	Installs  bool   // it holds a disk image too, and writes both to a disk
-	OnePass   bool   // it writes all but the late files before it calls FillLate, and changes no entry but for its sum
 	Measures  bool   // it takes files whose sizes are not known yet
+
+	// PacksEarly allows writing while the checks still run. The format changes no entry but for its sum,
+	// and does most of its work before it calls FillLate, which waits for them.
+	PacksEarly bool
 
 	// CheckLabel refuses a volume label that the format's readers do not take.
 	CheckLabel func(label string) error
@@ -44,7 +47,7 @@ type Format struct {
 // formats has the default first.
 var formats = []Format{
 	{
-		Name: "iso", Extension: ".iso", TakesBase: true, OnePass: true, Measures: true,
+		Name: "iso", Extension: ".iso", TakesBase: true, PacksEarly: true, Measures: true,
 		CheckLabel: anyLabel, CheckTree: checkISO, Write: writeISO,
 	},
 	{Name: "vfat", Extension: ".img", CheckLabel: anyLabel, CheckTree: checkFAT, Write: writeFAT},
