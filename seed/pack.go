@@ -111,7 +111,7 @@ func readAll(ctx context.Context, content image.Content) error {
 func (j *Job) packFile(ctx context.Context, d *Drive, content image.Content) (size int64, checksum string, err error) {
 	err = output.FileInBatch(d.Output, func(file *output.Pending) (err error) {
 		content.File = file.File
-		size, err = d.format().Write(ctx, meteredFile{metered{file, j.Progress}, file}, content)
+		size, err = d.format().Write(ctx, metered{file, j.Progress}, content)
 		if err != nil || !j.Checksums {
 			return err
 		}
@@ -131,9 +131,4 @@ type metered struct {
 func (m metered) WriteAt(data []byte, offset int64) (int, error) {
 	m.meter.Add(int64(len(data)))
 	return m.WriterAt.WriteAt(data, offset)
-}
-
-type meteredFile struct {
-	metered
-	tree.Reserver
 }

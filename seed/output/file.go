@@ -18,7 +18,6 @@ type Pending struct {
 	path, temporary string
 	named           bool
 	syncer          *syncer
-	direct          *os.File // the same file, past the page cache; nil for a small one, or where that does not pay
 }
 
 // CheckFile refuses a path that File must not replace, such as a device.
@@ -76,6 +75,20 @@ func Failure(path string, err error) error {
 	return diag.Errorf(diag.Pos{File: path}, "cannot write it: %v", err)
 }
 
+// WriteAt sends every few megabytes on their way, so that the disk has work waiting when a sync ends.
+func (p *Pending) WriteAt(data []byte, offset int64) (int, error) {
+	const stride = 4 << 20 // The disk takes large requests faster.
+	if _, err := p.File.WriteAt(data, offset); err != nil {
+		return 0, Failure(p.path, err)
+	}
+	size := int64(len(data))
+	total := p.syncer.wrote(size)
+	if total%stride < size {
+		startWriteback(p.File)
+	}
+	return len(data), nil
+}
+
 func (p *Pending) commit() error {
 	steps := []func() error{
 		func() error { return p.Chmod(0o600) }, // whatever the umask
@@ -101,7 +114,6 @@ func (p *Pending) name() error {
 // discard drops the file unless it was committed.
 func (p *Pending) discard() {
 	p.Close()
-	p.direct.Close()
 	if p.named {
 		os.Remove(p.temporary)
 	}

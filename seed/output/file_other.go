@@ -12,10 +12,6 @@ func createUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported
 
 func giveName(*os.File, string) error { return errors.ErrUnsupported }
 
-func allocate(*os.File, int64, int64) bool { return false }
-
-func reopenDirect(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }
-
 func startWriteback(*os.File) {}
 
 func syncFilesystem(string) error { return syscall.Sync() }

@@ -22,18 +22,10 @@ type Placement struct {
 
 func (p Placement) end() int64 { return p.Offset + p.File.Size }
 
-// A Reserver is an image that gains by hearing of a run of writes before it begins.
-type Reserver interface {
-	Reserve(offset, size int64)
-}
-
 // Copy writes files to their places, which must ascend, and sets their sums. It
 // uses every core. Neighbours go out in one write, with zeros between them: a write for each
 // would make 20,000 small files take 36% longer.
 func Copy(ctx context.Context, image io.WriterAt, places []Placement) error {
-	if reserver, ok := image.(Reserver); ok && len(places) > 0 {
-		reserver.Reserve(places[0].Offset, span(places))
-	}
 	return inBatches(ctx, places, func(ctx context.Context, r *reader, batch []Placement) error {
 		if len(batch) == 1 {
 			return r.stream(ctx, image, batch[0])
@@ -125,7 +117,7 @@ func inBatches(ctx context.Context, places []Placement, do func(context.Context,
 		bufferSize = relayChunks * chunkSize
 	}
 	workers := parallel.Cores()
-	if len(all) > 0 && span(places) >= 64*chunkSize { // In a large copy, workers also wait for the disk.
+	if len(all) >= 64 { // In a large copy, workers also wait for the disk.
 		workers *= 2
 	}
 	return withReaders(ctx, workers, len(all), bufferSize, func(ctx context.Context, r *reader, i int) error {
