@@ -94,8 +94,8 @@ func (r *fakeRack) command(argv ...string) *exec.Cmd {
 
 // fakeServer has fields of a system, and of its virtual CD.
 type fakeServer struct {
-	PowerState, ImageName string
-	Boot                  struct{ BootSourceOverrideTarget string }
+	PowerState, Image, ImageName string
+	Boot                         struct{ BootSourceOverrideTarget string }
 }
 
 func (r *fakeRack) get(path string, into *fakeServer) error {
@@ -122,6 +122,9 @@ func (r *fakeRack) expect(want ...string) {
 		got := strings.TrimSpace(seen.PowerState + " " + seen.Boot.BootSourceOverrideTarget + " " + seen.ImageName)
 		if got != want[i] {
 			r.t.Errorf("server %d is %q, want %q", i+1, got, want[i])
+		}
+		if seen.ImageName != "" && !strings.HasPrefix(seen.Image, "https://") {
+			r.t.Errorf("server %d has its medium from %q", i+1, seen.Image)
 		}
 	}
 }
@@ -167,7 +170,7 @@ drives:
 	r.deploy("--dry-run --bmc-fingerprint "+pin, 1, "would boot from the virtual CD once", "swapped: .* another server")
 	r.expect("Off Hdd", "Off Hdd", "Off Hdd")
 
-	r.deploy("--bmc-ca bmc.crt --tls", 1, "attached: the medium stays in", "1 of 3 nodes failed: swapped")
+	r.deploy("--bmc-ca bmc.crt", 1, "attached: the medium stays in", "1 of 3 nodes failed: swapped")
 	r.expect("On Hdd cfgdrive-attached.iso", "On Cd cfgdrive-installed.iso", "Off Hdd")
 	for _, name := range []string{"attached", "installed"} {
 		fetched, _ := filepath.Glob(filepath.Join(r.dir, "tmp*", "cfgdrive-"+name+".iso"))

@@ -88,6 +88,19 @@ func runScenarios(t *testing.T, scenarios map[string]scenario) {
 	}
 }
 
+func TestMediaGoByPlainHTTPOnlyWhenAsked(t *testing.T) {
+	knowsOnlyHTTP := on("POST /insert", func(w http.ResponseWriter, _ *http.Request, body object) bool {
+		return !strings.HasPrefix(fmt.Sprint(body["Image"]), "http://") && refuse(w, 400, "The protocol is not supported.")
+	})
+	runScenarios(t, map[string]scenario{
+		"by default": {failure: "use --no-tls", set: func(r *rig) { r.quirk = knowsOnlyHTTP }},
+		"when asked": {history: installed, set: func(r *rig) {
+			r.quirk = knowsOnlyHTTP
+			r.options.NoTLS = true
+		}},
+	})
+}
+
 func TestFormsOfMedia(t *testing.T) {
 	byPatch := func(shown, taken string) func(*rig) {
 		return func(r *rig) {
@@ -105,10 +118,9 @@ func TestFormsOfMedia(t *testing.T) {
 		"a weak ETag taken as strong": {set: byPatch(`W/"1"`, `"1"`), history: installed},
 		"an ETag that is not taken":   {set: byPatch(`"1"`, ""), history: installed},
 		"an ETag that is not shown":   {set: byPatch("", "*"), history: installed},
-		"served by HTTPS":             {set: func(r *rig) { r.options.TLS = true }, history: installed},
 		"the protocol and method are required": {history: installed, set: func(r *rig) {
 			r.quirk = on("POST /insert", func(w http.ResponseWriter, _ *http.Request, body object) bool {
-				return body["TransferProtocolType"] != "HTTP" && refuse(w, 400, "TransferProtocolType is missing.") ||
+				return body["TransferProtocolType"] != "HTTPS" && refuse(w, 400, "TransferProtocolType is missing.") ||
 					body["TransferMethod"] != "Stream" && refuse(w, 400, "TransferMethod is missing.")
 			})
 		}},
@@ -142,7 +154,7 @@ func TestFormsOfMedia(t *testing.T) {
 		"the medium of a killed run": {history: "eject, " + installed, set: func(r *rig) {
 			r.image = "http://127.0.0.1:1/0123/cfgdrive-node1.iso"
 		}},
-		"an address that the BMC cannot fetch": {failure: "fetched nothing from http://127.0.0.1:", set: func(r *rig) {
+		"an address that the BMC cannot fetch": {failure: "fetched nothing from https://127.0.0.1:", set: func(r *rig) {
 			r.quirk = on("POST /insert", func(w http.ResponseWriter, _ *http.Request, body object) bool {
 				r.lastURL = body["Image"].(string)
 				return refuse(w, 500, "Cannot fetch "+r.lastURL)

@@ -230,7 +230,7 @@ func TestNodesShareANamedPort(t *testing.T) {
 	second.expect(second.finish(nil), "", installed)
 	_, firstErr := fetch(urls[0], "")
 	_, secondErr := fetch(urls[1], "")
-	if !strings.HasPrefix(urls[1], "http://localhost:"+port+"/") || firstErr != nil || secondErr == nil {
+	if !strings.HasPrefix(urls[1], "https://localhost:"+port+"/") || firstErr != nil || secondErr == nil {
 		t.Errorf("with the second node done, %s give %v and %v", urls, firstErr, secondErr)
 	}
 	first.expect(first.finish(nil), "", installed)

@@ -25,7 +25,7 @@ import (
 type Options struct {
 	Listen          string // HOST, PORT or HOST:PORT. Without a host, it is the address from which we reach the BMC
 	Advertise       string
-	TLS             bool
+	NoTLS           bool
 	TLSCert, TLSKey string
 	Eject           bool // a medium that an earlier run left is no longer needed
 	EjectOther      bool // another's medium may be ejected
@@ -94,7 +94,7 @@ func (d *Driver) server(local netip.Addr) (_ *serve.Server, warnings diag.List, 
 	var problems diag.List
 	server := serve.Listen(serve.Options{
 		Listen: listen, Advertise: advertise,
-		TLS: d.options.TLS, TLSCert: d.options.TLSCert, TLSKey: d.options.TLSKey, Log: io.Discard,
+		TLS: !d.options.NoTLS, TLSCert: d.options.TLSCert, TLSKey: d.options.TLSKey, Log: io.Discard,
 	}, &problems)
 	if server == nil {
 		return nil, nil, problems

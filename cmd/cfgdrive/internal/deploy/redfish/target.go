@@ -204,7 +204,7 @@ func (t *target) insert(ctx context.Context, slots []*slot) error {
 		return err
 	}
 	for _, warning := range warnings {
-		t.node.Say("warning: %s; %s", warning.Message, warning.Hint)
+		t.node.Say("warning: %s", warning.Message)
 	}
 	t.loan, err = server.Lend(t.node.Medium, t.mediumName(), t.reading.sent)
 	if err != nil {
@@ -232,8 +232,12 @@ func (t *target) insert(ctx context.Context, slots []*slot) error {
 }
 
 func (t *target) unreadHint() string {
-	return fmt.Sprintf("the BMC has fetched nothing from %s; if it cannot reach that, open the port, or use --listen or --advertise",
-		t.loan.Origin)
+	hint := "the BMC has fetched nothing from " + t.loan.Origin +
+		"; if it cannot reach that, open the port, or use --listen or --advertise"
+	if t.driver.options.NoTLS {
+		return hint
+	}
+	return hint + "; if it wants a certificate that it trusts, use --tls-cert; if it knows only HTTP, use --no-tls"
 }
 
 func (t *target) powerOn(ctx context.Context) error {
