@@ -24,7 +24,7 @@ func newSyncer(sync func() error) *syncer {
 
 // wrote counts bytes, and gives their total.
 func (s *syncer) wrote(size int64) (total int64) {
-	const worthASync = 4 << 20
+	const worthASync = 1 << 20
 	const lead = 64 << 20 // A sync cannot be interrupted, so the writer must not get far ahead of the disk.
 	total = s.written.Add(size)
 	switch {

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cfgdrive/internal/diag"
-	"cfgdrive/internal/parallel"
 	"cfgdrive/seed/tree/rawfile"
 )
 
@@ -56,7 +55,7 @@ type ScanOptions struct {
 // become 0755 and files 0644, or 0755 if their owner may execute them. The
 // error is a diag.List of all that was found wrong.
 func Scan(ctx context.Context, path string, options ScanOptions) (*Entry, error) {
-	s := &scanner{ScanOptions: options, ctx: ctx, began: time.Now(), spare: make(chan struct{}, min(parallel.Cores(), mostWorkers))}
+	s := &scanner{ScanOptions: options, ctx: ctx, began: time.Now(), spare: make(chan struct{}, mostWorkers)}
 	root, err := s.tree(path, nil)
 	if err != nil {
 		return nil, err
@@ -127,7 +126,7 @@ func (s *scanner) refuse(path, hint, format string, args ...any) {
 	s.problems.Errorf(diag.Pos{File: path}, format, args...).Hint = hint
 }
 
-// share runs work on a spare core if there is one, else at once.
+// share queues work for the next free core, or does it at once if enough is waiting. So no core idles between folders.
 func (s *scanner) share(running *sync.WaitGroup, work func()) {
 	select {
 	case s.spare <- struct{}{}:
