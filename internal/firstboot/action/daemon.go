@@ -184,12 +184,18 @@ func (d *Daemon) Run(ctx context.Context, h *Host) error {
 const maxRestarts = 10
 
 func (d *Daemon) awaitHealth(ctx context.Context, h *Host, name string) error {
+	// A probe's failure quotes the log, so the watcher must not write there.
+	aside := *h
+	if err := aside.DiscardLog(); err != nil {
+		return err
+	}
+	defer aside.Log.Close()
 	waiting, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	var dead bool
 	watcher.Go(func() {
 		for !dead && sleep(waiting, 5*time.Second) {
-			unit, _ := h.Unit(waiting, name) // Without an answer, the wait goes on.
+			unit, _ := aside.Unit(waiting, name) // Without an answer, the wait goes on.
 			dead = unit.State == "failed" || unit.State == "inactive" || unit.Restarts >= maxRestarts
 		}
 		stop()

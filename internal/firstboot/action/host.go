@@ -69,6 +69,12 @@ func (h *Host) Path(onNode string) string {
 // Logf writes a line to the log.
 func (h *Host) Logf(format string, args ...any) { fmt.Fprintf(h.Log, format+"\n", args...) }
 
+// DiscardLog gives h a log that keeps nothing, for the caller to close.
+func (h *Host) DiscardLog() (err error) {
+	h.Log, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	return err
+}
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }

@@ -1,7 +1,9 @@
 package action
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -135,4 +137,18 @@ func TestDaemonThatDoesNotComeUp(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDaemonQuotesTheProbeThatItsWatcherOverlaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, step := daemonRig(t)
+		r.on("probe", reply{said: "refused\n", err: exitStatus(1)})
+		r.host.Runner = func(ctx context.Context, c Command, stdout, stderr *os.File) error {
+			if c.Argv[0] == "probe" {
+				defer time.Sleep(7 * time.Second)
+			}
+			return r.runScripted(ctx, c, stdout, stderr)
+		}
+		r.fails(step, "last answer: probe: exit status 1: refused;")
+	})
 }

@@ -225,16 +225,15 @@ func (s *identitySearch) tell(text string) {
 
 func (s *identitySearch) look(ctx context.Context) {
 	offers := s.readOffer(sealed.IdentityPath, s.path(sealed.IdentityPath))
+	quiet := newRun(s.Options)
+	quiet.readLaunched()
 	// Looking goes on for days if need be, and must not fill the log.
-	log, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	err := quiet.host.DiscardLog()
 	if err != nil {
 		s.tell(err.Error())
 		return
 	}
-	defer log.Close()
-	quiet := newRun(s.Options)
-	quiet.readLaunched()
-	quiet.host.Log = log
+	defer quiet.host.Log.Close()
 	ctx, cancel := context.WithTimeout(ctx, discTimeout)
 	defer cancel()
 	media, err := quiet.host.FindLabelled(ctx, sealed.MediumLabel)
