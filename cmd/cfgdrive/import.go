@@ -2,9 +2,9 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -69,17 +69,17 @@ func importHeat(c *cli.Context) error {
 			*heat.Result
 		}{path, result})
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "drives:")
-	for _, server := range result.Servers {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", server.Name, server.Hostname, server.Address)
-	}
-	if len(result.NotCarried) > 0 {
-		fmt.Fprintln(table, "not carried over:")
-	}
-	for _, omitted := range result.NotCarried {
-		fmt.Fprintf(table, "  %s\t%s\n", omitted.Resource, omitted.Type)
-	}
-	fmt.Fprintf(table, "wrote %s; next: cfgdrive build %s\n", path, path)
-	return table.Flush()
+	return printColumns(func(table io.Writer) {
+		fmt.Fprintln(table, "drives:")
+		for _, server := range result.Servers {
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", server.Name, server.Hostname, server.Address)
+		}
+		if len(result.NotCarried) > 0 {
+			fmt.Fprintln(table, "not carried over:")
+		}
+		for _, omitted := range result.NotCarried {
+			fmt.Fprintf(table, "  %s\t%s\n", omitted.Resource, omitted.Type)
+		}
+		fmt.Fprintf(table, "wrote %s; next: cfgdrive build %s\n", path, path)
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
@@ -54,11 +53,11 @@ func printDrives[Drive interface{ print(io.Writer) }](c *cli.Context, drives []D
 	if c.Bool("json") {
 		return textfile.WriteJSON(os.Stdout, map[string][]Drive{"drives": drives})
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, d := range drives {
-		d.print(table)
-	}
-	return table.Flush()
+	return printColumns(func(table io.Writer) {
+		for _, d := range drives {
+			d.print(table)
+		}
+	})
 }
 
 func (d plannedDrive) print(table io.Writer) {
