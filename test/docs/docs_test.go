@@ -3,6 +3,7 @@
 // Each page gets an empty folder. A fenced block marked file=NAME is written
 // there. In a block marked console, a line that starts with "$ " is run and must
 // succeed, and each other line must appear in its output, where "..." stands for anything.
+// A block marked sh needs a guest, a server or another program, so only its calls of cfgdrive are checked, for their flags.
 package docs
 
 import (
@@ -50,7 +51,18 @@ func (r reader) follow(t *testing.T, page string) {
 			testkit.WriteFiles(t, r.dir, map[string]string{name: text})
 		} else if language == "console" {
 			r.runSession(t, text)
+		} else if language == "sh" {
+			r.checkFlags(t, text)
 		}
+	}
+}
+
+// checkFlags asks for help at the end of each call. An unknown command or flag is refused all the same.
+func (r reader) checkFlags(t *testing.T, script string) {
+	t.Helper()
+	calls := regexp.MustCompile(`(?m)^cfgdrive [^#\n]*`)
+	for _, call := range calls.FindAllString(strings.ReplaceAll(script, "\\\n", ""), -1) {
+		r.runSession(t, "$ "+call+" --help\ncfgdrive "+strings.Fields(call)[1]+" - ")
 	}
 }
 
