@@ -37,7 +37,11 @@ func (s *scanner) keep(dir rawfile.File, path string, entry *Entry) bool {
 		return false
 	}
 	s.describe(entry, path, &stat)
-	if whole && entry.IsFile() {
+	if !entry.IsFile() || entry.Size > largestKept {
+		return true
+	}
+	// A file that was just written is read again with care. Packing reports it if that fails.
+	if whole || newReader(0).readOpen(entry, file, *room, ignore) == nil {
 		entry.hold(slices.Clip((*room)[:entry.Size]))
 		*room = (*room)[entry.Size:]
 		s.kept.Add(entry.Size)

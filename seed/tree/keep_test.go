@@ -10,7 +10,7 @@ import (
 	"cfgdrive/test/testkit"
 )
 
-func TestAScanKeepsOnlySmallFilesThatHaveSettled(t *testing.T) {
+func TestAScanKeepsSmallFilesWhileItHasRoom(t *testing.T) {
 	dir := t.TempDir()
 	files := map[string]string{"small": "#!/bin/sh", "empty": "", "large": strings.Repeat("x", largestKept+1)}
 	testkit.WriteFiles(t, dir, files)
@@ -24,8 +24,8 @@ func TestAScanKeepsOnlySmallFilesThatHaveSettled(t *testing.T) {
 		room  int64
 		kept  bool
 	}{
-		{"small", later, 1, true}, {"empty", later, 1, true},
-		{"large", later, 1, false}, {"small", now, 1, false}, {"small", later, 0, false},
+		{"small", later, 1, true}, {"empty", later, 1, true}, {"small", now, 1, true}, {"empty", now, 1, true},
+		{"large", later, 1, false}, {"large", now, 1, false}, {"small", later, 0, false},
 	} {
 		s := scanner{ScanOptions: ScanOptions{Keep: c.room}, began: c.began}
 		entry := &Entry{Name: c.name}
