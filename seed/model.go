@@ -19,9 +19,14 @@ import (
 // startScans lists the model and the pipelines while the small inputs are read. The assembly reports their problems.
 func (j *Job) startScans(ctx context.Context, d *Drive) {
 	for _, key := range []spec.Key{spec.Model, spec.MkPipelines, spec.PipelineLibrary} {
-		if p := d.part(key); p.Path != "" {
-			go j.scanCheckout(ctx, &Drive{Drive: d.Drive}, p)
+		p := d.part(key)
+		if p.Path == "" {
+			continue
 		}
+		if j.OnScan != nil {
+			j.OnScan()
+		}
+		go j.scanCheckout(ctx, &Drive{Drive: d.Drive}, p)
 	}
 }
 

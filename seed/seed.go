@@ -39,6 +39,7 @@ type Request struct {
 	Preview   bool          // nothing will be packed, so the agent is not needed
 	Sources   source.Options
 	Progress  *progress.Meter
+	OnScan    func() // if set, it is called before a model or a pipeline is scanned
 
 	Places map[spec.Key]string // paths on the drive, in place of the usual ones
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cfgdrive/cmd/cfgdrive/internal/heap"
 	"cfgdrive/internal/diag"
 	"cfgdrive/internal/progress"
 	"cfgdrive/seed"
@@ -58,7 +59,10 @@ func strictFlag() cli.Flag {
 
 // readRequest reads requestFlags and the spec's name. The caller stops the request's Progress.
 func readRequest(c *cli.Context) (seed.Request, error) {
-	request := seed.Request{Spec: c.Args().First(), Flags: spec.Settings{}, Strict: c.Bool("strict"), Checksums: c.Bool("checksums")}
+	request := seed.Request{
+		Spec: c.Args().First(), Flags: spec.Settings{}, Strict: c.Bool("strict"), Checksums: c.Bool("checksums"),
+		OnScan: heap.ExpectWork,
+	}
 	var problems diag.List
 	for _, name := range c.LocalFlagNames() {
 		if key, ok := spec.Define(spec.Key(name)); ok && key.Shape >= spec.List {

@@ -4,6 +4,7 @@ package heap
 import (
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -13,11 +14,17 @@ func Tune(size int) {
 	const shortRun = 4 * time.Millisecond // It is over before large pages would pay.
 	const mostLarge = 128 << 20           // Their block counts against a template's limit for a moment.
 	usual := debug.SetGCPercent(-1)
-	time.AfterFunc(shortRun, func() {
+	enlarge = sync.OnceFunc(func() {
 		askForLargePages(min(size, mostLarge))
 		collectAt(uint64(size), usual)
 	})
+	time.AfterFunc(shortRun, enlarge)
 }
+
+var enlarge = func() {}
+
+// ExpectWork does at once what Tune has put off, which takes far longer once every core is busy.
+func ExpectWork() { enlarge() }
 
 // collectAt sets the size of the heap at the next collection only.
 func collectAt(size uint64, usual int) {
